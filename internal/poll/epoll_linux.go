@@ -1,0 +1,246 @@
+package poll
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"sync"
+	"sync/atomic"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// An epoll keeps its sockets in inner. Go's poller sees only outer, which holds inner,
+// so muting inner there keeps a packet from waking the pump while a waiter polls.
+type epoll struct {
+	inner, outer int
+	bell         int // an eventfd in inner, rung for sources that epoll would not report
+	file         *os.File
+	pumped       chan struct{}
+	count        atomic.Int32
+
+	life   sync.RWMutex // held for reading around the use of a descriptor outside mu
+	closed bool         // written under both life and mu
+
+	mu      sync.Mutex // held by whoever polls
+	sources map[int32]*polled
+	lastID  int32
+	events  [128]unix.EpollEvent
+
+	pokeMu sync.Mutex
+	poked  []*polled
+}
+
+const bellID = 0
+
+func newEpoll() (*epoll, error) {
+	if Portable() {
+		return nil, nil
+	}
+	e := &epoll{inner: -1, outer: -1, bell: -1, sources: map[int32]*polled{}, pumped: make(chan struct{})}
+	if err := e.open(); err != nil {
+		for _, fd := range []int{e.inner, e.outer, e.bell} {
+			_ = unix.Close(fd)
+		}
+		return nil, fmt.Errorf("create an epoll instance: %w", err)
+	}
+	e.file = os.NewFile(uintptr(e.outer), "epoll")
+	go e.pump()
+	return e, nil
+}
+
+func (e *epoll) open() (err error) {
+	if e.inner, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC); err != nil {
+		return err
+	}
+	if e.outer, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC); err != nil {
+		return err
+	}
+	if e.bell, err = unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_NONBLOCK); err != nil {
+		return err
+	}
+	if err = control(e.inner, unix.EPOLL_CTL_ADD, e.bell, unix.EPOLLIN, bellID); err != nil {
+		return err
+	}
+	if err = control(e.outer, unix.EPOLL_CTL_ADD, e.inner, unix.EPOLLIN, 0); err != nil {
+		return err
+	}
+	return unix.SetNonblock(e.outer, true)
+}
+
+// control is epoll_ctl without telling the scheduler, as it never blocks.
+func control(epfd, op, fd int, events uint32, id int32) error {
+	event := unix.EpollEvent{Events: events, Fd: id}
+	_, _, errno := unix.RawSyscall6(unix.SYS_EPOLL_CTL, uintptr(epfd), uintptr(op), uintptr(fd),
+		uintptr(unsafe.Pointer(&event)), 0, 0)
+	if errno != 0 {
+		return errno
+	}
+	return nil
+}
+
+func yield() { _, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0) }
+
+func (e *epoll) pump() {
+	defer close(e.pumped)
+	raw, err := e.file.SyscallConn()
+	if err != nil {
+		return
+	}
+	_ = raw.Read(func(uintptr) bool { // ends when the file is closed
+		for more := true; more; {
+			e.mu.Lock()
+			more = e.pass()
+			e.mu.Unlock()
+		}
+		return false
+	})
+}
+
+// try polls once, unless another goroutine is at it, and reports whether anything had arrived.
+func (e *epoll) try() bool {
+	if !e.mu.TryLock() {
+		return false
+	}
+	defer e.mu.Unlock()
+	return e.pass()
+}
+
+func (e *epoll) pass() bool {
+	if e.closed {
+		return false
+	}
+	n, _, errno := unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(e.inner),
+		uintptr(unsafe.Pointer(&e.events)), uintptr(len(e.events)), 0, 0, 0)
+	if errno != 0 {
+		return errno == unix.EINTR
+	}
+	for _, event := range e.events[:n] {
+		if event.Fd == bellID {
+			e.answerBell()
+		} else if s := e.sources[event.Fd]; s != nil {
+			s.read()
+		}
+	}
+	if int(n) == len(e.events) {
+		e.ring() // the sockets left over raise no new edge
+	}
+	return n > 0
+}
+
+func (e *epoll) mute() { e.listen(0) }
+
+func (e *epoll) unmute() {
+	e.listen(unix.EPOLLIN)
+	// What arrived while muted has woken nobody.
+	if !e.mu.TryLock() {
+		e.ring()
+		return
+	}
+	defer e.mu.Unlock()
+	e.pass()
+}
+
+func (e *epoll) listen(events uint32) {
+	e.life.RLock()
+	defer e.life.RUnlock()
+	if !e.closed {
+		_ = control(e.outer, unix.EPOLL_CTL_MOD, e.inner, events, 0) // can't fail while both are open
+	}
+}
+
+// poke has s read soon, whether or not its socket is readable.
+func (e *epoll) poke(s *polled) {
+	e.pokeMu.Lock()
+	if !s.poked {
+		s.poked = true
+		e.poked = append(e.poked, s)
+	}
+	e.pokeMu.Unlock()
+	e.ring()
+}
+
+func (e *epoll) ring() {
+	e.life.RLock()
+	defer e.life.RUnlock()
+	if !e.closed {
+		one := uint64(1)
+		_, _ = write(e.bell, (*[8]byte)(unsafe.Pointer(&one))[:])
+	}
+}
+
+func (e *epoll) answerBell() {
+	var count [8]byte
+	_, _ = read(e.bell, count[:])
+	e.pokeMu.Lock()
+	poked := e.poked
+	e.poked = nil
+	for _, s := range poked {
+		s.poked = false
+	}
+	e.pokeMu.Unlock()
+	for _, s := range poked {
+		s.read()
+	}
+}
+
+func (e *epoll) empty() bool { return e == nil || e.count.Load() == 0 }
+
+// add returns nil unless c is, or wraps, a Socket that no other poller reads.
+func (e *epoll) add(c net.Conn, r Receiver) source {
+	sock := socketUnder(c)
+	if e == nil || sock == nil {
+		return nil
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for e.lastID++; e.lastID == bellID || e.sources[e.lastID] != nil; {
+		e.lastID++
+	}
+	s := &polled{epoll: e, id: e.lastID, conn: c, socket: sock, receiver: r}
+	if e.closed || !sock.attach(s) {
+		return nil
+	}
+	e.sources[s.id] = s
+	e.count.Add(1)
+	e.poke(s) // a wrapper may hold bytes already
+	return s
+}
+
+func socketUnder(c net.Conn) *Socket {
+	for {
+		switch layer := c.(type) {
+		case *Socket:
+			return layer
+		case Wrapper:
+			c = layer.NetConn()
+		default:
+			return nil
+		}
+	}
+}
+
+func (e *epoll) close() error {
+	if e == nil {
+		return nil
+	}
+	e.mu.Lock()
+	if e.closed {
+		e.mu.Unlock()
+		return nil
+	}
+	for _, s := range e.sources {
+		s.drop()
+	}
+	e.life.Lock()
+	e.closed = true
+	e.life.Unlock()
+	e.mu.Unlock()
+
+	err := e.file.Close()
+	<-e.pumped
+	_ = unix.Close(e.inner)
+	_ = unix.Close(e.bell)
+	return err
+}

@@ -1,0 +1,117 @@
+package poll
+
+import (
+	"errors"
+	"net"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
+)
+
+// One source's share of a pass, so that a busy connection starves no other.
+const (
+	readsPerTurn = 64
+	bytesPerTurn = 256 << 10
+)
+
+// A polled source is a Socket in an epoll. Unless noted, epoll.mu guards its fields.
+type polled struct {
+	epoll    *epoll
+	id       int32
+	conn     net.Conn // the outermost layer
+	socket   *Socket
+	receiver Receiver
+	watched  bool
+	dropped  bool
+	paused   atomic.Bool
+	poked    bool // guarded by epoll.pokeMu
+}
+
+func (s *polled) read() {
+	if s.dropped {
+		return
+	}
+	s.socket.drained.Store(false)
+	for reads, total := 0, 0; reads < readsPerTurn && total < bytesPerTurn; reads++ {
+		space := s.space()
+		if err := s.watch(len(space) > 0); err != nil {
+			s.end(err)
+			return
+		}
+		if len(space) == 0 {
+			return
+		}
+		n, err := s.conn.Read(space)
+		if n > 0 {
+			s.receiver.Filled(n)
+			total += n
+		}
+		if err != nil {
+			if !errors.Is(err, ErrWouldBlock) {
+				s.end(err)
+			}
+			return
+		}
+	}
+	s.epoll.poke(s)
+}
+
+func (s *polled) space() []byte {
+	space := s.receiver.Space()
+	if len(space) == 0 {
+		s.paused.Store(true)
+		space = s.receiver.Space() // a Resume just before the store did nothing
+	}
+	return space
+}
+
+func (s *polled) watch(on bool) error {
+	if on == s.watched {
+		return nil
+	}
+	s.watched = on
+	op := unix.EPOLL_CTL_DEL // an empty mask would still report a hang-up
+	if on {
+		op = unix.EPOLL_CTL_ADD
+	}
+	return s.socket.withDescriptor(func(fd int) error { return control(s.epoll.inner, op, fd, unix.EPOLLIN, s.id) })
+}
+
+func (s *polled) end(err error) {
+	s.drop()
+	s.receiver.Ended(err)
+}
+
+func (s *polled) drop() {
+	if s.dropped {
+		return
+	}
+	s.dropped = true
+	_ = s.watch(false) // closing the socket has done the same
+	s.socket.source.Store(nil)
+	delete(s.epoll.sources, s.id)
+	s.epoll.count.Add(-1)
+}
+
+// closing is called with the socket's descriptor still open. A copy of it, as in a child
+// between fork and exec, would otherwise keep it in the epoll for good.
+func (s *polled) closing(fd int) {
+	s.epoll.life.RLock()
+	if !s.epoll.closed {
+		_ = control(s.epoll.inner, unix.EPOLL_CTL_DEL, fd, 0, 0)
+	}
+	s.epoll.life.RUnlock()
+	s.epoll.poke(s)
+}
+
+func (s *polled) Resume() {
+	if s.paused.CompareAndSwap(true, false) {
+		s.epoll.poke(s)
+	}
+}
+
+func (s *polled) Remove() {
+	s.epoll.mu.Lock()
+	defer s.epoll.mu.Unlock()
+	s.drop()
+}
