@@ -1,0 +1,110 @@
+package connection
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"syscall"
+
+	"github.com/collage/collage/internal/poll"
+	"github.com/collage/collage/internal/secure"
+)
+
+type tcpTransport struct{}
+
+func (tcpTransport) Dial(ctx context.Context, d Description, cfg Config) (Connection, error) {
+	if err := d.hostFromInterface(); err != nil {
+		return nil, err
+	}
+	dialer := net.Dialer{Control: confine(cfg)}
+	c, err := dialer.DialContext(ctx, "tcp", d.hostPort())
+	if err != nil {
+		return nil, cause(ctx, err)
+	}
+	return newConn(poll.Adopt(c), d), nil
+}
+
+func (tcpTransport) Listen(ctx context.Context, d Description, cfg Config) (Listener, error) {
+	if err := d.hostFromInterface(); err != nil {
+		return nil, err
+	}
+	config := net.ListenConfig{Control: confine(cfg)}
+	config.SetMultipathTCP(false) // diallers don't use it, so it would only add a layer
+	l, err := config.Listen(ctx, "tcp", d.hostPort())
+	if err != nil {
+		return nil, cause(ctx, err)
+	}
+	if a, ok := l.Addr().(*net.TCPAddr); ok {
+		d.Port = a.Port
+	}
+	return newSocketListener(l, d, cfg.Logger), nil
+}
+
+// confine applies the off-host rule to the address that is really used, since a name may
+// resolve differently the second time.
+func confine(cfg Config) func(network, address string, _ syscall.RawConn) error {
+	if !cfg.confined() {
+		return nil
+	}
+	return func(_, address string, _ syscall.RawConn) error {
+		a, err := netip.ParseAddrPort(address)
+		if err != nil {
+			return fmt.Errorf("%s: %w", address, secure.ErrExposed)
+		}
+		return secure.Loopback(a.Addr())
+	}
+}
+
+// cause drops net's own "dial tcp host:port", as Dial and Listen name the address.
+func cause(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if op, ok := errors.AsType[*net.OpError](err); ok {
+		return op.Err
+	}
+	return err
+}
+
+// hostFromInterface fills an empty host with the interface's address: IPv4 if it has
+// one, and a link-local one last.
+func (d *Description) hostFromInterface() error {
+	if d.Host != "" || d.Interface == "" {
+		return nil
+	}
+	if _, err := netip.ParseAddr(d.Interface); err == nil { // Collage names interfaces by address
+		d.Host = d.Interface
+		return nil
+	}
+	iface, err := net.InterfaceByName(d.Interface)
+	if err != nil {
+		return fmt.Errorf("interface %q: %w", d.Interface, err)
+	}
+	addrs, err := iface.Addrs()
+	if err != nil {
+		return fmt.Errorf("interface %q: %w", d.Interface, err)
+	}
+	best := 0
+	for _, a := range addrs {
+		prefix, err := netip.ParsePrefix(a.String())
+		if err != nil {
+			continue
+		}
+		ip, rank := prefix.Addr(), 3
+		if ip.IsLinkLocalUnicast() {
+			ip, rank = ip.WithZone(iface.Name), 1
+		}
+		if ip.Is4() {
+			rank++
+		}
+		if rank > best {
+			d.Host, best = ip.String(), rank
+		}
+	}
+	if best == 0 {
+		return fmt.Errorf("interface %q has no IP address", d.Interface)
+	}
+	return nil
+}

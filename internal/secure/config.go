@@ -1,0 +1,149 @@
+// Package secure turns a secret or a site's tls.Config into mutual TLS 1.3, and runs
+// that over any stream. It also decides which addresses may do without.
+package secure
+
+import (
+	"crypto/ed25519"
+	"crypto/hkdf"
+	"crypto/rand"
+	"crypto/sha256"
+	"crypto/tls"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"errors"
+	"fmt"
+	"math/big"
+	"time"
+	"unicode/utf8"
+)
+
+// MinSecret is the least number of characters in a secret.
+const MinSecret = 32
+
+// protocol is the ALPN name, which QUIC cannot do without.
+const protocol = "collage"
+
+// ErrRefused is matched by authentication failures that trying again will not cure.
+var ErrRefused = errors.New("authentication failed")
+
+var errWrongSecret = errors.New("the peer does not have the same secret")
+
+// Enabled reports whether the settings ask for encryption.
+func Enabled(secret string, site *tls.Config) bool { return secret != "" || site != nil }
+
+// Check reports what is wrong with the settings. Having neither is valid.
+func Check(secret string, site *tls.Config) error {
+	switch {
+	case secret != "" && site != nil:
+		return errors.New("both Secret and TLS are set: choose one")
+	case secret != "" && utf8.RuneCountInString(secret) < MinSecret:
+		return fmt.Errorf("the secret is too short: it needs at least %d random characters; make one with `openssl rand -hex 32`", MinSecret)
+	case site == nil:
+		return nil
+	case site.InsecureSkipVerify:
+		return errors.New("TLS.InsecureSkipVerify is set, but certificates are always verified: put your CA in TLS.RootCAs")
+	case site.RootCAs == nil || site.ClientCAs == nil:
+		return errors.New("TLS needs explicit CA pools in both RootCAs and ClientCAs: the system's roots would admit strangers")
+	case len(site.Certificates) == 0 && (site.GetCertificate == nil || site.GetClientCertificate == nil):
+		return errors.New("TLS needs this end's certificate: set Certificates, or both GetCertificate and GetClientCertificate")
+	case site.MaxVersion != 0 && site.MaxVersion < tls.VersionTLS13:
+		return errors.New("TLS.MaxVersion rules out TLS 1.3, the only version in use")
+	}
+	return nil
+}
+
+// ClientConfig returns the configuration for dialling host. A site's certificate must be
+// valid for its ServerName, else for host, else (where there is no host) for "localhost".
+func ClientConfig(secret string, site *tls.Config, host string) (*tls.Config, error) {
+	c, err := build(secret, site)
+	if err != nil {
+		return nil, err
+	}
+	if site != nil && c.ServerName == "" {
+		if c.ServerName = host; host == "" {
+			c.ServerName = "localhost"
+		}
+	}
+	return c, nil
+}
+
+// ServerConfig returns the configuration for a listener.
+func ServerConfig(secret string, site *tls.Config) (*tls.Config, error) {
+	c, err := build(secret, site)
+	if err != nil {
+		return nil, err
+	}
+	if choose := c.GetConfigForClient; choose != nil {
+		// What the callback returns replaces c, so the same rules must hold for it.
+		c.GetConfigForClient = func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+			chosen, err := choose(hello)
+			if chosen == nil || err != nil {
+				return nil, err
+			}
+			return build("", chosen)
+		}
+	}
+	return c, nil
+}
+
+func build(secret string, site *tls.Config) (*tls.Config, error) {
+	if err := Check(secret, site); err != nil {
+		return nil, err
+	}
+	var c *tls.Config
+	switch {
+	case site != nil:
+		c = site.Clone()
+		c.ClientAuth = tls.RequireAndVerifyClientCert
+	case secret != "":
+		var err error
+		if c, err = pinned(secret); err != nil {
+			return nil, fmt.Errorf("deriving a key from the secret: %w", err)
+		}
+	default:
+		return nil, errors.New("neither Secret nor TLS is set")
+	}
+	c.MinVersion = tls.VersionTLS13
+	c.NextProtos = []string{protocol}
+	// A ticket that the dialler never reads would turn its Close into a TCP reset.
+	c.SessionTicketsDisabled = true
+	c.DynamicRecordSizingDisabled = true
+	return c, nil
+}
+
+// Derive returns n bytes of key from the secret. Keys for different purposes are unrelated.
+func Derive(secret, purpose string, n int) ([]byte, error) {
+	return hkdf.Key(sha256.New, []byte(secret), []byte("collage secret v1"), purpose, n)
+}
+
+// pinned gives every holder of the secret the same key, and accepts only that key.
+// The certificate merely carries it: names and dates are not looked at.
+func pinned(secret string) (*tls.Config, error) {
+	seed, err := Derive(secret, "tls ed25519", ed25519.SeedSize)
+	if err != nil {
+		return nil, err
+	}
+	key := ed25519.NewKeyFromSeed(seed)
+	public := ed25519.PublicKey(key[ed25519.SeedSize:])
+	template := &x509.Certificate{
+		SerialNumber: big.NewInt(1),
+		Subject:      pkix.Name{CommonName: protocol},
+		NotBefore:    time.Unix(0, 0),
+		NotAfter:     time.Date(9999, 12, 31, 23, 59, 59, 0, time.UTC),
+	}
+	der, err := x509.CreateCertificate(rand.Reader, template, template, public, key)
+	if err != nil {
+		return nil, err
+	}
+	return &tls.Config{
+		Certificates:       []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: key}},
+		ClientAuth:         tls.RequireAnyClientCert,
+		InsecureSkipVerify: true, //nolint:gosec // VerifyConnection pins the key in place of a chain
+		VerifyConnection: func(s tls.ConnectionState) error {
+			if len(s.PeerCertificates) == 0 || !public.Equal(s.PeerCertificates[0].PublicKey) {
+				return errWrongSecret
+			}
+			return nil
+		},
+	}, nil
+}
