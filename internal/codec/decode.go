@@ -1,0 +1,294 @@
+package codec
+
+import (
+	"encoding/binary"
+	"math"
+	"reflect"
+	"unsafe"
+)
+
+// value decodes the next value into v.
+func (d *decoder) value(p *Plan, v unsafe.Pointer) error {
+	if d.skipNil() {
+		d.zero(p, v)
+		return nil
+	}
+	switch p.kind {
+	case kindCoder:
+		return d.coded(p, v)
+	case kindPointer:
+		return d.pointer(p, v)
+	case kindAny, kindRecords, kindOpaque:
+		return d.untyped(p, v)
+	default:
+	}
+	t := d.next()
+	switch {
+	case t.kind == wireString && p.kind == kindString:
+		if b := d.take(t.n); *(*string)(v) != string(b) {
+			s := string(b)
+			d.do(write{op: writeString, dst: v, src: unsafe.Pointer(unsafe.StringData(s)), n: len(s)})
+		}
+		return nil
+	case t.kind == wireString && p.kind == kindTime:
+		return d.unmarshal(textCoder, timePlan, d.take(t.n), v)
+	case t.kind == wireString && p.text && p.kind != kindStruct:
+		return d.unmarshal(textCoder, p, d.take(t.n), v)
+	case p.kind.scalar():
+		bits, err := convert(t, p)
+		if err == nil {
+			d.do(write{op: writeBits, dst: v, bits: bits, n: p.size})
+		}
+		return err
+	case t.kind == wireMap && p.kind == kindStruct:
+		return d.structure(p, v, int(t.n))
+	case t.kind == wireMap && p.kind == kindMap:
+		return d.mapping(p, v, int(t.n))
+	case t.kind == wireExt && p.kind == kindTime && d.b[0] == extTime:
+		sec, nsec, err := parseTime(d.take(t.n)[1:])
+		if err == nil {
+			d.do(write{op: writeTime, dst: v, bits: uint64(sec), n: int(nsec)})
+		}
+		return err
+	case p.kind != kindArray && p.kind != kindSlice:
+	case t.kind == wireArray:
+		return d.list(p, v, int(t.n))
+	case t.kind == wireBinary || t.kind == wireExt && d.b[0] == extRaw:
+		return d.raw(p, v, t)
+	}
+	return mismatch(t, p)
+}
+
+var timePlan = &Plan{kind: kindTime, typ: timeType, size: int(timeType.Size())}
+
+// zero clears what is encoded of *v.
+func (d *decoder) zero(p *Plan, v unsafe.Pointer) {
+	switch {
+	case d.private:
+	case p.kind.scalar():
+		d.do(write{op: writeBits, dst: v, n: p.size})
+	case p.kind == kindString:
+		d.do(write{op: writeString, dst: v})
+	case p.kind == kindSlice:
+		d.setSlice(v, slice{})
+	case p.kind == kindMap || p.kind == kindPointer:
+		d.do(write{op: writePointer, dst: v})
+	case p.kind == kindStruct:
+		for i := range p.fields {
+			d.zero(p.fields[i].plan, p.fields[i].in(v))
+		}
+	case !p.at(v).IsZero() || p.kind == kindArray && !p.isZero(v):
+		d.later(func() { p.at(v).SetZero() })
+	}
+}
+
+// convert returns the bits of a bool or number as p's type holds it.
+func convert(t token, p *Plan) (uint64, error) {
+	if (p.kind == kindBool) != (t.kind == wireBool) || t.kind > wireFloat64 {
+		return 0, mismatch(t, p)
+	}
+	bits, ok := t.n, true
+	switch p.kind {
+	case kindFloat:
+		bits, ok = toFloat(t, p.size)
+	case kindInt, kindUint:
+		bits, ok = toInteger(t, p.kind == kindInt, p.size)
+	default:
+	}
+	if !ok {
+		return 0, misfit("%v does not fit %v", t.scalar(), p.typ)
+	}
+	return bits, nil
+}
+
+func (t token) float() float64 {
+	switch t.kind {
+	case wireFloat32:
+		return float64(math.Float32frombits(uint32(t.n)))
+	case wireFloat64:
+		return math.Float64frombits(t.n)
+	case wireInt:
+		return float64(int64(t.n))
+	default:
+		return float64(t.n)
+	}
+}
+
+// whole turns a float into an integer token, if it is one.
+func whole(f float64) (token, bool) {
+	switch {
+	case f != math.Trunc(f) || f < -(1<<63) || f >= 1<<64:
+		return token{}, false
+	case f < 0:
+		return token{wireInt, uint64(int64(f))}, true
+	default:
+		return token{wireUint, uint64(f)}, true
+	}
+}
+
+func toInteger(t token, signed bool, size int) (bits uint64, ok bool) {
+	if t.kind >= wireFloat32 {
+		if t, ok = whole(t.float()); !ok {
+			return 0, false
+		}
+	}
+	if signed {
+		return t.n, signExtend(t.n, size) == t.n && (int64(t.n) < 0) == (t.kind == wireInt)
+	}
+	return t.n, t.kind == wireUint && t.n>>uint(8*size) == 0
+}
+
+func toFloat(t token, size int) (bits uint64, ok bool) {
+	if t.kind == wireFloat32 && size == 4 || t.kind == wireFloat64 && size == 8 {
+		return t.n, true
+	}
+	f := t.float()
+	got, bits := f, math.Float64bits(f)
+	if size == 4 {
+		got, bits = float64(float32(f)), uint64(math.Float32bits(float32(f)))
+	}
+	if t.kind >= wireFloat32 {
+		return bits, math.IsInf(got, 0) == math.IsInf(f, 0)
+	}
+	back, ok := whole(got)
+	return bits, ok && back == t
+}
+
+func parseTime(b []byte) (sec, nsec int64, err error) {
+	switch len(b) {
+	case 4:
+		sec = int64(binary.BigEndian.Uint32(b))
+	case 8:
+		n := binary.BigEndian.Uint64(b)
+		sec, nsec = int64(n&(1<<34-1)), int64(n>>34)
+	case 12:
+		sec, nsec = int64(binary.BigEndian.Uint64(b[4:])), int64(binary.BigEndian.Uint32(b))
+	default:
+		return 0, 0, corrupt("a timestamp of %d bytes", len(b))
+	}
+	if nsec >= 1e9 {
+		return 0, 0, corrupt("a timestamp with %d nanoseconds", nsec)
+	}
+	return sec, nsec, nil
+}
+
+func (d *decoder) pointer(p *Plan, v unsafe.Pointer) error {
+	if err := d.spend(1, p.elem.size); err != nil {
+		return err
+	}
+	_, target := p.elem.alloc()
+	d.do(write{op: writePointer, dst: v, src: target})
+	return d.fresh(p.elem, target)
+}
+
+// field reads a field's name. It returns -1, having passed the value too, if p has no such field.
+func (d *decoder) field(p *Plan, next int, seen *fieldSet) (int, error) {
+	t := d.next()
+	if t.kind != wireString {
+		return 0, misfit("got a map with %v as a key, want %v", t.kind, p.typ)
+	}
+	i := p.lookup(d.take(t.n), next)
+	switch {
+	case i < 0:
+		d.skip()
+	case seen.has(i):
+		return 0, atField(corrupt("the field comes twice"), &p.fields[i])
+	default:
+		seen.add(i)
+	}
+	return i, nil
+}
+
+func (d *decoder) structure(p *Plan, v unsafe.Pointer, n int) error {
+	var seen fieldSet
+	next := 0
+	for range n {
+		i, err := d.field(p, next, &seen)
+		if err != nil {
+			return err
+		}
+		if i < 0 {
+			continue
+		}
+		f := &p.fields[i]
+		if err := d.value(f.plan, f.in(v)); err != nil {
+			return atField(err, f)
+		}
+		next = i + 1
+	}
+	for i := range p.fields {
+		if f := &p.fields[i]; !seen.has(i) {
+			d.zero(f.plan, f.in(v))
+		}
+	}
+	return nil
+}
+
+func (d *decoder) list(p *Plan, v unsafe.Pointer, n int) error {
+	if p.kind == kindArray {
+		if n != p.length {
+			return misfit("got %d elements, want %v", n, p.typ)
+		}
+		for i := range n {
+			if err := d.value(p.elem, p.index(v, i)); err != nil {
+				return atIndex(err, i)
+			}
+		}
+		return nil
+	}
+	if err := d.spend(n, p.elem.size); err != nil {
+		return err
+	}
+	s := p.makeItems(n, n)
+	for i := range n {
+		if err := d.fresh(p.elem, p.index(s.data, i)); err != nil {
+			return atIndex(err, i)
+		}
+	}
+	d.setSlice(v, s)
+	return nil
+}
+
+// key decodes a map key into the zero value key, which is at v, and returns its encoding.
+func (d *decoder) key(p *Plan, key reflect.Value, v unsafe.Pointer) ([]byte, error) {
+	start, was := d.b, d.inKey
+	d.inKey = true
+	err := d.fresh(p, v)
+	d.inKey = was
+	if err != nil {
+		return nil, at(err, "[key]")
+	}
+	encoded := start[:len(start)-len(d.b)]
+	if !p.simpleKey() && (!key.Comparable() || !key.Equal(key)) {
+		return nil, atKey(misfit("not usable as a key"), encoded)
+	}
+	return encoded, nil
+}
+
+func (d *decoder) mapping(p *Plan, v unsafe.Pointer, n int) error {
+	if err := d.spend(n, p.key.size+p.elem.size); err != nil {
+		return err
+	}
+	m := reflect.MakeMapWithSize(p.typ, n)
+	d.do(write{op: writePointer, dst: v, src: m.UnsafePointer()})
+	if n == 0 {
+		return nil
+	}
+	key, keyPtr := p.key.alloc()
+	elem, elemPtr := p.elem.alloc()
+	for i := range n {
+		encoded, err := d.key(p.key, key, keyPtr)
+		if err != nil {
+			return err
+		}
+		if err := d.fresh(p.elem, elemPtr); err != nil {
+			return atKey(err, encoded)
+		}
+		if m.SetMapIndex(key, elem); m.Len() <= i {
+			return atKey(misfit("two keys are the same as %v", p.key.typ), encoded)
+		}
+		key.SetZero()
+		elem.SetZero()
+	}
+	return nil
+}

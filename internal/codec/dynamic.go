@@ -1,0 +1,202 @@
+package codec
+
+import (
+	"bytes"
+	"reflect"
+	"strings"
+	"time"
+	"unsafe"
+)
+
+// untyped decodes into an `any`, or into one of the types that stand in for the sender's.
+func (d *decoder) untyped(p *Plan, v unsafe.Pointer) error {
+	if p.kind == kindOpaque {
+		o := Opaque(d.skip())
+		d.later(func() { *(*Opaque)(v) = o })
+		return nil
+	}
+	t := d.peek()
+	x, err := d.dynamic()
+	if err != nil {
+		return err
+	}
+	switch r, ok := x.(Records); {
+	case p.kind == kindAny && d.private:
+		*(*any)(v) = x
+	case p.kind == kindAny:
+		d.later(func() { *(*any)(v) = x })
+	case ok:
+		d.later(func() { *(*Records)(v) = r })
+	default:
+		return mismatch(t, p)
+	}
+	return nil
+}
+
+// dynamic decodes the next value without a Go type to go by.
+func (d *decoder) dynamic() (any, error) {
+	start := d.reader
+	switch t := d.next(); {
+	case t.kind < wireString:
+		return t.scalar(), nil
+	case t.kind == wireString:
+		return string(d.take(t.n)), nil
+	case t.kind == wireExt && d.b[0] == extTime:
+		sec, nsec, err := parseTime(d.take(t.n)[1:])
+		return time.Unix(sec, nsec).UTC(), err
+	case d.inKey || t.kind == wireExt && d.b[0] != extRaw:
+		d.reader = start
+		return Opaque(d.skip()), nil
+	case t.kind == wireArray:
+		return d.dynamicList(int(t.n))
+	case t.kind == wireMap:
+		return d.dynamicMap(int(t.n))
+	default:
+		return d.dynamicRaw(t)
+	}
+}
+
+func (d *decoder) dynamicList(n int) (any, error) {
+	list := make([]any, n)
+	for i := range list {
+		var err error
+		if list[i], err = d.dynamic(); err != nil {
+			return nil, atIndex(err, i)
+		}
+	}
+	return list, nil
+}
+
+func (d *decoder) dynamicMap(n int) (any, error) {
+	byName := make(map[string]any, n)
+	var byKey map[any]any // takes over at the first key that is no string
+	for i := range n {
+		start := d.reader
+		d.inKey = true
+		key, err := d.dynamic()
+		d.inKey = false
+		if err != nil {
+			return nil, at(err, "[key]")
+		}
+		elem, err := d.dynamic()
+		if err != nil {
+			return nil, atKey(err, start.skip())
+		}
+		if name, ok := key.(string); ok && byKey == nil {
+			byName[name] = elem
+		} else {
+			if byKey == nil {
+				byKey, byName = widen(byName), nil
+			}
+			byKey[key] = elem
+			if _, ok := byKey[key]; !ok {
+				return nil, atKey(misfit("not usable as a key"), start.skip())
+			}
+		}
+		if len(byName)+len(byKey) <= i {
+			return nil, atKey(corrupt("the key comes twice"), start.skip())
+		}
+	}
+	if byKey != nil {
+		return byKey, nil
+	}
+	return byName, nil
+}
+
+func widen(m map[string]any) map[any]any {
+	wide := make(map[any]any, len(m))
+	for k, v := range m {
+		wide[k] = v
+	}
+	return wide
+}
+
+// narrow undoes widen once only strings are left as keys, so that patching agrees with decoding.
+func narrow(x any) any {
+	wide, ok := x.(map[any]any)
+	if !ok {
+		return x
+	}
+	for k := range wide {
+		if _, ok := k.(string); !ok {
+			return x
+		}
+	}
+	m := make(map[string]any, len(wide))
+	for k, v := range wide {
+		m[k.(string)] = v
+	}
+	return m
+}
+
+func (d *decoder) dynamicRaw(t token) (any, error) {
+	desc, data, err := d.rawParts(t)
+	if err != nil {
+		return nil, err
+	}
+	s, err := parseShape([]byte(desc))
+	if err != nil {
+		return nil, err
+	}
+	if s.slice == nil {
+		n, err := wholeElements(len(data), s.size)
+		if err == nil {
+			err = d.spend64(n, s.expanded) // for whoever prints them
+		}
+		if err != nil {
+			return nil, err
+		}
+		return Records{strings.Clone(desc), s.size, bytes.Clone(data)}, nil
+	}
+	p, err := For(s.slice)
+	if err != nil {
+		return nil, err
+	}
+	list, v := p.alloc()
+	was := d.private
+	d.private = true
+	err = d.rawInto(p, v, desc, data)
+	d.private = was
+	return list.Interface(), err
+}
+
+// patchDynamic patches a copy of what the `any` at v holds, and puts the copy in its place.
+func (d *decoder) patchDynamic(v unsafe.Pointer, op, pairs int) error {
+	x := *(*any)(v)
+	if x == nil || d.hops > maxTrail {
+		return diverged("there is nothing to apply the difference to")
+	}
+	if m, ok := x.(map[string]any); ok && op == opEntries && !d.stringKeys(pairs) {
+		x = widen(m)
+	}
+	p, tmp, err := unbox(x)
+	if err != nil {
+		return diverged("it holds a " + reflect.TypeOf(x).String())
+	}
+	d.hops++
+	err = d.edit(p, tmp, op, pairs)
+	d.hops--
+	d.later(func() { *(*any)(v) = narrow(p.at(tmp).Interface()) })
+	return err
+}
+
+func (r reader) stringKeys(pairs int) bool {
+	for range pairs {
+		if _, ok := r.str(); !ok {
+			return false
+		}
+		r.skip()
+	}
+	return true
+}
+
+func (d *decoder) patchRecords(r *Records, pairs int) error {
+	if string(d.skip()) != r.desc {
+		return diverged("the elements are of another type")
+	}
+	p, err := For(reflect.TypeFor[[]byte]())
+	if err != nil {
+		return err
+	}
+	return d.ranges(p, unsafe.Pointer(&r.data), pairs, source{size: 1}, r.size)
+}

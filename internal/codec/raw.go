@@ -1,0 +1,140 @@
+package codec
+
+import (
+	"reflect"
+	"unsafe"
+)
+
+// A source is the element type of incoming raw bytes.
+type source struct {
+	size  int
+	shape *shape // nil if the elements are the destination's own, and need no conversion
+}
+
+func (p *Plan) source(desc string) (source, error) {
+	if l := p.raw; l != nil && l.desc == desc && !l.converts {
+		return source{size: l.size}, nil
+	}
+	s, err := parseShape([]byte(desc))
+	if err != nil {
+		return source{}, err
+	}
+	return source{s.size, s}, nil
+}
+
+func wholeElements(bytes, size int) (int, error) {
+	if size == 1 {
+		return bytes, nil
+	}
+	if bytes%size != 0 {
+		return 0, corrupt("%d bytes are no whole number of elements of %d", bytes, size)
+	}
+	return bytes / size, nil
+}
+
+// rawParts reads the rest of the raw value that t starts.
+func (d *decoder) rawParts(t token) (desc string, data []byte, err error) {
+	desc, data, ok := splitRaw(t.kind, d.take(t.n))
+	if !ok {
+		return "", nil, corrupt("a raw value without an element type")
+	}
+	return desc, data, nil
+}
+
+// raw decodes a raw value into an array or slice.
+func (d *decoder) raw(p *Plan, v unsafe.Pointer, t token) error {
+	desc, data, err := d.rawParts(t)
+	if err != nil {
+		return err
+	}
+	return d.rawInto(p, v, desc, data)
+}
+
+func (d *decoder) rawInto(p *Plan, v unsafe.Pointer, desc string, data []byte) error {
+	src, err := p.source(desc)
+	if err != nil {
+		return err
+	}
+	n, err := wholeElements(len(data), src.size)
+	if err != nil {
+		return err
+	}
+	items, err := d.resize(p, v, n, 0)
+	if err != nil || n == 0 {
+		return err
+	}
+	return d.fill(p, items, 0, src, data)
+}
+
+// fill writes the elements in data, of which there are some, to items from index first on.
+func (d *decoder) fill(p *Plan, items unsafe.Pointer, first int, src source, data []byte) error {
+	dst := p.index(items, first)
+	switch {
+	case src.shape != nil:
+		return d.convertElements(p, dst, first, src.shape, data)
+	case p.raw.dense && !p.raw.bools:
+		d.do(write{op: writeBytes, dst: dst, src: unsafe.Pointer(&data[0]), n: len(data)})
+	default:
+		d.later(func() { p.raw.unpack(dst, data) })
+	}
+	return nil
+}
+
+func (d *decoder) convertElements(p *Plan, dst unsafe.Pointer, first int, s *shape, data []byte) error {
+	n := len(data) / s.size
+	if err := d.spend64(n, s.expanded); err != nil {
+		return err
+	}
+	items := dst
+	if !d.private {
+		items = p.makeItems(n, n).data // no more than the destination takes
+		d.later(func() { reflect.Copy(p.window(dst, 0, n), p.window(items, 0, n)) })
+	}
+	rest := d.b
+	var element []byte
+	for i := range n {
+		element = s.expand(element[:0], data[i*s.size:])
+		d.b = element
+		if err := d.fresh(p.elem, p.index(items, i)); err != nil {
+			return atIndex(err, first+i)
+		}
+	}
+	d.b = rest
+	return nil
+}
+
+// patchRanges applies an opRanges to an array or slice.
+func (d *decoder) patchRanges(p *Plan, v unsafe.Pointer, pairs int) error {
+	src, err := p.source(view(d.skip()))
+	if err != nil {
+		return err
+	}
+	return d.ranges(p, v, pairs, src, src.size)
+}
+
+// ranges reads an opRanges from its length on. Its offsets must be multiples of unit.
+func (d *decoder) ranges(p *Plan, v unsafe.Pointer, pairs int, src source, unit int) error {
+	size, err := d.length()
+	if err != nil {
+		return err
+	}
+	if _, err := wholeElements(size, unit); err != nil {
+		return err
+	}
+	n := size / src.size
+	keep := min(n, p.items(v).len)
+	if err := d.checkRanges(pairs, unit, keep*src.size, size); err != nil {
+		return err
+	}
+	items, err := d.resize(p, v, n, keep)
+	if err != nil {
+		return err
+	}
+	for range pairs {
+		offset, data := d.nextRange()
+		if err := d.fill(p, items, offset/src.size, src, data); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,309 @@
+package codec
+
+import (
+	"encoding/binary"
+	"math"
+
+	"github.com/vmihailenco/msgpack/v5/msgpcode"
+)
+
+// maxDepth bounds the nesting of a value's arrays and maps. A difference has one level more.
+const maxDepth = 128
+
+// Extension types.
+const (
+	extRaw  = 67
+	extTime = 0xff
+)
+
+type wireKind uint8
+
+const (
+	wireNil wireKind = iota
+	wireBool
+	wireUint // any integer from zero up
+	wireInt  // a negative integer
+	wireFloat32
+	wireFloat64
+	wireString
+	wireBinary
+	wireExt
+	wireArray
+	wireMap
+)
+
+func (k wireKind) String() string {
+	return [...]string{
+		"nil", "a bool", "an integer", "an integer", "a float", "a float",
+		"a string", "bytes", "an extension value", "an array", "a map",
+	}[k]
+}
+
+// A token is the head of a value. Its n is a number's bits, a count of items or entries,
+// or the number of bytes that follow, an extension's type byte included.
+type token struct {
+	kind wireKind
+	n    uint64
+}
+
+func (t token) hasBytes() bool { return t.kind >= wireString && t.kind <= wireExt }
+
+func (t token) children() uint64 {
+	switch t.kind {
+	case wireArray:
+		return t.n
+	case wireMap:
+		return 2 * t.n
+	default:
+		return 0
+	}
+}
+
+// scalar is a nil, bool or number as an `any` holds it.
+func (t token) scalar() any {
+	switch t.kind {
+	case wireBool:
+		return t.n != 0
+	case wireUint, wireInt:
+		if t.kind == wireUint && t.n > math.MaxInt64 {
+			return t.n
+		}
+		return int64(t.n)
+	case wireFloat32:
+		return math.Float32frombits(uint32(t.n))
+	case wireFloat64:
+		return math.Float64frombits(t.n)
+	default:
+		return nil
+	}
+}
+
+// A head says what a first byte means: n is base plus the size-1 bytes after it. Size 0 is invalid.
+type head struct {
+	kind wireKind
+	size uint8
+	base uint8
+}
+
+var heads = func() (h [256]head) {
+	for i := range uint8(32) {
+		h[msgpcode.FixedStrLow+i] = head{wireString, 1, i}
+	}
+	for i := range uint8(16) {
+		h[msgpcode.FixedMapLow+i] = head{wireMap, 1, i}
+		h[msgpcode.FixedArrayLow+i] = head{wireArray, 1, i}
+	}
+	for i := range uint8(5) {
+		h[msgpcode.FixExt1+i] = head{wireExt, 1, 1<<i + 1}
+	}
+	for i := range uint8(4) {
+		h[msgpcode.Uint8+i] = head{wireUint, 1 + 1<<i, 0}
+		h[msgpcode.Int8+i] = head{wireInt, 1 + 1<<i, 0}
+	}
+	for i := range uint8(3) {
+		h[msgpcode.Str8+i] = head{wireString, 1 + 1<<i, 0}
+		h[msgpcode.Bin8+i] = head{wireBinary, 1 + 1<<i, 0}
+		h[msgpcode.Ext8+i] = head{wireExt, 1 + 1<<i, 1}
+	}
+	for i := range uint8(2) {
+		h[msgpcode.Array16+i] = head{wireArray, 1 + 2<<i, 0}
+		h[msgpcode.Map16+i] = head{wireMap, 1 + 2<<i, 0}
+		h[msgpcode.False+i] = head{wireBool, 1, i}
+	}
+	h[msgpcode.Nil] = head{wireNil, 1, 0}
+	h[msgpcode.Float] = head{wireFloat32, 5, 0}
+	h[msgpcode.Double] = head{wireFloat64, 9, 0}
+	return h
+}()
+
+// parse reads the token at the start of b, which is not empty. Its size is 0 if there is none.
+func parse(b []byte) (t token, size int) {
+	c := b[0]
+	if c <= msgpcode.PosFixedNumHigh {
+		return token{wireUint, uint64(c)}, 1
+	}
+	if c >= msgpcode.NegFixedNumLow {
+		return token{wireInt, uint64(int8(c))}, 1
+	}
+	h := heads[c]
+	t, size = token{h.kind, uint64(h.base)}, int(h.size)
+	if size <= 1 {
+		return t, size
+	}
+	if size > len(b) {
+		return t, 0
+	}
+	switch size {
+	case 2:
+		t.n += uint64(b[1])
+	case 3:
+		t.n += uint64(binary.BigEndian.Uint16(b[1:]))
+	case 5:
+		t.n += uint64(binary.BigEndian.Uint32(b[1:]))
+	default:
+		t.n = binary.BigEndian.Uint64(b[1:])
+	}
+	if t.kind == wireInt {
+		if t.n = signExtend(t.n, size-1); int64(t.n) >= 0 {
+			t.kind = wireUint
+		}
+	}
+	return t, size
+}
+
+func signExtend(n uint64, bytes int) uint64 {
+	shift := uint(64 - 8*bytes)
+	return uint64(int64(n<<shift) >> shift)
+}
+
+// scan checks the value at the start of data, and returns its size.
+// Afterwards every count in it is backed by bytes, and a reader can't run off its end.
+func scan(data []byte, depth int) (int, error) {
+	outer := make([]uint64, 0, 8) // values left in the enclosing containers
+	pos, left := 0, uint64(1)
+	for {
+		for left == 0 {
+			if len(outer) == 0 {
+				return pos, nil
+			}
+			left, outer = outer[len(outer)-1], outer[:len(outer)-1]
+		}
+		left--
+		if pos == len(data) {
+			return 0, corrupt("ends after %d bytes, inside a value", pos)
+		}
+		t, size := parse(data[pos:])
+		if size == 0 {
+			return 0, corrupt("no valid value at byte %d", pos)
+		}
+		pos += size
+		switch {
+		case t.kind < wireString:
+		case t.n > uint64(len(data)-pos):
+			return 0, corrupt("%v at byte %d is longer than the data", t.kind, pos-size)
+		case t.hasBytes():
+			pos += int(t.n)
+		case len(outer) >= depth:
+			return 0, corrupt("nested more than %d deep", maxDepth)
+		default:
+			outer, left = append(outer, left), t.children()
+		}
+	}
+}
+
+func scanAll(data []byte, depth int) error {
+	n, err := scan(data, depth)
+	if err == nil && n < len(data) {
+		return corrupt("%d bytes after the value", len(data)-n)
+	}
+	return err
+}
+
+// A reader walks bytes that have passed scan.
+type reader struct{ b []byte }
+
+func (r *reader) next() token {
+	t, size := parse(r.b)
+	r.b = r.b[size:]
+	return t
+}
+
+func (r *reader) peek() token {
+	t, _ := parse(r.b)
+	return t
+}
+
+func (r *reader) take(n uint64) []byte {
+	b := r.b[:n:n]
+	r.b = r.b[n:]
+	return b
+}
+
+// skip passes a whole value and returns its encoding.
+func (r *reader) skip() []byte {
+	start := r.b
+	for left := uint64(1); left > 0; left-- {
+		t := r.next()
+		if t.hasBytes() {
+			r.b = r.b[t.n:]
+		}
+		left += t.children()
+	}
+	return start[:len(start)-len(r.b)]
+}
+
+// str passes a value, and returns its text if it is a string.
+func (r *reader) str() ([]byte, bool) {
+	t, size := parse(r.b)
+	if t.kind != wireString {
+		r.skip()
+		return nil, false
+	}
+	r.b = r.b[size:]
+	return r.take(t.n), true
+}
+
+// skipNil passes the next value if it is nil.
+func (r *reader) skipNil() bool {
+	if r.b[0] != msgpcode.Nil {
+		return false
+	}
+	r.b = r.b[1:]
+	return true
+}
+
+// length reads a length, index or offset.
+func (r *reader) length() (int, error) {
+	t := r.next()
+	if t.kind != wireUint || t.n > math.MaxInt {
+		return 0, corrupt("bad length or index in a difference")
+	}
+	return int(t.n), nil
+}
+
+// operation reads the start of a difference, and says how many pairs it holds.
+func (r *reader) operation() (op, pairs int, err error) {
+	if t := r.next(); t.kind == wireArray && t.n > 0 {
+		if code := r.next(); code.kind == wireUint && code.n <= opRanges {
+			op = int(code.n)
+			rest := int(t.n) - [...]int{opReplace: 2, opEntries: 1, opItems: 2, opRanges: 3}[op]
+			if rest == 0 || rest > 0 && rest%2 == 0 && op != opReplace {
+				return op, rest / 2, nil
+			}
+		}
+	}
+	return 0, 0, corrupt("not a difference")
+}
+
+// checkRanges checks the pairs of an opRanges, which r is at, against elements of unit bytes.
+// The ranges must carry all that lies between the old size and the new.
+func (r reader) checkRanges(pairs, unit, oldSize, newSize int) error {
+	end, filled := 0, oldSize
+	for range pairs {
+		offset, err := r.length()
+		if err != nil {
+			return err
+		}
+		t := r.next()
+		if t.kind != wireBinary {
+			return corrupt("a range holds %v", t.kind)
+		}
+		n := len(r.take(t.n))
+		if offset < end || n == 0 || n > newSize-offset || offset%unit != 0 || n%unit != 0 {
+			return corrupt("bad range of %d bytes at %d", n, offset)
+		}
+		if end = offset + n; offset <= filled {
+			filled = max(filled, end)
+		}
+	}
+	if filled < newSize {
+		return diverged("the slice is shorter than the difference expects")
+	}
+	return nil
+}
+
+// nextRange reads a pair that has passed checkRanges.
+func (r *reader) nextRange() (offset int, data []byte) {
+	offset = int(r.next().n)
+	return offset, r.take(r.next().n)
+}
