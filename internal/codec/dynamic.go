@@ -141,7 +141,7 @@ func (d *decoder) dynamicRaw(t token) (any, error) {
 	if s.slice == nil {
 		n, err := wholeElements(len(data), s.size)
 		if err == nil {
-			err = d.spend64(n, s.expanded) // for whoever prints them
+			err = d.charge(n, s.expanded) // for whoever prints them
 		}
 		if err != nil {
 			return nil, err

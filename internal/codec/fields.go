@@ -42,7 +42,7 @@ func tagOf(f reflect.StructField) (tag, bool) {
 	if t.Kind() == reflect.Pointer {
 		t = t.Elem()
 	}
-	visible := f.IsExported() || f.Anonymous && t.Kind() == reflect.Struct
+	visible := f.IsExported() || f.Anonymous && (t.Kind() == reflect.Struct || coderOf(t) != nil)
 	return tag{parts[0], parts[1:]}, visible && parts[0] != "-"
 }
 

@@ -1,6 +1,7 @@
 package codec
 
 import (
+	"math"
 	"reflect"
 	"sync"
 	"time"
@@ -103,11 +104,16 @@ func (d *decoder) setSlice(v unsafe.Pointer, s slice) {
 }
 
 // spend accounts for n values of the given size, before they are allocated.
-func (d *decoder) spend(n, size int) error { return d.spend64(n, int64(size)) }
+func (d *decoder) spend(n, size int) error {
+	if int64(n)*int64(size) > math.MaxInt/2 {
+		return misfit("%d values of %d bytes each are too much for this machine", n, size)
+	}
+	return d.charge(n, int64(size))
+}
 
-func (d *decoder) spend64(n int, size int64) error {
-	const maxAlloc = int64(^uint(0) >> 2)
-	if n > 0 && size > min(d.budget, maxAlloc)/int64(n) {
+// charge takes n times size bytes of memory or work from the budget.
+func (d *decoder) charge(n int, size int64) error {
+	if n > 0 && size > d.budget/int64(n) {
 		return misfit("%d values of %d bytes each are out of all proportion to the message", n, size)
 	}
 	d.budget -= int64(n) * size

@@ -82,7 +82,7 @@ func (d *decoder) fill(p *Plan, items unsafe.Pointer, first int, src source, dat
 
 func (d *decoder) convertElements(p *Plan, dst unsafe.Pointer, first int, s *shape, data []byte) error {
 	n := len(data) / s.size
-	if err := d.spend64(n, s.expanded); err != nil {
+	if err := d.charge(n, s.expanded); err != nil {
 		return err
 	}
 	items := dst
