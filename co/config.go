@@ -1,0 +1,122 @@
+package co
+
+import (
+	"cmp"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"os"
+	"time"
+
+	"github.com/collage/collage/connection"
+	"github.com/collage/collage/internal/plane"
+	"github.com/collage/collage/internal/poll"
+	"github.com/collage/collage/internal/secure"
+	"github.com/collage/collage/internal/wire"
+)
+
+// Config sets a node up. The zero value is a node on a free loopback port.
+type Config struct {
+	// Name is for people. The default is the host's name and the process id.
+	Name string
+	// Listen lists addresses in any form that [connection.Parse] takes. The default is
+	// a free TCP port on the address that leads to Join[0], else on loopback.
+	Listen []string
+	// Join lists nodes to connect to. Start tries until one answers or its context ends,
+	// and all are redialled for as long as the node lives. The node's own address is passed over.
+	Join []string
+	// Labels are shown to peers. With the name they may take 16 KiB.
+	Labels map[string]string
+
+	// Secret makes both ends prove membership, and encrypts all traffic.
+	// It must be random, and at least 32 characters long.
+	Secret string
+	// TLS does the same for a site with its own certificate authority.
+	TLS *tls.Config
+	// Insecure allows addresses off this host without Secret or TLS.
+	Insecure bool
+
+	// PeerTimeout is the silence after which a peer is lost. The default is 5 s.
+	PeerTimeout time.Duration
+	// Spin is how long a waiter may poll before it sleeps. The default is 200 µs; negative means never.
+	Spin   time.Duration
+	Limits Limits
+	// Logger is slog.Default() unless set. A healthy node logs nothing above Debug.
+	Logger *slog.Logger
+
+	environment []flagError // bad variables that RegisterFlags met, and no flag overrode
+}
+
+// Limits bound a node's memory, in bytes. Zero means the default.
+type Limits struct {
+	// Message bounds one command, snapshot or change. The default is 4 GiB.
+	Message int64
+	// Queue is what may be unsent to one peer before senders wait, counted apart for small
+	// and large messages. It also bounds a peer's unhandled Sends. The default is 64 MiB.
+	Queue int64
+	// Backlog is what one replica may have received and not synced. It also bounds the
+	// requests of one peer's running Calls. The default is 256 MiB.
+	Backlog int64
+}
+
+// resolve checks c, reporting all that is wrong at once, and fills in the defaults.
+func (c Config) resolve() (plane.Config, error) {
+	var errs []error
+	for _, e := range c.environment {
+		errs = append(errs, e.err)
+	}
+	parse := func(field string, addresses []string) (list []connection.Description) {
+		for _, a := range addresses {
+			d, err := connection.Parse(a)
+			if err != nil {
+				errs = append(errs, fmt.Errorf("%s: %w", field, err))
+			}
+			list = append(list, d)
+		}
+		return list
+	}
+	positive := func(field string, v, usual int64) int64 {
+		if v < 0 {
+			errs = append(errs, fmt.Errorf("%s is negative; leave it zero for the default", field))
+		}
+		return cmp.Or(v, usual)
+	}
+	logger := cmp.Or(c.Logger, slog.Default())
+	r := plane.Config{
+		Name:        cmp.Or(c.Name, defaultName()),
+		Listen:      parse("Listen", c.Listen),
+		Join:        parse("Join", c.Join),
+		Labels:      maps.Clone(c.Labels),
+		Connection:  connection.Config{Secret: c.Secret, TLS: c.TLS, Insecure: c.Insecure, Logger: logger},
+		PeerTimeout: time.Duration(positive("PeerTimeout", int64(c.PeerTimeout), int64(5*time.Second))),
+		Spin:        cmp.Or(c.Spin, poll.DefaultSpin),
+		Logger:      logger,
+		Limits: plane.Limits{
+			Message: positive("Limits.Message", c.Limits.Message, 4<<30),
+			Queue:   positive("Limits.Queue", c.Limits.Queue, 64<<20),
+			Backlog: positive("Limits.Backlog", c.Limits.Backlog, 256<<20),
+		},
+	}
+	if size := len((&wire.Hello{Name: r.Name, Labels: r.Labels}).Frame()); size > wire.MaxHello/2 {
+		errs = append(errs, fmt.Errorf("the Name and Labels take %d bytes, and may take %d", size, wire.MaxHello/2))
+	}
+	for _, d := range r.Join {
+		errs = append(errs, checkDialable(d))
+	}
+	return r, errors.Join(append(errs, secure.Check(c.Secret, c.TLS))...)
+}
+
+// checkDialable catches at once what would otherwise be tried for ever.
+func checkDialable(d connection.Description) error {
+	if d.Transport != "" && d.Path == "" && d.Port == 0 {
+		return fmt.Errorf("cannot connect to %v: it has no port (as in tcp://host:4242)", d)
+	}
+	return nil
+}
+
+func defaultName() string {
+	host, _ := os.Hostname()
+	return fmt.Sprintf("%s-%d", cmp.Or(host, "node"), os.Getpid())
+}

@@ -1,0 +1,178 @@
+package co
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"maps"
+	"math"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/collage/collage/connection"
+)
+
+// RegisterFlags adds -co-listen, -co-join, -co-name and the rest to fs. A flag overrides its
+// variable (CO_LISTEN, CO_JOIN and so on), which overrides what c holds now. The secret comes
+// from CO_SECRET or -co-secret-file, and never from the command line.
+// A variable that can't be read is reported by [Start].
+func (c *Config) RegisterFlags(fs *flag.FlagSet) {
+	if secret := os.Getenv("CO_SECRET"); secret != "" {
+		c.Secret = strings.TrimSpace(secret)
+	}
+	for _, s := range []*setting{
+		{name: "listen", usage: "`addresses` to listen on, separated by commas", set: addresses(&c.Listen), shown: strings.Join(c.Listen, ",")},
+		{name: "join", usage: "`addresses` of nodes to join, separated by commas", set: addresses(&c.Join), shown: strings.Join(c.Join, ",")},
+		{name: "name", usage: "this node's `name`", set: parsed(&c.Name, func(s string) (string, error) { return s, nil }), shown: c.Name},
+		{name: "labels", usage: "`key=value` pairs that peers see, separated by commas", set: c.addLabels},
+		{name: "secret-file", usage: "`file` that holds the cluster's secret, in place of CO_SECRET", set: parsed(&c.Secret, readSecret)},
+		{name: "insecure", usage: "allow other hosts without a secret", set: parsed(&c.Insecure, parseBool), boolean: true},
+		{name: "peer-timeout", usage: "`silence` after which a peer is lost, such as 5s", set: parsed(&c.PeerTimeout, parseTimeout)},
+		{name: "spin", usage: "`time` that a waiter polls before it sleeps; negative for never", set: parsed(&c.Spin, time.ParseDuration)},
+		{name: "max-message", usage: "`size` of the largest message, such as 4GiB", set: parsed(&c.Limits.Message, parseSize)},
+		{name: "max-queue", usage: "`size` of what may be unsent to one peer", set: parsed(&c.Limits.Queue, parseSize)},
+		{name: "max-backlog", usage: "`size` of what one replica may have unsynced", set: parsed(&c.Limits.Backlog, parseSize)},
+	} {
+		s.config = c
+		variable := "CO_" + strings.ToUpper(strings.ReplaceAll(s.name, "-", "_"))
+		if text := os.Getenv(variable); text != "" {
+			s.shown = text
+			if err := s.set(text, false); err != nil {
+				c.environment = append(c.environment, flagError{s.name, fmt.Errorf("%s: %w", variable, err)})
+			}
+		}
+		fs.Var(s, "co-"+s.name, s.usage+" ($"+variable+")")
+	}
+}
+
+type flagError struct {
+	name string
+	err  error
+}
+
+// A setting is a flag with a variable behind it. The flag's second use is told so, and a list then grows.
+type setting struct {
+	config      *Config
+	name, usage string
+	set         func(text string, again bool) error
+	shown       string
+	boolean     bool
+	given       bool
+}
+
+func (s *setting) String() string   { return s.shown }
+func (s *setting) IsBoolFlag() bool { return s.boolean }
+
+func (s *setting) Set(text string) error {
+	if err := s.set(text, s.given); err != nil {
+		return err
+	}
+	s.given, s.shown = true, text
+	s.config.environment = slices.DeleteFunc(s.config.environment, func(e flagError) bool { return e.name == s.name })
+	return nil
+}
+
+func parsed[T any](field *T, parse func(string) (T, error)) func(string, bool) error {
+	return func(text string, _ bool) error {
+		v, err := parse(strings.TrimSpace(text))
+		if err == nil {
+			*field = v
+		}
+		return err
+	}
+}
+
+func splitList(text string) []string {
+	var list []string
+	for item := range strings.SplitSeq(text, ",") {
+		if item = strings.TrimSpace(item); item != "" {
+			list = append(list, item)
+		}
+	}
+	return list
+}
+
+func addresses(field *[]string) func(string, bool) error {
+	return func(text string, again bool) error {
+		list := splitList(text)
+		for _, a := range list {
+			if _, err := connection.Parse(a); err != nil {
+				return err
+			}
+		}
+		if again {
+			list = append(*field, list...)
+		}
+		*field = list
+		return nil
+	}
+}
+
+func (c *Config) addLabels(text string, _ bool) error {
+	labels := map[string]string{}
+	maps.Copy(labels, c.Labels)
+	for _, pair := range splitList(text) {
+		key, value, ok := strings.Cut(pair, "=")
+		if !ok || key == "" {
+			return fmt.Errorf("label %q is not of the form key=value", pair)
+		}
+		labels[strings.TrimSpace(key)] = strings.TrimSpace(value)
+	}
+	c.Labels = labels
+	return nil
+}
+
+func readSecret(path string) (string, error) {
+	const most = 64 << 10
+	f, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer f.Close()
+	b, err := io.ReadAll(io.LimitReader(f, most+1))
+	secret := strings.TrimSpace(strings.TrimPrefix(string(b), "\ufeff"))
+	switch {
+	case err != nil:
+		return "", err
+	case len(b) > most:
+		return "", fmt.Errorf("%s is too large to be a secret", path)
+	case secret == "":
+		return "", fmt.Errorf("%s is empty", path)
+	case strings.HasPrefix(secret, "\xff\xfe"), strings.HasPrefix(secret, "\xfe\xff"):
+		return "", fmt.Errorf("%s is in UTF-16; save it as UTF-8", path)
+	}
+	return secret, nil
+}
+
+func parseBool(text string) (bool, error) {
+	v, err := strconv.ParseBool(text)
+	if err != nil {
+		return false, fmt.Errorf("%q is neither true nor false", text)
+	}
+	return v, nil
+}
+
+func parseTimeout(text string) (time.Duration, error) {
+	d, err := time.ParseDuration(text)
+	if err == nil && d < 0 {
+		err = errors.New("a timeout can't be negative")
+	}
+	return d, err
+}
+
+func parseSize(text string) (int64, error) {
+	digits := strings.TrimRightFunc(text, unicode.IsLetter)
+	unit := map[string]float64{
+		"": 1, "b": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9, "kib": 1 << 10, "mib": 1 << 20, "gib": 1 << 30,
+	}[strings.ToLower(text[len(digits):])]
+	v, err := strconv.ParseFloat(strings.TrimSpace(digits), 64)
+	if size := v * unit; err == nil && size >= 1 && size < math.MaxInt64 {
+		return int64(size), nil
+	}
+	return 0, fmt.Errorf("%q is not a size such as 65536, 500MB or 4GiB", text)
+}

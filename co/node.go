@@ -1,0 +1,94 @@
+package co
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/google/uuid"
+
+	"github.com/collage/collage/connection"
+	"github.com/collage/collage/internal/directory"
+	"github.com/collage/collage/internal/plane"
+)
+
+// An ID names a node. It is new with each Start.
+type ID = uuid.UUID
+
+// A Node is this process's member of a cluster. It is safe for concurrent use.
+type Node struct{ plane *plane.Node }
+
+func init() {
+	plane.NodeOf = func(n any) *plane.Node { return n.(*Node).plane }
+	plane.PeerOf = func(p any) *plane.Peer { return p.(*Peer).plane }
+}
+
+// Start listens and, if cfg has addresses to join, waits until one has answered.
+// The context bounds the start only.
+func Start(ctx context.Context, cfg Config) (*Node, error) {
+	resolved, err := cfg.resolve()
+	if err != nil {
+		return nil, fmt.Errorf("start node: %w", err)
+	}
+	n, err := plane.Start(ctx, resolved)
+	if err != nil {
+		return nil, fmt.Errorf("start node %q: %w", resolved.Name, err)
+	}
+	return &Node{n}, nil
+}
+
+// ID is what peers know this node by.
+func (n *Node) ID() ID { return n.plane.ID() }
+
+// Addr is the node's first unicast address, ready for another node's Join.
+func (n *Node) Addr() string { return n.plane.Addr() }
+
+// Connect returns the node that listens at address. If the two are connected already,
+// that is the Peer they have. Unlike Join, it tries once.
+func (n *Node) Connect(ctx context.Context, address string) (*Peer, error) {
+	d, err := connection.Parse(address)
+	if err == nil {
+		err = checkDialable(d)
+	}
+	if err != nil {
+		return nil, err
+	}
+	p, err := n.plane.Connect(ctx, d)
+	if err != nil {
+		return nil, err
+	}
+	return peerFor(p), nil
+}
+
+// ConnectID returns the node with that id, asking this node's peers for the way to it.
+func (n *Node) ConnectID(ctx context.Context, id ID) (*Peer, error) {
+	if id == n.ID() || id == uuid.Nil {
+		return nil, fmt.Errorf("connect to node %v: that is not another node's id", id)
+	}
+	if p := n.plane.Peer(id); p != nil {
+		return peerFor(p), nil
+	}
+	found, err := directory.Of(n.plane).Find(ctx, directory.Key{ID: id})
+	if err != nil {
+		return nil, fmt.Errorf("connect to node: %w", err)
+	}
+	if found[0].Kind != directory.Node {
+		return nil, fmt.Errorf("connect to node %v: that is the id of the %v", id, found[0].Entry)
+	}
+	return peerFor(found[0].Peer), nil
+}
+
+// Peers lists the connected nodes, in the order that they joined.
+func (n *Node) Peers() []*Peer {
+	var list []*Peer
+	for _, p := range n.plane.Peers() {
+		list = append(list, peerFor(p))
+	}
+	return list
+}
+
+// Close delivers what was sent, for at most PeerTimeout, and then says goodbye.
+// It closes the node's objects and barriers.
+func (n *Node) Close() error {
+	n.plane.Close()
+	return nil
+}

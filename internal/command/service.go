@@ -1,0 +1,173 @@
+// Package command carries named requests between nodes. It knows them as bytes;
+// co.Command gives them their types.
+package command
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/collage/collage/internal/buffer"
+	"github.com/collage/collage/internal/plane"
+	"github.com/collage/collage/internal/wire"
+)
+
+const (
+	kindCall   = wire.CommandKinds + iota + 1 // number, name, request
+	kindResult                                // number, result
+	kindError                                 // number, whether a handler ran, error
+	kindCancel                                // number
+	kindSend                                  // sequence number, name, request
+	kindCredit                                // cost of the sends that were handled
+)
+
+// MaxCalls bounds the calls from one peer that are being handled.
+const MaxCalls = 1024
+
+// closeGrace lets the handler that told its program to quit still send its answer.
+const closeGrace = 250 * time.Millisecond
+
+// A Handler answers a request by appending to result. It releases request once it has read it.
+// For a Send, result is nil.
+type Handler func(ctx context.Context, from *plane.Peer, request buffer.Slice, result *buffer.Buffer) error
+
+// A Service is a node's handlers, and its commands under way.
+type Service struct {
+	node    *plane.Node
+	workers pool
+
+	mu       sync.Mutex
+	closed   bool
+	handlers map[string]Handler
+	newest   chan struct{} // closed and replaced when a handler is set
+	links    map[*plane.Peer]*link
+	running  int           // calls in handlers
+	quiet    chan struct{} // set by Close, and closed when running is zero
+}
+
+// A link is the commands between this node and one peer. Service.mu guards it.
+type link struct {
+	peer *plane.Peer
+
+	lastCall uint64
+	waiting  map[uint64]*call
+
+	handling map[uint64]context.CancelFunc
+	holding  int64 // bytes of the requests in handling
+
+	out outbox
+	in  inbox
+}
+
+func init() {
+	plane.Provide(wire.Commands, func(n *plane.Node) plane.Service {
+		return &Service{
+			node:     n,
+			workers:  pool{node: n},
+			handlers: map[string]Handler{},
+			newest:   make(chan struct{}),
+			links:    map[*plane.Peer]*link{},
+		}
+	})
+}
+
+// Of returns n's commands.
+func Of(n *plane.Node) *Service { return n.Service(wire.Commands).(*Service) }
+
+// Handle sets the handler for a name, or removes it if h is nil.
+func (s *Service) Handle(name string, h Handler) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.handlers[name] = h; h == nil {
+		delete(s.handlers, name)
+	}
+	close(s.newest)
+	s.newest = make(chan struct{})
+}
+
+// linkTo returns the link for sending to p. The caller holds s.mu.
+func (s *Service) linkTo(p *plane.Peer) (*link, error) {
+	if s.closed {
+		return nil, plane.ErrClosed
+	}
+	if err := p.Err(); err != nil {
+		return nil, err
+	}
+	return s.link(p), nil
+}
+
+func (s *Service) link(p *plane.Peer) *link {
+	l := s.links[p]
+	if l == nil {
+		l = &link{peer: p, waiting: map[uint64]*call{}, handling: map[uint64]context.CancelFunc{}}
+		s.links[p] = l
+	}
+	return l
+}
+
+// Receive implements plane.Service.
+func (s *Service) Receive(from *plane.Peer, m plane.Message) error {
+	r := wire.Read(m.Data)
+	number := r.Uint()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed || r.Err() != nil {
+		return r.Err()
+	}
+	l := s.link(from)
+	switch m.Kind {
+	case kindCall:
+		s.onCall(l, number, &r, m)
+	case kindResult, kindError:
+		l.onAnswer(number, &r, m)
+	case kindCancel:
+		if cancel := l.handling[number]; cancel != nil {
+			cancel()
+		}
+	case kindSend:
+		return s.onSend(l, number, &r, m)
+	case kindCredit:
+		l.out.credit(int64(number))
+	}
+	return r.Err()
+}
+
+// PeerGone implements plane.Service. Sends that have arrived are still handled.
+func (s *Service) PeerGone(p *plane.Peer) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if l := s.links[p]; l != nil {
+		delete(s.links, p)
+		l.end(p.Err())
+	}
+}
+
+func (l *link) end(err error) {
+	for number, c := range l.waiting {
+		delete(l.waiting, number)
+		c.finish(buffer.Slice{}, err)
+	}
+	for _, cancel := range l.handling {
+		cancel()
+	}
+	l.out.credit(0)
+}
+
+// Close implements plane.Service.
+func (s *Service) Close() {
+	s.mu.Lock()
+	s.closed = true
+	for _, l := range s.links {
+		l.end(plane.ErrClosed)
+	}
+	quiet := make(chan struct{})
+	s.quiet = quiet
+	running := s.running
+	s.mu.Unlock()
+	if running > 0 {
+		select {
+		case <-quiet:
+		case <-time.After(closeGrace):
+		}
+	}
+}

@@ -1,0 +1,72 @@
+// Package fault holds the library's sentinel errors, and carries them across the wire.
+package fault
+
+import (
+	"errors"
+
+	"github.com/collage/collage/internal/codec"
+	"github.com/collage/collage/internal/wire"
+)
+
+// The public packages export and document these.
+var (
+	ErrPeerLost   = errors.New("peer is gone")
+	ErrNoHandler  = errors.New("no handler")
+	ErrTooLarge   = errors.New("message too large")
+	ErrOverloaded = errors.New("overloaded")
+
+	ErrNotFound   = errors.New("not found")
+	ErrExists     = errors.New("name is in use")
+	ErrGone       = errors.New("version is gone")
+	ErrMasterGone = errors.New("master is gone")
+	ErrType       = codec.ErrType
+
+	ErrBroken = errors.New("barrier is broken")
+	ErrStale  = errors.New("barrier version is passed")
+	ErrBusy   = errors.New("participant is inside the barrier already")
+)
+
+// An error's place in this list is its bit on the wire, so the list only grows at its end.
+var sentinels = []error{
+	ErrPeerLost, ErrNoHandler, ErrTooLarge, ErrOverloaded,
+	ErrNotFound, ErrExists, ErrGone, ErrMasterGone, ErrType,
+	ErrBroken, ErrStale, ErrBusy,
+}
+
+const maxMessage = 8 << 10
+
+// Append appends err's message, and which sentinels it matches.
+func Append(f wire.Fields, err error) wire.Fields {
+	var bits uint64
+	for i, s := range sentinels {
+		if errors.Is(err, s) {
+			bits |= 1 << i
+		}
+	}
+	message := err.Error()
+	if len(message) > maxMessage {
+		message = message[:maxMessage] + "..."
+	}
+	return f.Uint(bits).Text(message)
+}
+
+// Read returns an error that reads and matches as the one given to Append did.
+func Read(r *wire.Reader) *Error {
+	bits := r.Uint()
+	e := &Error{Message: r.Text()}
+	for i, s := range sentinels {
+		if bits&(1<<i) != 0 {
+			e.Matches = append(e.Matches, s)
+		}
+	}
+	return e
+}
+
+// An Error has a message of its own, and matches other errors.
+type Error struct {
+	Message string
+	Matches []error
+}
+
+func (e *Error) Error() string   { return e.Message }
+func (e *Error) Unwrap() []error { return e.Matches }

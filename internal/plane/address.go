@@ -1,0 +1,110 @@
+package plane
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/netip"
+
+	"github.com/collage/collage/connection"
+)
+
+// Advertised lists the addresses that the node listens on. A wildcard stays one,
+// for each peer to replace with the host at which it sees this node.
+func (n *Node) Advertised() []string {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	list := make([]string, len(n.listeners))
+	for i, l := range n.listeners {
+		list[i] = l.Description().String()
+	}
+	return list
+}
+
+// Addr is the node's first address, with a wildcard replaced by an address of this host.
+func (n *Node) Addr() string {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if len(n.listeners) == 0 {
+		return ""
+	}
+	d := n.listeners[0].Description()
+	if isWildcard(d) {
+		d.Host = outwardHost()
+	}
+	return d.String()
+}
+
+// Addresses lists where the peer listens.
+func (p *Peer) Addresses() []string { return p.Resolve(p.hello.Addresses) }
+
+// Resolve replaces the wildcards in addresses that p has told of with p's host.
+// Where that is this host too, they stay for the next node to replace.
+func (p *Peer) Resolve(addresses []string) []string {
+	list := make([]string, len(addresses))
+	for i, a := range addresses {
+		if d, err := connection.Parse(a); err == nil && isWildcard(d) && p.host != "" {
+			d.Host = p.host
+			a = d.String()
+		}
+		list[i] = a
+	}
+	return list
+}
+
+func hasHost(d connection.Description) bool { return d.Path == "" }
+
+func isWildcard(d connection.Description) bool {
+	ip, _ := netip.ParseAddr(d.Host)
+	return hasHost(d) && (d.Host == "" || ip.IsUnspecified())
+}
+
+// remoteHost is the IP address of conn's other end, or empty if that is on this host.
+func remoteHost(conn net.Conn) string {
+	at, err := netip.ParseAddrPort(fmt.Sprint(conn.RemoteAddr()))
+	if ip := at.Addr().Unmap(); err == nil && !ip.IsLoopback() {
+		return ip.String()
+	}
+	return ""
+}
+
+const loopbackHost = "127.0.0.1"
+
+func outwardHost() string {
+	addresses, _ := net.InterfaceAddrs() // without any, loopback is right
+	for _, a := range addresses {
+		if ip, ok := a.(*net.IPNet); ok && ip.IP.To4() != nil && ip.IP.IsGlobalUnicast() {
+			return ip.IP.String()
+		}
+	}
+	return loopbackHost
+}
+
+// defaultAddress is a free TCP port on the address that leads to the first of Join, else on loopback.
+func (n *Node) defaultAddress(ctx context.Context) (connection.Description, error) {
+	d := connection.Description{Transport: "tcp", Host: loopbackHost}
+	// A name or a route may appear late, as when a cluster boots.
+	for retry := newBackoff(n, "finding a route"); ; {
+		var first error
+		for _, to := range n.cfg.Join {
+			if !hasHost(to) || isWildcard(to) {
+				return d, nil
+			}
+			// Connecting a UDP socket looks the route up, and sends nothing.
+			probe, err := new(net.Dialer).DialContext(ctx, "udp", net.JoinHostPort(to.Host, "9"))
+			if err == nil {
+				d.Host, _, _ = net.SplitHostPort(probe.LocalAddr().String())
+				return d, probe.Close()
+			}
+			if first == nil {
+				first = fmt.Errorf("join %v: %w", to, err)
+			}
+		}
+		if first == nil {
+			return d, nil
+		}
+		if err := retry.wait(ctx, first); err != nil {
+			return d, err
+		}
+	}
+}

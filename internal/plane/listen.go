@@ -1,0 +1,111 @@
+package plane
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"slices"
+	"time"
+
+	"github.com/collage/collage/connection"
+	"github.com/collage/collage/internal/poll"
+	"github.com/collage/collage/internal/wire"
+)
+
+// maxHandshakes bounds the accepted connections that have not yet become links.
+const maxHandshakes = 1024
+
+func (n *Node) listenAll(ctx context.Context) error {
+	addresses := n.cfg.Listen
+	if len(addresses) == 0 {
+		d, err := n.defaultAddress(ctx)
+		if err != nil {
+			return err
+		}
+		addresses = append(addresses, d)
+	}
+	for _, d := range addresses {
+		if _, err := n.Listen(ctx, d); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Listen accepts peers at d, and returns the address that was bound.
+func (n *Node) Listen(ctx context.Context, d connection.Description) (connection.Description, error) {
+	l, err := connection.Listen(ctx, d.String(), n.cfg.Connection)
+	if err != nil {
+		return d, err
+	}
+	n.mu.Lock()
+	switch {
+	case n.closed:
+		err = ErrClosed
+	case len(n.listeners) >= wire.MaxAddresses:
+		err = fmt.Errorf("listen on %v: a node has at most %d addresses", d, wire.MaxAddresses)
+	default:
+		n.listeners = append(slices.Clip(n.listeners), l)
+		n.tasks.Go(func() { n.accept(l) })
+	}
+	n.mu.Unlock()
+	if err != nil {
+		_ = l.Close()
+	}
+	return l.Description(), err
+}
+
+func (n *Node) accept(l connection.Listener) {
+	for {
+		conn, err := l.Accept(n.ctx)
+		switch {
+		case err == nil:
+			n.admit(conn)
+		case n.ctx.Err() != nil || errors.Is(err, net.ErrClosed):
+			return
+		default: // out of descriptors, most likely, which may pass
+			n.complain(l.Description().String(), err)
+			_ = sleep(n.ctx, tick)
+		}
+	}
+}
+
+func (n *Node) admit(conn connection.Connection) {
+	from := fmt.Sprint(conn.RemoteAddr())
+	if n.handshakes.Add(1) > maxHandshakes {
+		n.complain(from, fmt.Errorf("%d handshakes are pending", maxHandshakes))
+	} else if n.Go(func() { defer n.handshakes.Add(-1); n.complain(from, n.answer(conn)) }) {
+		return
+	}
+	n.handshakes.Add(-1)
+	_ = conn.Close()
+}
+
+// complain logs a connection that did not become a link, at a rate that a port scan can't raise.
+func (n *Node) complain(from string, err error) {
+	const gap, burst = 100 * time.Millisecond, 20
+	if err == nil || n.ctx.Err() != nil || errors.Is(err, errLinked) {
+		return
+	}
+	now := int64(poll.Now())
+	due := max(n.complaints.Load(), now)
+	if errors.Is(err, io.EOF) || due-now > int64(burst*gap) {
+		n.log.Debug("connection closed", "from", from, "error", err)
+		return
+	}
+	n.complaints.Store(due + int64(gap))
+	n.log.Warn("connection refused", "from", from, "error", err)
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	t := time.NewTimer(d)
+	defer t.Stop()
+	select {
+	case <-t.C:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
