@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"os"
+	"sync"
 	"testing"
 	"time"
 
@@ -55,9 +56,19 @@ func Pair(t *testing.T, address string, cfg connection.Config) (dialled, accepte
 // Pattern returns n bytes that depend only on seed, and in which a shift shows.
 func Pattern(seed byte, n int) []byte {
 	p := make([]byte, n)
-	_, _ = rand.NewChaCha8([32]byte{seed}).Read(p)
+	for done := copy(p, noise()[int(seed)*251:]); done < n; {
+		done += copy(p[done:], noise())
+	}
 	return p
 }
+
+// noise is made once, as random bytes are slow under the race detector.
+// Its length is a prime, so that no lost buffer is a whole number of periods.
+var noise = sync.OnceValue(func() []byte {
+	p := make([]byte, 100_003)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(p)
+	return p
+})
 
 type fixture struct {
 	ctx      context.Context

@@ -35,7 +35,7 @@ func testSetEvents(t *testing.T, f *fixture) {
 		sent := sendAndClose(f.dial(t), append([]byte{i}, Pattern(i, size)...))
 		t.Cleanup(func() { must(t, sent()) })
 	}
-	defer s.Close() //nolint:errcheck // frees the senders after a failure
+	defer s.Close() // frees the senders after a failure
 	streams := map[connection.Connection][]byte{}
 	for ended := 0; ended < clients; {
 		e, err := s.Select(f.ctx)

@@ -1,6 +1,7 @@
 package poll
 
 import (
+	"net"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -42,4 +43,20 @@ func (b *Pushback) Take(p []byte) int {
 		b.held.Store(false)
 	}
 	return n
+}
+
+// Nudge has the poller that reads c's socket, if any, read again. A wrapper calls it when
+// its Read has something new to say, such as that it is closed, and the socket has not.
+func Nudge(c net.Conn) {
+	for {
+		switch layer := c.(type) {
+		case interface{ nudge() }:
+			layer.nudge()
+			return
+		case Wrapper:
+			c = layer.NetConn()
+		default:
+			return
+		}
+	}
 }

@@ -1,0 +1,7 @@
+package poll
+
+func (s *Socket) nudge() {
+	if source := s.source.Load(); source != nil {
+		source.epoll.poke(source)
+	}
+}
