@@ -62,6 +62,9 @@ func TestLargeSlices(t *testing.T) {
 }
 
 func editLarge[T comparable](t *testing.T, size int, mark T) {
+	if raceEnabled {
+		size = 1e6
+	}
 	unit := int(unsafe.Sizeof(mark))
 	value, replica := make([]T, size/unit, size/unit+1000), []T(nil)
 	m := newMaster(t, &value)

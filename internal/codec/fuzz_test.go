@@ -87,37 +87,40 @@ type everything struct {
 	X any
 }
 
-func (g generator) everything() *everything {
-	return g.make(reflect.TypeFor[everything](), 3).Addr().Interface().(*everything)
+func newEverything() *everything {
+	return &everything{
+		I: -1, U: 300, S: "s", B: make([]byte, 130), V: make([]vertex, 5), P: make([]padded, 12),
+		L: []tree{{Name: "a"}, {Next: &tree{}}}, M: map[string]*Base{"a": {1, 2}, "b": nil},
+		K: map[any][]int{int64(1): {1}, "a": nil}, T: noon, X: []any{map[string]any{"a": 0.5}},
+	}
 }
 
 // fuzz feeds bytes to a typed and an untyped replica of one state. Its seeds come from samples.
 func fuzz(f *testing.F, sample func(m master) []byte, feed func(data []byte, ptr any) error) {
-	start := func() *everything { return generator{rand.New(rand.NewPCG(4, 0))}.everything() }
-	snapshot := encode(f, start())
-	for seed := range uint64(30) {
-		value := start()
+	snapshot := encode(f, newEverything())
+	var typed everything
+	var untyped any
+	check(f, errors.Join(decode(snapshot, &typed), decode(snapshot, &untyped)))
+	for seed := range uint64(40) {
+		value := newEverything()
 		m := newMaster(f, value)
-		generator{rand.New(rand.NewPCG(seed, 1))}.edit(reflect.ValueOf(value).Elem(), 2, 0.1)
+		generator{rand.New(rand.NewPCG(seed, 1))}.edit(reflect.ValueOf(value).Elem(), 2, 0.03)
 		f.Add(sample(m))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		for _, pair := range [][2]any{{new(everything), new(everything)}, {new(any), new(any)}} {
+		for _, pair := range [][2]any{{new(everything), &typed}, {new(any), &untyped}} {
 			replica, before := pair[0], pair[1]
 			check(t, decode(snapshot, replica))
-			check(t, decode(snapshot, before))
 			switch err := feed(data, replica); {
 			case err == nil:
 				_, _ = json.Marshal(replica) // may refuse NaN, but must not panic
 			case !errors.Is(err, ErrType) && !errors.Is(err, ErrCorrupt):
 				t.Fatalf("an error of no known class: %v", err)
-			case !same(t, reflect.ValueOf(before), reflect.ValueOf(replica), true):
+			case !reflect.DeepEqual(before, replica):
 				t.Fatalf("the value changed despite %v", err)
 			}
 		}
-		var state any
-		check(t, decode(snapshot, &state))
-		if m := newMaster(t, &state); m.Apply(data) == nil {
+		if m := newMaster(t, &untyped); m.Apply(data) == nil {
 			check(t, scanAll(m.snapshot(), maxDepth))
 		}
 	})

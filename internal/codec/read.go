@@ -78,38 +78,35 @@ func (t token) scalar() any {
 	}
 }
 
-// A head says what a first byte means: n is base plus the size-1 bytes after it. Size 0 is invalid.
+// A head says what a first byte means. The token's n is base plus the size-1 bytes that follow.
 type head struct {
 	kind wireKind
-	size uint8
-	base uint8
+	size uint8 // 0 for an invalid byte
+	base int8
 }
 
 var heads = func() (h [256]head) {
-	for i := range uint8(32) {
-		h[msgpcode.FixedStrLow+i] = head{wireString, 1, i}
+	family := func(first byte, count int8, f func(i int8) head) {
+		for i := range count {
+			h[first+byte(i)] = f(i)
+		}
 	}
-	for i := range uint8(16) {
-		h[msgpcode.FixedMapLow+i] = head{wireMap, 1, i}
-		h[msgpcode.FixedArrayLow+i] = head{wireArray, 1, i}
+	for i := range msgpcode.PosFixedNumHigh + 1 {
+		h[i] = head{wireUint, 1, int8(i)}
 	}
-	for i := range uint8(5) {
-		h[msgpcode.FixExt1+i] = head{wireExt, 1, 1<<i + 1}
-	}
-	for i := range uint8(4) {
-		h[msgpcode.Uint8+i] = head{wireUint, 1 + 1<<i, 0}
-		h[msgpcode.Int8+i] = head{wireInt, 1 + 1<<i, 0}
-	}
-	for i := range uint8(3) {
-		h[msgpcode.Str8+i] = head{wireString, 1 + 1<<i, 0}
-		h[msgpcode.Bin8+i] = head{wireBinary, 1 + 1<<i, 0}
-		h[msgpcode.Ext8+i] = head{wireExt, 1 + 1<<i, 1}
-	}
-	for i := range uint8(2) {
-		h[msgpcode.Array16+i] = head{wireArray, 1 + 2<<i, 0}
-		h[msgpcode.Map16+i] = head{wireMap, 1 + 2<<i, 0}
-		h[msgpcode.False+i] = head{wireBool, 1, i}
-	}
+	family(msgpcode.NegFixedNumLow, 32, func(i int8) head { return head{wireInt, 1, i - 32} })
+	family(msgpcode.FixedStrLow, 32, func(i int8) head { return head{wireString, 1, i} })
+	family(msgpcode.FixedMapLow, 16, func(i int8) head { return head{wireMap, 1, i} })
+	family(msgpcode.FixedArrayLow, 16, func(i int8) head { return head{wireArray, 1, i} })
+	family(msgpcode.False, 2, func(i int8) head { return head{wireBool, 1, i} })
+	family(msgpcode.FixExt1, 5, func(i int8) head { return head{wireExt, 1, 1<<i + 1} })
+	family(msgpcode.Uint8, 4, func(i int8) head { return head{wireUint, 1 + 1<<i, 0} })
+	family(msgpcode.Int8, 4, func(i int8) head { return head{wireInt, 1 + 1<<i, 0} })
+	family(msgpcode.Str8, 3, func(i int8) head { return head{wireString, 1 + 1<<i, 0} })
+	family(msgpcode.Bin8, 3, func(i int8) head { return head{wireBinary, 1 + 1<<i, 0} })
+	family(msgpcode.Ext8, 3, func(i int8) head { return head{wireExt, 1 + 1<<i, 1} })
+	family(msgpcode.Array16, 2, func(i int8) head { return head{wireArray, 1 + 2<<i, 0} })
+	family(msgpcode.Map16, 2, func(i int8) head { return head{wireMap, 1 + 2<<i, 0} })
 	h[msgpcode.Nil] = head{wireNil, 1, 0}
 	h[msgpcode.Float] = head{wireFloat32, 5, 0}
 	h[msgpcode.Double] = head{wireFloat64, 9, 0}
@@ -118,14 +115,7 @@ var heads = func() (h [256]head) {
 
 // parse reads the token at the start of b, which is not empty. Its size is 0 if there is none.
 func parse(b []byte) (t token, size int) {
-	c := b[0]
-	if c <= msgpcode.PosFixedNumHigh {
-		return token{wireUint, uint64(c)}, 1
-	}
-	if c >= msgpcode.NegFixedNumLow {
-		return token{wireInt, uint64(int8(c))}, 1
-	}
-	h := heads[c]
+	h := heads[b[0]]
 	t, size = token{h.kind, uint64(h.base)}, int(h.size)
 	if size <= 1 {
 		return t, size
@@ -172,9 +162,12 @@ func scan(data []byte, depth int) (int, error) {
 		if pos == len(data) {
 			return 0, corrupt("ends after %d bytes, inside a value", pos)
 		}
-		t, size := parse(data[pos:])
-		if size == 0 {
-			return 0, corrupt("no valid value at byte %d", pos)
+		h := heads[data[pos]] // most tokens are one byte, and not worth a call
+		t, size := token{h.kind, uint64(h.base)}, 1
+		if h.size != 1 {
+			if t, size = parse(data[pos:]); size == 0 {
+				return 0, corrupt("no valid value at byte %d", pos)
+			}
 		}
 		pos += size
 		switch {
@@ -263,6 +256,10 @@ func (r *reader) length() (int, error) {
 
 // operation reads the start of a difference, and says how many pairs it holds.
 func (r *reader) operation() (op, pairs int, err error) {
+	if len(r.b) > 2 && string(r.b[:2]) == replacePrefix {
+		r.b = r.b[2:]
+		return opReplace, 0, nil
+	}
 	if t := r.next(); t.kind == wireArray && t.n > 0 {
 		if code := r.next(); code.kind == wireUint && code.n <= opRanges {
 			op = int(code.n)
