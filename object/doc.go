@@ -1,0 +1,18 @@
+// Package object shares plain Go values between nodes, version by version.
+//
+// One node registers a value and commits its changes. Others map it, and sync when they choose:
+//
+//	master, err := object.Register(node, &camera, object.Name("camera"))
+//	camera.Zoom = 2
+//	version, err := master.Commit(ctx)
+//
+//	replica, err := object.Map(ctx, node, object.Named("camera"), &camera)
+//	version, err := replica.Sync(ctx, object.Next)
+//
+// The value stays the application's. It is read only inside Register and Commit, and written
+// only inside Map and Sync, on the caller's goroutine, so it needs no lock.
+//
+// Values are structs, arrays, slices, maps, pointers, time.Time, UUIDs and binary marshalers,
+// with msgpack tags. A commit sends what differs from the version before. Fields that a replica
+// lacks are skipped, so old and new builds mix, and mapping into a *any needs no type at all.
+package object

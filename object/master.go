@@ -1,0 +1,236 @@
+package object
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"sync"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/collage/collage/co"
+	"github.com/collage/collage/internal/buffer"
+	"github.com/collage/collage/internal/codec"
+	"github.com/collage/collage/internal/directory"
+	"github.com/collage/collage/internal/plane"
+	"github.com/collage/collage/internal/poll"
+	"github.com/collage/collage/internal/wire"
+)
+
+// A Master is the one instance of an object that makes versions.
+type Master struct {
+	service *service
+	entry   directory.Entry
+	value   unsafe.Pointer
+	version atomic.Uint64
+	turn    turn
+	ready   chan struct{} // wakes a Commit that waits for a replica
+	pace    poll.Pace
+
+	state    sync.Mutex // may be held for as long as a copy of the value takes
+	history  *history
+	size     int // the last snapshot's, plus the changes since
+	snapshot sharedSnapshot
+
+	mu        sync.Mutex
+	closed    bool
+	audience  []*audience
+	future    []*subscriber // waiting for a version that is not made yet
+	interrupt context.CancelFunc
+}
+
+// Register makes value, a pointer, an object at version First. It refuses a value that holds
+// a channel, a function or a cycle, and names the field.
+func Register(n *co.Node, value any, opts ...RegisterOption) (*Master, error) {
+	cfg, err := configure[registerFunc](opts)
+	if err == nil {
+		var m *Master
+		if m, err = serviceOf(plane.NodeOf(n)).register(value, cfg); err == nil {
+			return m, nil
+		}
+	}
+	if cfg.name == "" {
+		return nil, fmt.Errorf("register %T: %w", value, err)
+	}
+	return nil, fmt.Errorf("register %q: %w", cfg.name, err)
+}
+
+func (s *service) register(value any, cfg registerConfig) (*Master, error) {
+	plan, ptr, err := codec.Of(value)
+	if err != nil {
+		return nil, err
+	}
+	h, err := newHistory(plan, ptr, cfg.keep)
+	if err != nil {
+		return nil, err
+	}
+	dir := directory.Of(s.node)
+	m := &Master{
+		service: s,
+		entry:   dir.NewEntry(directory.Object, cfg.name),
+		value:   ptr,
+		turn:    newTurn(),
+		ready:   make(chan struct{}, 1),
+		history: h,
+		size:    h.head.Size(),
+	}
+	m.version.Store(uint64(First))
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return nil, plane.ErrClosed
+	}
+	if err := dir.Publish(m.entry); err != nil {
+		return nil, err
+	}
+	s.masters[m.entry.Handle] = m
+	return m, nil
+}
+
+// Version is the newest.
+func (m *Master) Version() Version { return Version(m.version.Load()) }
+
+// Ref names the object at its newest version.
+func (m *Master) Ref() Ref { return Ref{ID: m.entry.ID, Name: m.entry.Name, Version: m.Version()} }
+
+// Commit makes the value's present state the next version, and sends the difference to the replicas.
+// Without a change, or with an error, it makes no version and returns the current one.
+//
+// It waits for a replica that was mapped with [MaxVersions], and for a peer whose queue
+// is full for as long as that peer keeps reading.
+func (m *Master) Commit(ctx context.Context, opts ...CommitOption) (Version, error) {
+	err := m.turn.take(ctx)
+	if err == nil {
+		err = m.commit(ctx)
+		defer m.turn.give()
+	}
+	if err != nil {
+		err = fmt.Errorf("commit %v: %w", m.entry, err)
+	}
+	return m.Version(), err
+}
+
+func (m *Master) commit(ctx context.Context) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	change := buffer.Get(0)
+	defer change.Release()
+
+	m.state.Lock()
+	defer m.state.Unlock()
+	if m.history == nil {
+		return net.ErrClosed
+	}
+	changed, err := m.history.head.Diff(change, m.value)
+	if err != nil || !changed {
+		return err
+	}
+	if err := m.service.node.Fits(change.Len()); err != nil {
+		return err
+	}
+	if err := m.publish(ctx, change); err != nil {
+		return err
+	}
+	// The difference is on its way while the master's own copy catches up.
+	if err := m.history.add(change); err != nil {
+		m.closeLocked()
+		return fmt.Errorf("the object is closed, as its value does not decode to what was encoded: %w", err)
+	}
+	m.size += change.Len()
+	m.snapshot.drop()
+	m.serveFuture()
+	return nil
+}
+
+// publish waits until nobody holds the next version up, and posts it. The caller holds m.state,
+// which is let go during a wait, so that replicas can map meanwhile.
+func (m *Master) publish(ctx context.Context, change *buffer.Buffer) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	var roomy []*audience // waited for once already; other senders must not starve this one
+	for {
+		if m.closed {
+			return net.ErrClosed
+		}
+		behind, full := m.obstacles(change.Len(), roomy)
+		if !behind && full == nil {
+			break
+		}
+		err := m.unlocked(ctx, func(ctx context.Context) error {
+			if behind {
+				return m.service.node.Wait(ctx, m.ready, &m.pace)
+			}
+			return full.peer.RoomOrStall(ctx, change.Len())
+		})
+		switch {
+		case m.closed || errors.Is(err, plane.ErrClosed):
+			return net.ErrClosed
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case behind:
+		case err != nil:
+			m.cutOff(full, fmt.Errorf("%w: this node stopped reading while the master's queue was full", ErrGone))
+		default:
+			roomy = append(roomy, full)
+		}
+	}
+	for _, a := range m.audience {
+		if err := a.peer.Fits(change.Len()); err != nil {
+			m.cutOff(a, fmt.Errorf("%w: %w", ErrGone, err))
+		}
+	}
+	head := make(wire.Fields, 0, 24).Uint(m.entry.Handle).Uint(m.version.Add(1))
+	for _, a := range m.audience {
+		if a.live > 0 {
+			a.peer.Post(kindChange, head, buffer.Whole(change))
+		}
+	}
+	return nil
+}
+
+// unlocked runs a wait that Close can end, without the master's locks.
+func (m *Master) unlocked(ctx context.Context, wait func(context.Context) error) error {
+	ctx, m.interrupt = context.WithCancel(ctx)
+	defer m.interrupt()
+	m.mu.Unlock()
+	m.state.Unlock()
+	defer m.mu.Lock()
+	defer m.state.Lock()
+	return wait(ctx)
+}
+
+// Close ends the object and frees its name. Replicas get every version that was committed,
+// and then ErrMasterGone.
+func (m *Master) Close() error {
+	m.state.Lock()
+	defer m.state.Unlock()
+	m.closeLocked()
+	return nil
+}
+
+func (m *Master) closeLocked() {
+	if m.history == nil {
+		return
+	}
+	m.history.release()
+	m.history = nil
+	m.snapshot.drop()
+	directory.Of(m.service.node).Withdraw(m.entry)
+
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.closed = true
+	if m.interrupt != nil {
+		m.interrupt()
+	}
+	for len(m.audience) > 0 {
+		m.dismiss(m.audience[0].subscribers[0], errMasterClosed)
+	}
+	m.service.mu.Lock()
+	defer m.service.mu.Unlock()
+	delete(m.service.masters, m.entry.Handle)
+}
+
+var errMasterClosed = fmt.Errorf("%w: it was closed", ErrMasterGone)

@@ -1,0 +1,151 @@
+package object
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/collage/collage/internal/plane"
+	"github.com/collage/collage/internal/wire"
+)
+
+// A subscription's number is chosen by the replica's node, and is its messages' first field.
+const (
+	// To the master.
+	kindSubscribe   = wire.ObjectKinds + iota + 1 // subscription, handle, version, once, most versions behind
+	kindUnsubscribe                               // subscription
+	kindPause                                     // subscription
+	kindSynced                                    // subscription, version
+	kindAsk                                       // subscription, ticket
+
+	// To replicas.
+	kindSnapshot // subscription, version, value
+	kindChange   // handle, version, difference
+	kindEnd      // subscription, last version sent, error
+	kindNewest   // subscription, ticket, version
+)
+
+// A service is the masters and replicas on one node.
+//
+// Locks are taken in this order: Master.state, Master.mu or Replica.mu, service.mu.
+type service struct {
+	node *plane.Node
+
+	mu      sync.Mutex
+	closed  bool
+	masters map[uint64]*Master // by handle
+	links   map[*plane.Peer]*link
+}
+
+// A link is the subscriptions between this node and one peer. service.mu guards it.
+type link struct {
+	// The peer's replicas of masters here.
+	subscribers map[uint64]*subscriber
+	unserved    []*subscriber
+	serving     bool
+
+	// This node's replicas of the peer's masters.
+	lastSubscription uint64
+	replicas         map[uint64]*Replica
+	followers        map[uint64][]*Replica // by handle; replaced, never changed in place
+}
+
+func init() {
+	plane.Provide(wire.Objects, func(n *plane.Node) plane.Service {
+		return &service{node: n, masters: map[uint64]*Master{}, links: map[*plane.Peer]*link{}}
+	})
+}
+
+func serviceOf(n *plane.Node) *service { return n.Service(wire.Objects).(*service) }
+
+func (s *service) link(p *plane.Peer) *link {
+	l := s.links[p]
+	if l == nil {
+		l = &link{subscribers: map[uint64]*subscriber{}, replicas: map[uint64]*Replica{}, followers: map[uint64][]*Replica{}}
+		s.links[p] = l
+	}
+	return l
+}
+
+// Receive implements plane.Service.
+func (s *service) Receive(from *plane.Peer, m plane.Message) error {
+	r := wire.Read(m.Data)
+	number := r.Uint()
+	switch m.Kind {
+	case kindChange:
+		s.onChange(from, number, &r, m)
+	case kindSnapshot, kindEnd, kindNewest:
+		s.mu.Lock()
+		replica := s.link(from).replicas[number]
+		s.mu.Unlock()
+		if replica != nil {
+			replica.receive(number, &r, m)
+		}
+	case kindSubscribe:
+		s.onSubscribe(from, number, &r)
+	case kindUnsubscribe, kindPause, kindSynced, kindAsk:
+		s.mu.Lock()
+		sub := s.link(from).subscribers[number]
+		s.mu.Unlock()
+		if sub != nil {
+			sub.master.receive(sub, m.Kind, &r)
+		}
+	}
+	return r.Err()
+}
+
+// PeerGone implements plane.Service.
+func (s *service) PeerGone(p *plane.Peer) {
+	s.mu.Lock()
+	l := s.link(p)
+	delete(s.links, p)
+	subscribers, replicas := slices.Collect(maps.Values(l.subscribers)), slices.Collect(maps.Values(l.replicas))
+	s.mu.Unlock()
+	for _, sub := range subscribers {
+		sub.master.unsubscribe(sub)
+	}
+	for _, r := range replicas {
+		r.masterLost(p.Err())
+	}
+}
+
+// Close implements plane.Service.
+func (s *service) Close() {
+	s.mu.Lock()
+	s.closed = true
+	masters := slices.Collect(maps.Values(s.masters))
+	var replicas []*Replica
+	for _, l := range s.links {
+		replicas = slices.AppendSeq(replicas, maps.Values(l.replicas))
+	}
+	s.mu.Unlock()
+	// Replicas first, so that a local one hears of its own end and not its master's.
+	for _, r := range replicas {
+		_ = r.Close()
+	}
+	for _, m := range masters {
+		_ = m.Close()
+	}
+}
+
+// A turn lets one Commit or Sync at a time use a value, and the others give up with their contexts.
+type turn chan struct{}
+
+func newTurn() turn { return make(turn, 1) }
+
+func (t turn) take(ctx context.Context) error {
+	select {
+	case t <- struct{}{}:
+		return nil
+	default:
+	}
+	select {
+	case t <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (t turn) give() { <-t }
