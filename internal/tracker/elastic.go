@@ -1,0 +1,75 @@
+package tracker
+
+import (
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+)
+
+// elastic is the state of a barrier that goes on without those who are missing.
+type elastic struct {
+	grace time.Duration
+	// The grace runs while half of the members wait. It pauses rather than starts again when they
+	// withdraw, so that entries with short timeouts still get a frozen member dropped.
+	spent   time.Duration
+	since   time.Time // zero while it is paused
+	dropped []uuid.UUID
+}
+
+func (e *elastic) note(node uuid.UUID) {
+	if len(e.dropped) < MaxParticipants && !slices.Contains(e.dropped, node) {
+		e.dropped = append(e.dropped, node)
+	}
+}
+
+func (e *elastic) run(running bool, now time.Time) {
+	if !e.since.IsZero() {
+		e.spent += now.Sub(e.since)
+	}
+	if e.since = (time.Time{}); running {
+		e.since = now
+	}
+}
+
+func (e *elastic) endRound() (dropped []uuid.UUID) {
+	dropped = e.dropped
+	*e = elastic{grace: e.grace}
+	return dropped
+}
+
+func (t *Tracker) dueElastic(now time.Time) int {
+	e := t.elastic
+	if len(t.active) == 0 {
+		e.run(false, now)
+		return 0
+	}
+	v := t.active[0]
+	// Members that wait at a newer version are not missing, though they won't come to this one.
+	e.run(v.released && 2*t.waiters >= len(t.members), now)
+	switch {
+	case !v.released && len(v.waiters) < v.height:
+		return 0
+	case !v.released || t.waiters == len(t.members):
+	case e.since.IsZero() || e.spent < e.grace:
+		return 0
+	default:
+		for _, p := range slices.Clone(t.members) {
+			if p.waiting == nil {
+				t.dismiss(p)
+			}
+		}
+	}
+	return len(v.waiters)
+}
+
+// Deadline is when Tick is due, or zero if it is not.
+func (t *Tracker) Deadline() time.Time {
+	if e := t.elastic; e != nil && !e.since.IsZero() {
+		return e.since.Add(e.grace - e.spent)
+	}
+	return time.Time{}
+}
+
+// Tick tells the tracker the time.
+func (t *Tracker) Tick(now time.Time) { t.settle(now) }

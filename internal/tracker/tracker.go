@@ -1,0 +1,220 @@
+// Package tracker decides a barrier's rounds. It holds no socket, goroutine or clock:
+// it is told what happened and when, and answers through a Sink.
+package tracker
+
+import (
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+)
+
+// MaxParticipants bounds a barrier's participants, and so its height.
+const MaxParticipants = 4096
+
+// A Participant is one value that can enter. The tracker owns all but its first fields.
+type Participant struct {
+	Node uuid.UUID
+	Name string
+	Seat any // the driver's way back to it
+
+	member  bool
+	gone    bool
+	waiting *version
+	ticket  uint64
+	entered uint64 // the newest version that it was counted at
+	round   Round  // the last that it was counted in
+	loss    *loss  // which it has not entered since
+	broken  *loss  // which it has been told of, and may have missed
+}
+
+// An Entry is a call of Enter. It says what the participant has seen,
+// as an answer may have crossed its withdrawal.
+type Entry struct {
+	Version   uint64
+	Ticket    uint64 // comes back in a Refusal
+	SeenRound uint64
+	SeenBreak uint64
+}
+
+// A Round is a release.
+type Round struct {
+	Version uint64
+	Number  uint64
+	Time    time.Time
+	Entered int
+	Dropped []uuid.UUID
+}
+
+// A Refusal ends an entry without a round. It is about a lost member if Break is set,
+// and else about a passed version.
+type Refusal struct {
+	Ticket uint64
+	Break  uint64
+	Reason string
+}
+
+// A Sink takes the tracker's answers. It must not call the tracker.
+type Sink interface {
+	Release(p *Participant, r *Round)
+	Refuse(p *Participant, r Refusal)
+}
+
+// A Tracker is one barrier's state.
+type Tracker struct {
+	sink Sink
+	versions
+
+	members []*Participant
+	waiters int
+	last    Round
+	lastIn  []*Participant // who was in the last round
+	losses  uint64
+	elastic *elastic // nil for a strict barrier
+}
+
+// New returns a tracker at version 1. A positive grace makes it elastic.
+func New(height int, grace time.Duration, sink Sink) *Tracker {
+	t := &Tracker{sink: sink, versions: versions{list: []*version{{number: 1, height: height}}}}
+	if grace > 0 {
+		t.elastic = &elastic{grace: grace}
+	}
+	return t
+}
+
+// CanCommit reports false when too many versions are not passed yet.
+func (t *Tracker) CanCommit() bool { return len(t.list) < MaxVersions }
+
+// Commit makes the next version.
+func (t *Tracker) Commit(height int, now time.Time) {
+	before := t.newest()
+	t.list = append(t.list, &version{number: before.number + 1, height: height})
+	if before.broken {
+		t.pass(before)
+	}
+	t.settle(now)
+}
+
+// Enter counts p in the round of its version, or answers at once.
+func (t *Tracker) Enter(p *Participant, e Entry, now time.Time) {
+	if p.gone {
+		return
+	}
+	t.stopWaiting(p)
+	p.ticket = e.Ticket
+	if p.broken != nil && e.SeenBreak >= p.broken.number {
+		p.broken = nil
+	}
+	if p.round.Number > e.SeenRound {
+		t.sink.Release(p, &p.round)
+	} else if t.meetsBreak(p, e.Version) {
+		t.refuseBroken(p)
+	} else if v := t.at(e.Version); v == nil || v.passed {
+		t.sink.Refuse(p, Refusal{Ticket: p.ticket})
+	} else {
+		if !p.member {
+			p.member, t.members = true, append(t.members, p)
+		}
+		p.loss, p.waiting, p.entered = nil, v, max(p.entered, v.number)
+		t.waiters++
+		t.addWaiter(v, p)
+	}
+	t.settle(now)
+}
+
+// Withdraw takes p's entry back, if it is still waiting.
+func (t *Tracker) Withdraw(p *Participant, now time.Time) {
+	t.stopWaiting(p)
+	t.settle(now)
+}
+
+// Leave ends p for good. How says whether it "was lost" or "closed".
+func (t *Tracker) Leave(p *Participant, how string, now time.Time) {
+	t.stopWaiting(p)
+	p.gone = true
+	if p.member {
+		t.dismiss(p)
+		if t.elastic == nil {
+			t.breakFor(p, how)
+		}
+	}
+	t.settle(now)
+}
+
+func (t *Tracker) dismiss(p *Participant) {
+	p.member = false
+	t.members = slices.DeleteFunc(t.members, func(m *Participant) bool { return m == p })
+	if t.elastic != nil {
+		t.elastic.note(p.Node)
+	}
+}
+
+func (t *Tracker) stopWaiting(p *Participant) {
+	if p.waiting != nil {
+		t.removeWaiter(p.waiting, p)
+		p.waiting = nil
+		t.waiters--
+	}
+}
+
+// settle releases every round that is due. Only the oldest version with waiters can be.
+func (t *Tracker) settle(now time.Time) {
+	for {
+		t.passIfLeftBehind()
+		n := t.due(now)
+		if n == 0 {
+			return
+		}
+		t.release(t.active[0], n, now)
+	}
+}
+
+// due is how many waiters of the oldest awaited version leave now.
+func (t *Tracker) due(now time.Time) int {
+	if t.elastic != nil {
+		return t.dueElastic(now)
+	}
+	if len(t.active) > 0 && len(t.active[0].waiters) >= t.active[0].height {
+		return t.active[0].height
+	}
+	return 0
+}
+
+func (t *Tracker) release(v *version, n int, now time.Time) {
+	t.last = Round{Version: v.number, Number: t.last.Number + 1, Time: now, Entered: n}
+	if t.elastic != nil {
+		t.last.Dropped = t.elastic.endRound()
+	}
+	v.released, v.broken = true, false
+	t.lastIn = append(t.lastIn[:0], v.waiters[:n]...)
+	t.removeFirst(v, n)
+	t.waiters -= n
+	for _, p := range t.lastIn {
+		p.waiting, p.round = nil, t.last
+		t.sink.Release(p, &t.last)
+	}
+	for t.list[0] != v {
+		t.pass(t.list[0])
+	}
+}
+
+// passIfLeftBehind passes the last round's version once all who were in that round have moved on.
+func (t *Tracker) passIfLeftBehind() {
+	v := t.at(t.last.Version)
+	if v == nil || v.passed || v == t.newest() {
+		return
+	}
+	if !slices.ContainsFunc(t.lastIn, func(p *Participant) bool { return p.member && p.entered <= v.number }) {
+		t.pass(v)
+	}
+}
+
+func (t *Tracker) pass(v *version) {
+	for len(v.waiters) > 0 {
+		p := v.waiters[0]
+		t.stopWaiting(p)
+		t.sink.Refuse(p, Refusal{Ticket: p.ticket})
+	}
+	v.passed = true
+	t.trim()
+}
