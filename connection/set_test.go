@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"io"
 	"net"
 	"testing"
 	"testing/synctest"
@@ -72,6 +73,29 @@ func TestReadAheadIsBounded(t *testing.T) {
 		synctest.Wait()
 		if ahead := topUp(t, peer) + topUp(t, peer); ahead != 64<<10 {
 			t.Errorf("the set read %d bytes ahead", ahead)
+		}
+	})
+}
+
+func TestRemoveGivesBackWhatWasReadAhead(t *testing.T) {
+	inBubble(t, func(t *testing.T, s *connection.Set) {
+		peer, c := conntest.Pair(t, "pipe://", plain)
+		want := conntest.Pattern(1, 100<<10)
+		must(t, s.Add(c))
+		var got []byte
+		for _, part := range [][]byte{want[:10], want[10:20]} { // so that the ring wraps
+			_, err := peer.Write(part)
+			must(t, err)
+			synctest.Wait()
+			got = append(got, next(t, s).Data...)
+		}
+		_, err := peer.Write(want[20:])
+		must(t, errors.Join(err, peer.Close()))
+		synctest.Wait()
+		s.Remove(c)
+		rest, err := io.ReadAll(c)
+		if got = append(got, rest...); err != nil || !bytes.Equal(got, want) {
+			t.Errorf("got %d bytes that differ from the %d sent, %v", len(got), len(want), err)
 		}
 	})
 }

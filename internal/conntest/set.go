@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"runtime"
 	"testing"
 
 	"github.com/collage/collage/connection"
@@ -65,7 +66,15 @@ func testSetEvents(t *testing.T, f *fixture) {
 func testSetRemove(t *testing.T, f *fixture) {
 	a, b := f.pair(t)
 	want := Pattern(2, 2<<20)
-	sent := sendAndClose(a, want)
+	half := make(chan struct{})
+	sent := background(func() error {
+		_, err := a.Write(want)
+		select {
+		case <-half: // until then a has to read
+		case <-f.ctx.Done():
+		}
+		return errors.Join(err, a.Close())
+	})
 	s := newSet(t)
 	var got []byte
 	for len(got) < len(want)/2 {
@@ -78,11 +87,18 @@ func testSetRemove(t *testing.T, f *fixture) {
 			t.Fatal("Remove must succeed once")
 		}
 		got = append(got, e.Data...) // still valid
+
+		// With no Select, all that the set reads has to come back.
+		must(t, s.Add(b))
+		exchange(t, b, a, "gives the set time to read")
+		runtime.Gosched()
+		s.Remove(b)
 		p := make([]byte, 1000)
 		n, err := b.Read(p)
 		must(t, err)
 		got = append(got, p[:n]...)
 	}
+	close(half)
 	rest, err := io.ReadAll(b)
 	must(t, errors.Join(err, sent()))
 	wantBytes(t, append(got, rest...), want)
