@@ -1,0 +1,42 @@
+package main
+
+import (
+	"embed"
+	"os"
+	"path/filepath"
+	"strconv"
+
+	"github.com/collage/collage/bench/internal/harness"
+)
+
+const openMPI = "Open MPI"
+
+var mpiNeeds = []string{"mpicc", "mpirun"} // Debian's libopenmpi-dev and openmpi-bin
+
+//go:embed mpi/*.c
+var mpiSources embed.FS
+
+// runMPI builds mpi/NAME.c and runs it to its end, over TCP on loopback.
+func runMPI(t *harness.Trial, name string, processes int, args ...string) error {
+	source, err := mpiSources.ReadFile("mpi/" + name + ".c")
+	if err != nil {
+		return err
+	}
+	program := filepath.Join(t.Dir, name)
+	if err := os.WriteFile(program+".c", source, 0o600); err != nil {
+		return err
+	}
+	if err := t.Start("mpicc", "-O2", "-o", program, program+".c").Wait(); err != nil {
+		return err
+	}
+	command := []string{
+		"mpirun", "--oversubscribe", "-n", strconv.Itoa(processes),
+		"--mca", "btl", "tcp,self", "--mca", "pml", "ob1",
+		"--mca", "btl_tcp_if_include", "lo", "--mca", "oob_tcp_if_include", "lo",
+	}
+	if os.Geteuid() == 0 {
+		command = append(command, "--allow-run-as-root")
+	}
+	command = append(command, program)
+	return t.Start(append(command, args...)...).Wait()
+}
