@@ -1,0 +1,173 @@
+// Package layers_test keeps the module's imports running downward.
+package layers_test
+
+import (
+	"errors"
+	"fmt"
+	"go/parser"
+	"go/token"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path"
+	"strconv"
+	"strings"
+	"testing"
+	"testing/fstest"
+)
+
+const (
+	module = "github.com/collage/collage"
+	root   = "../.."
+)
+
+// house lists the rooms floor by floor, from the ground up. A package may import
+// its own room and any lower floor. A room ending in "/..." holds a whole tree;
+// any other holds one package and the internal tree beneath it.
+// An internal package is on the ground floor unless it is listed higher.
+var house = [][]string{
+	{"internal/..."},
+	{"connection"},
+	{"multicast", "rdma", "internal/conntest"},
+	{"internal/plane/..."},
+	{"internal/command", "internal/directory"},
+	{"co"},
+	{"object", "co/launch", "co/discovery", "co/coproc", "co/cotest"},
+	{"barrier", "object/queue", "object/blob"},
+	{"cmd/...", "examples/..."},
+}
+
+// locate returns the most specific room that holds pkg, or "" if none does.
+func locate(pkg string) (room string, floor int) {
+	for f, rooms := range house {
+		for _, r := range rooms {
+			tree, whole := strings.CutSuffix(r, "/...")
+			if !whole {
+				tree += "/internal"
+			}
+			if (pkg == r || strings.HasPrefix(pkg+"/", tree+"/")) && len(r) > len(room) {
+				room, floor = r, f
+			}
+		}
+	}
+	return room, floor
+}
+
+// inspect reads the sources whatever their build tags, so that one system checks
+// all. Tests are exempt: they may use fixtures from above, such as co/cotest.
+func inspect(tree fs.FS) (files int, faults []string, err error) {
+	err = fs.WalkDir(tree, ".", func(name string, d fs.DirEntry, err error) error {
+		switch {
+		case err != nil || name == ".":
+			return err
+		case d.IsDir():
+			_, err := fs.Stat(tree, name+"/go.mod")
+			if err == nil || d.Name() == "testdata" || strings.ContainsAny(d.Name()[:1], "._") {
+				return fs.SkipDir
+			}
+			return nil
+		case !strings.HasSuffix(name, ".go") || strings.HasSuffix(name, "_test.go"):
+			return nil
+		}
+		source, err := fs.ReadFile(tree, name)
+		if err != nil {
+			return err
+		}
+		files++
+		found, err := inspectFile(name, source)
+		faults = append(faults, found...)
+		return err
+	})
+	return files, faults, err
+}
+
+func inspectFile(name string, source []byte) (faults []string, err error) {
+	room, floor := locate(path.Dir(name))
+	if room == "" {
+		return []string{name + ": its package has no room in the house: add one, or move it under internal/"}, nil
+	}
+	file, err := parser.ParseFile(token.NewFileSet(), name, source, parser.ImportsOnly)
+	if err != nil {
+		return nil, err
+	}
+	for _, spec := range file.Imports {
+		imported, err := strconv.Unquote(spec.Path.Value)
+		if err != nil {
+			return nil, err
+		}
+		if imported == "C" {
+			faults = append(faults, name+": uses cgo")
+		}
+		if pkg, ours := strings.CutPrefix(imported, module+"/"); ours {
+			if r, f := locate(pkg); r == "" || r != room && f >= floor {
+				faults = append(faults, fmt.Sprintf("%s: imports %s, which is not below %s", name, pkg, room))
+			}
+		}
+	}
+	return faults, nil
+}
+
+func TestImportsRunDownward(t *testing.T) {
+	files, faults, err := inspect(os.DirFS(root))
+	if err != nil || files == 0 {
+		t.Fatalf("read %d files: %v", files, err)
+	}
+	for _, fault := range faults {
+		t.Error(fault)
+	}
+}
+
+func TestInspectFindsFaults(t *testing.T) {
+	for _, c := range []struct {
+		file, imports, fault string
+	}{
+		{"barrier/a.go", module + "/object", ""},
+		{"co/a.go", module + "/internal/plane", ""},
+		{"internal/plane/a.go", module + "/multicast", ""},
+		{"internal/codec/a.go", module + "/internal/buffer", ""},
+		{"rdma/a.go", module + "/rdma/internal/verbs", ""},
+		{"examples/wall/a.go", module + "/examples/internal/obj", ""},
+		{"co/a_test.go", module + "/co/cotest", ""},
+		{"co/a_windows.go", module + "/object", "not below"},
+		{"multicast/a.go", module + "/rdma", "not below"},
+		{"connection/a.go", module + "/internal/plane", "not below"},
+		{"internal/plane/a.go", module + "/co", "not below"},
+		{"internal/planet/a.go", module + "/connection", "not below"},
+		{"object/a.go", module + "/object/queue", "not below"},
+		{"util/a.go", "fmt", "no room"},
+		{"co/extra/a.go", "fmt", "no room"},
+		{"rdma/a.go", "C", "cgo"},
+	} {
+		source := fmt.Appendf(nil, "package p\nimport %q\n", c.imports)
+		_, faults, err := inspect(fstest.MapFS{c.file: {Data: source}})
+		got := strings.Join(faults, "; ")
+		if err != nil || (got == "") != (c.fault == "") || !strings.Contains(got, c.fault) {
+			t.Errorf("%s importing %s: got %q, %v; want %q", c.file, c.imports, got, err, c.fault)
+		}
+	}
+}
+
+// purego links the C library even without cgo, so either would cost users their static binary.
+func TestCoreNeedsNoC(t *testing.T) {
+	for _, system := range []string{"linux", "darwin", "windows"} {
+		list := exec.CommandContext(t.Context(), "go", "list", "-deps",
+			"-f", "{{if not .Standard}}{{.ImportPath}} {{len .CgoFiles}}{{end}}",
+			"./co", "./object", "./barrier")
+		list.Dir = root
+		// With cgo off, the files that use it would be left out of the list.
+		list.Env = append(os.Environ(), "GOOS="+system, "GOARCH=amd64", "CGO_ENABLED=1")
+		out, err := list.Output()
+		if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+			t.Fatalf("go list for %s: %v\n%s", system, err, exit.Stderr)
+		}
+		if err != nil || !strings.Contains(string(out), module+"/connection ") {
+			t.Fatalf("go list for %s does not reach connection: %v\n%s", system, err, out)
+		}
+		for line := range strings.Lines(string(out)) {
+			pkg, cgoFiles, _ := strings.Cut(strings.TrimSpace(line), " ")
+			if cgoFiles != "0" || strings.Contains(pkg, "/purego") {
+				t.Errorf("on %s, co, object and barrier pull in %s, which links C", system, pkg)
+			}
+		}
+	}
+}
