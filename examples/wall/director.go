@@ -1,0 +1,92 @@
+package main
+
+import (
+	"math"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/collage/collage/examples/internal/raster"
+)
+
+const (
+	framesPerTurn = 300
+	// rest is how long the model stands still after a viewer has turned it.
+	rest = 3 * time.Second
+)
+
+// director decides what each frame shows, when it starts, and which is the last.
+type director struct {
+	*options
+	monitor   *monitor
+	finishing atomic.Bool
+
+	// Only direct uses these.
+	began, due time.Time
+	last       bool   // the current frame is meant to be the last
+	rested     uint64 // frames in which the model stood still
+
+	mu       sync.Mutex
+	turned   raster.Camera // the sum of the viewers' drags
+	turnedAt time.Time
+}
+
+func newDirector(o *options, m *monitor) *director { return &director{options: o, monitor: m} }
+
+// cameraAt returns the view of a frame that nobody has turned.
+func cameraAt(frame uint64) raster.Camera {
+	return raster.Camera{Yaw: 0.3 + 2*math.Pi*float64(frame%framesPerTurn)/framesPerTurn, Pitch: 0.25}
+}
+
+// direct waits until the frame with this number is due, and fills it in.
+func (d *director) direct(f *Frame, number uint64) {
+	if d.last && number == f.Number+1 {
+		f.Done = true
+		return
+	}
+	if number > 1 {
+		d.pace()
+	}
+	d.last = d.finishing.Load() ||
+		d.frames > 0 && number >= d.frames ||
+		d.limit > 0 && number > 1 && time.Since(d.began) > d.limit
+	f.Number = number
+	f.Capture = d.monitor.watched.Swap(false) || d.last
+
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if time.Since(d.turnedAt) < rest {
+		d.rested++
+	}
+	f.Camera = cameraAt(number - d.rested)
+	f.Camera.Yaw += d.turned.Yaw
+	f.Camera.Pitch += d.turned.Pitch
+}
+
+// pace keeps to -fps. It does not hurry to make up for a slow frame.
+func (d *director) pace() {
+	now := time.Now()
+	if d.began.IsZero() {
+		d.began = now
+	}
+	if d.fps == 0 {
+		return
+	}
+	if d.due = d.due.Add(time.Second / time.Duration(d.fps)); d.due.Before(now) {
+		d.due = now
+	}
+	time.Sleep(d.due.Sub(now))
+}
+
+// turn turns the model by a viewer's drag, but never upside down.
+func (d *director) turn(by raster.Camera) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	level := -cameraAt(0).Pitch
+	d.turned.Yaw = math.Mod(d.turned.Yaw+by.Yaw, 2*math.Pi)
+	d.turned.Pitch = min(max(d.turned.Pitch+by.Pitch, level-math.Pi/2), level+math.Pi/2)
+	d.turnedAt = time.Now()
+}
+
+// finish makes the next frame the last.
+func (d *director) finish() { d.finishing.Store(true) }

@@ -1,0 +1,141 @@
+//go:build unix
+
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+)
+
+func (p *process) signal(s os.Signal) {
+	p.t.Helper()
+	if err := p.cmd.Process.Signal(s); err != nil {
+		p.t.Fatal(err)
+	}
+}
+
+// startWall starts an application and four tiles of 40×30 pixels, and waits until they are in step.
+func startWall(t *testing.T, model string, args ...string) (app *process, tiles []*process, address string) {
+	t.Helper()
+	app = start(t, append([]string{"-role", "app", "-model", model, "-size", "40x30", "-frames", "0"}, args...)...)
+	address = app.expect(`application at (\S+)\n`)[0]
+	for i := range 4 {
+		tiles = append(tiles, startTile(t, i, address))
+	}
+	app.expect("4 of 4 tiles")
+	return app, tiles, address
+}
+
+func TestTilesStartFirstAndOutliveALostApplication(t *testing.T) {
+	t.Parallel()
+	dir, err := os.MkdirTemp("", "wall") // t.TempDir can be too long for a socket's path
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer os.RemoveAll(dir)
+	address := "unix://" + filepath.Join(dir, "socket")
+	tiles := []*process{startTile(t, 0, address), startTile(t, 1, address)}
+
+	model := tetrahedron(t)
+	first := start(t, "-role", "app", "-co-listen", address, "-layout", "2x1", "-size", "40x30", "-model", model, "-frames", "0")
+	first.expect("2 of 2 tiles")
+	first.kill()
+	for _, tile := range tiles {
+		tile.expect("waiting for the application")
+	}
+
+	// The next one has another model and layout, and its clean end ends the tiles.
+	start(t, "-role", "app", "-co-listen", address, "-layout", "1x2", "-size", "80x40", "-frames", "5").showed("", 80, 80)
+	for _, tile := range tiles {
+		tile.succeeds()
+	}
+}
+
+func TestKilledTileComesBack(t *testing.T) {
+	t.Parallel()
+	model := tetrahedron(t)
+	app, tiles, address := startWall(t, model, "-grace", "1h") // a dead tile needs no grace
+	tiles[2].kill()
+	app.expect("tile 2 dropped out")
+
+	wrong := startTile(t, 4, address)
+	wrong.expect("this 2x2 wall has tiles 0 to 3")
+
+	tiles[2] = startTile(t, 2, address)
+	app.expect("tile 2 is in step")
+	app.signal(os.Interrupt)
+	app.showed(model, 80, 60)
+	for _, tile := range tiles {
+		tile.succeeds()
+	}
+}
+
+func TestFrozenTileHoldsTheWallOnce(t *testing.T) {
+	t.Parallel()
+	const grace = time.Second
+	model := tetrahedron(t)
+	app, tiles, _ := startWall(t, model, "-grace", grace.String())
+	tiles[1].signal(syscall.SIGSTOP)
+	held, err := time.ParseDuration(app.expect(`tile 1 dropped out at frame \d+, which took (\S+)\n`)[0])
+	if err != nil || held < grace*9/10 || held > 3*grace { // the peer timeout would be 5 s
+		t.Errorf("the wall was held for %v (%v), want about %v", held, err, grace)
+	}
+	// A wall that waited in every round would show one frame between two of these lines.
+	const running = `frame +(\d+) .* 3 of 4 tiles`
+	if before, after := app.number(running), app.number(running); after-before < 3 {
+		t.Errorf("the wall went from frame %d to %d in a second", before, after)
+	}
+
+	tiles[1].signal(syscall.SIGCONT)
+	app.expect("tile 1 is in step")
+	app.signal(os.Interrupt)
+	app.showed(model, 80, 60)
+	if n := strings.Count(app.text(), "dropped out"); n != 1 {
+		t.Errorf("%d drops, want 1", n)
+	}
+}
+
+// Tiles that join while a slow application rests finish a round without it.
+// It must not then wait for them while they wait for its next frame.
+func TestWallSurvivesARoundWithoutTheApplication(t *testing.T) {
+	t.Parallel()
+	model := tetrahedron(t)
+	app, tiles, address := startWall(t, model, "-fps", "1", "-grace", "200ms")
+	for _, tile := range tiles {
+		tile.kill()
+	}
+	app.expect("dropped out")
+	for i := range tiles {
+		startTile(t, i, address)
+	}
+	for range tiles {
+		app.expect("is in step")
+	}
+}
+
+func TestMissingTileIsReported(t *testing.T) {
+	t.Parallel()
+	app, tiles, _ := startWall(t, tetrahedron(t))
+	tiles[3].signal(os.Interrupt)
+	tiles[3].succeeds()
+	app.expect("tile 3 dropped out")
+	app.signal(os.Interrupt)
+	app.expect(`tiles \[3\] did not show that frame`)
+	app.succeeds()
+}
+
+func TestFrozenChildEndsWithTheApplication(t *testing.T) {
+	t.Parallel()
+	app := start(t, "-model", tetrahedron(t), "-size", "40x30", "-frames", "0")
+	child := app.number(`tile 0 is process (\d+)\n`)
+	app.expect("4 of 4 tiles")
+	if err := syscall.Kill(child, syscall.SIGSTOP); err != nil {
+		t.Fatal(err)
+	}
+	app.signal(syscall.SIGTERM)
+	app.succeeds() // only once the children have let go of its output
+}

@@ -1,0 +1,117 @@
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/collage/collage/co"
+)
+
+const (
+	maxLocalTiles = 64
+	// demoTime ends a run with no -frames on a machine too slow for the default count.
+	demoTime = 8 * time.Second
+)
+
+type options struct {
+	flags *flag.FlagSet
+	node  co.Config
+
+	role   string
+	tile   int
+	child  bool
+	layout Layout
+	frames uint64        // 0 is until Ctrl-C
+	limit  time.Duration // 0 is none
+	fps    uint
+	grace  time.Duration
+	model  string
+	out    string
+	serve  bool
+	http   string
+}
+
+// parseOptions reads the command line. Like package flag, it exits on a flag that it cannot parse.
+func parseOptions(args []string) (*options, error) {
+	fs := flag.NewFlagSet("wall", flag.ExitOnError)
+	o := &options{flags: fs, layout: Layout{Grid: Size{2, 2}, Tile: Size{480, 270}}}
+	fs.StringVar(&o.role, "role", "all", "all (the application, which starts its tiles on this host), app or tile")
+	fs.IntVar(&o.tile, "tile", 0, "with -role tile: which one, from 0 in reading order")
+	fs.BoolVar(&o.child, "child", false, "with -role tile: ignore Ctrl-C and end when standard input does")
+	fs.Var(&o.layout.Grid, "layout", "tiles, as `columnsxrows`")
+	fs.Var(&o.layout.Tile, "size", "pixels of one tile, as `widthxheight`")
+	fs.Uint64Var(&o.frames, "frames", framesPerTurn, "frames to show; 0, the default with -serve, runs until Ctrl-C")
+	fs.UintVar(&o.fps, "fps", 60, "most frames a second; 0 is as fast as the tiles draw")
+	fs.DurationVar(&o.grace, "grace", 500*time.Millisecond, "how long the wall waits for a late tile")
+	fs.StringVar(&o.model, "model", "", "Wavefront OBJ `file` to show (default: a generated knot)")
+	fs.StringVar(&o.out, "out", "wall.png", "PNG `file` for the last frame; empty for none")
+	fs.BoolVar(&o.serve, "serve", false, "show the live wall in a browser")
+	fs.StringVar(&o.http, "http", "127.0.0.1:0", "`address` of the page; implies -serve")
+	o.node.RegisterFlags(fs)
+	if err := fs.Parse(args); err != nil {
+		return nil, err
+	}
+
+	given := map[string]bool{}
+	fs.Visit(func(f *flag.Flag) { given[f.Name] = true })
+	o.serve = o.serve || given["http"]
+	switch {
+	case given["frames"]:
+	case o.serve:
+		o.frames = 0
+	default:
+		o.limit = demoTime
+	}
+	if fs.NArg() > 0 {
+		return nil, fmt.Errorf("unexpected argument %q: a model goes after -model, and the page's address after -http", fs.Arg(0))
+	}
+	switch o.role {
+	case "tile":
+		return o, o.checkTile(given)
+	case "all", "app":
+		return o, o.checkApplication(given)
+	}
+	return nil, fmt.Errorf("-role %q: want all, app or tile", o.role)
+}
+
+func (o *options) checkTile(given map[string]bool) error {
+	for _, name := range []string{"layout", "size", "frames", "fps", "grace", "model", "out", "serve", "http"} {
+		if given[name] {
+			return fmt.Errorf("-%s is the application's flag: tiles get their settings from it", name)
+		}
+	}
+	if len(o.node.Join) == 0 {
+		return errors.New("-role tile needs the application's address, as in -co-join tcp://host:4242")
+	}
+	if !given["tile"] || o.tile < 0 {
+		return errors.New("-role tile needs -tile, a number from 0 in reading order")
+	}
+	return nil
+}
+
+func (o *options) checkApplication(given map[string]bool) error {
+	switch whole := o.layout.whole(); {
+	case given["tile"] || o.child:
+		return errors.New("-tile and -child need -role tile")
+	case max(whole.Dx(), whole.Dy()) > maxSide:
+		return fmt.Errorf("-layout and -size give %dx%d pixels, and a side may have %d", whole.Dx(), whole.Dy(), maxSide)
+	case o.role == "all" && o.layout.tiles() > maxLocalTiles:
+		return fmt.Errorf("-layout %v needs more than %d processes: use -role app, and start the tiles yourself", o.layout.Grid, maxLocalTiles)
+	case o.grace <= 0:
+		return fmt.Errorf("-grace %v: want more than 0, as in 500ms", o.grace)
+	case o.out == "":
+		return nil
+	}
+	// Find out now, not after the run, that the picture has nowhere to go.
+	if info, err := os.Stat(o.out); err == nil && info.IsDir() {
+		return fmt.Errorf("-out %s is a directory: name a file in it", o.out)
+	}
+	if _, err := os.Stat(filepath.Dir(o.out)); err != nil {
+		return fmt.Errorf("-out %s: %w", o.out, err)
+	}
+	return nil
+}
