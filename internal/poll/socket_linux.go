@@ -81,13 +81,13 @@ func (s *Socket) transfer(call func(int, []byte) (int, error), p []byte) (int, e
 		return 0, net.ErrClosed
 	}
 	for {
-		n, err := call(s.fd, p)
-		switch err { //nolint:errorlint // a bare errno, on the hot path
-		case unix.EINTR:
-		case unix.EAGAIN:
+		switch n, err := call(s.fd, p); {
+		case err == nil:
+			return n, nil
+		case errors.Is(err, unix.EAGAIN):
 			return 0, ErrWouldBlock
-		default:
-			return max(n, 0), err
+		case !errors.Is(err, unix.EINTR):
+			return 0, err
 		}
 	}
 }
