@@ -13,6 +13,8 @@ const (
 	framesPerTurn = 300
 	// rest is how long the model stands still after a viewer has turned it.
 	rest = 3 * time.Second
+	// swapTime bounds the wait for tiles on this host to report their swap.
+	swapTime = 20 * time.Millisecond
 )
 
 // director decides what each frame shows, when it starts, and which is the last.
@@ -45,6 +47,10 @@ func (d *director) direct(f *Frame, number uint64) {
 		return
 	}
 	if number > 1 {
+		if d.role == "all" {
+			// These tiles share cores, and one that began to draw would keep another from its swap.
+			d.monitor.awaitReports(swapTime)
+		}
 		d.pace()
 	}
 	d.last = d.finishing.Load() ||

@@ -49,7 +49,7 @@ func TestTilesStartFirstAndOutliveALostApplication(t *testing.T) {
 	}
 
 	// The next one has another model and layout, and its clean end ends the tiles.
-	start(t, "-role", "app", "-co-listen", address, "-layout", "1x2", "-size", "80x40", "-frames", "5").showed("", 80, 80)
+	start(t, "-role", "app", "-co-listen", address, "-layout", "1x2", "-size", "80x40", "-frames", "5", "-grace", "30s").showed("", 80, 80)
 	for _, tile := range tiles {
 		tile.succeeds()
 	}

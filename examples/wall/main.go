@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"image/png"
 	"log"
@@ -25,6 +26,8 @@ func main() {
 	log.SetPrefix("wall: ")
 	o, err := parseOptions(os.Args[1:])
 	switch {
+	case errors.Is(err, flag.ErrHelp):
+		return
 	case err != nil:
 	case o.role == "tile":
 		log.SetPrefix(fmt.Sprintf("wall: tile %d: ", o.tile))

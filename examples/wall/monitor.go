@@ -54,7 +54,7 @@ type monitor struct {
 	first   time.Time          // when it left its first
 	tiles   []tileState
 	picture *picture      // the newest complete one
-	changed chan struct{} // closed and replaced with picture
+	changed chan struct{} // closed and replaced when a round has all its reports
 }
 
 // record is what is known of one round.
@@ -148,47 +148,64 @@ func (m *monitor) reported(from co.ID, report Report) {
 }
 
 func (m *monitor) publish(r *record) {
-	if !r.complete() || r.parts == nil || m.picture != nil && m.picture.frame > r.number {
+	if !r.complete() {
 		return
 	}
-	m.picture, r.parts = &picture{m.layout, r.number, r.parts}, nil
+	if r.parts != nil && (m.picture == nil || m.picture.frame < r.number) {
+		m.picture, r.parts = &picture{m.layout, r.number, r.parts}, nil
+	}
 	close(m.changed)
 	m.changed = make(chan struct{})
 }
 
-// pictureAfter waits for a picture of a later frame. It returns nil if ctx ends first.
-func (m *monitor) pictureAfter(ctx context.Context, frame uint64) *picture {
+// await waits until ready, which it calls with mu held, is true or ctx ends.
+func (m *monitor) await(ctx context.Context, ready func() bool) {
 	for {
 		m.mu.Lock()
-		p, changed := m.picture, m.changed
+		done, changed := ready(), m.changed
 		m.mu.Unlock()
-		if p != nil && p.frame > frame {
-			return p
+		if done {
+			return
 		}
 		select {
 		case <-changed:
 		case <-ctx.Done():
-			return nil
+			return
 		}
 	}
 }
 
-// lastPicture returns the last round's picture, or as much of it as arrives in time.
-func (m *monitor) lastPicture(limit time.Duration) *picture {
-	m.mu.Lock()
-	last := m.newest
-	m.mu.Unlock()
+// awaitReports waits until all tiles of the newest round have reported.
+func (m *monitor) awaitReports(limit time.Duration) {
 	ctx, cancel := context.WithTimeout(context.Background(), limit)
 	defer cancel()
-	m.pictureAfter(ctx, last-1)
+	m.await(ctx, func() bool {
+		r := &m.rounds[m.newest%keptRounds]
+		return r.reports >= r.expected
+	})
+}
 
+// pictureAfter waits for a picture of a later frame. It returns nil if ctx ends first.
+func (m *monitor) pictureAfter(ctx context.Context, frame uint64) (p *picture) {
+	m.await(ctx, func() bool {
+		if m.picture != nil && m.picture.frame > frame {
+			p = m.picture
+		}
+		return p != nil
+	})
+	return p
+}
+
+// lastPicture returns the newest round's picture, or as much of it as arrives in time.
+func (m *monitor) lastPicture(limit time.Duration) *picture {
+	m.awaitReports(limit)
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.picture != nil && m.picture.frame == last {
+	if m.picture != nil && m.picture.frame == m.newest {
 		return m.picture
 	}
-	p := &picture{m.layout, last, make([][]byte, len(m.tiles))}
-	copy(p.parts, m.rounds[last%keptRounds].parts)
+	p := &picture{m.layout, m.newest, make([][]byte, len(m.tiles))}
+	copy(p.parts, m.rounds[m.newest%keptRounds].parts)
 	return p
 }
 

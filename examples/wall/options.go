@@ -4,6 +4,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"time"
@@ -35,15 +36,15 @@ type options struct {
 	http   string
 }
 
-// parseOptions reads the command line. Like package flag, it exits on a flag that it cannot parse.
+// parseOptions reads the command line. After printing the help, it returns flag.ErrHelp.
 func parseOptions(args []string) (*options, error) {
-	fs := flag.NewFlagSet("wall", flag.ExitOnError)
+	fs := flag.NewFlagSet("wall", flag.ContinueOnError)
 	o := &options{flags: fs, layout: Layout{Grid: Size{2, 2}, Tile: Size{480, 270}}}
 	fs.StringVar(&o.role, "role", "all", "all (the application, which starts its tiles on this host), app or tile")
 	fs.IntVar(&o.tile, "tile", 0, "with -role tile: which one, from 0 in reading order")
 	fs.BoolVar(&o.child, "child", false, "with -role tile: ignore Ctrl-C and end when standard input does")
-	fs.Var(&o.layout.Grid, "layout", "tiles, as `columnsxrows`")
-	fs.Var(&o.layout.Tile, "size", "pixels of one tile, as `widthxheight`")
+	fs.Var(&o.layout.Grid, "layout", "the `grid` of tiles, columns first")
+	fs.Var(&o.layout.Tile, "size", "`pixels` of one tile, width first")
 	fs.Uint64Var(&o.frames, "frames", framesPerTurn, "frames to show; 0, the default with -serve, runs until Ctrl-C")
 	fs.UintVar(&o.fps, "fps", 60, "most frames a second; 0 is as fast as the tiles draw")
 	fs.DurationVar(&o.grace, "grace", 500*time.Millisecond, "how long the wall waits for a late tile")
@@ -52,8 +53,13 @@ func parseOptions(args []string) (*options, error) {
 	fs.BoolVar(&o.serve, "serve", false, "show the live wall in a browser")
 	fs.StringVar(&o.http, "http", "127.0.0.1:0", "`address` of the page; implies -serve")
 	o.node.RegisterFlags(fs)
+	fs.SetOutput(io.Discard) // or the list of flags would bury the error
 	if err := fs.Parse(args); err != nil {
-		return nil, err
+		if errors.Is(err, flag.ErrHelp) {
+			fs.SetOutput(os.Stdout)
+			fs.Usage()
+		}
+		return nil, fmt.Errorf("%w; -help lists the flags", err)
 	}
 
 	given := map[string]bool{}

@@ -160,12 +160,7 @@ func (p *process) showed(modelPath string, width, height int) int {
 	p.t.Helper()
 	frame := p.number(`wrote frame (\d+) to wall.png`)
 	p.succeeds()
-	p.compare(modelPath, image.Rect(0, 0, width, height), cameraAt(uint64(frame)))
-	return frame
-}
-
-func (p *process) compare(modelPath string, whole image.Rectangle, camera raster.Camera) {
-	p.t.Helper()
+	whole, camera := image.Rect(0, 0, width, height), cameraAt(uint64(frame))
 	model, err := loadModel(modelPath)
 	if err != nil {
 		p.t.Fatal(err)
@@ -196,6 +191,7 @@ func (p *process) compare(modelPath string, whole image.Rectangle, camera raster
 	if lit < whole.Dx()*whole.Dy()/20 {
 		p.t.Fatalf("only %d pixels show the model", lit)
 	}
+	return frame
 }
 
 func writeFile(t *testing.T, name, text string) string {

@@ -26,6 +26,8 @@ type Frame struct {
 	Number  uint64 // the barrier's round in which to show it
 	Camera  raster.Camera
 	Layout  Layout
+	Mesh    object.Ref
+	Swap    object.Ref
 	App     co.ID // where reports go
 	Capture bool  // send the pixels with the report
 	Done    bool  // the wall has ended
@@ -39,12 +41,7 @@ func application(ctx context.Context, node *co.Node, model *mesh.Mesh, d *direct
 		d.monitor.reported(from.ID(), r)
 		return struct{}{}, nil
 	})
-	if _, err := object.Register(node, model, object.Name("mesh")); err != nil {
-		return err
-	}
-	frame := Frame{Layout: d.layout, App: node.ID()}
-	d.direct(&frame, 1)
-	master, err := object.Register(node, &frame, object.Name("frame"))
+	shared, err := object.Register(node, model, object.Name("mesh"))
 	if err != nil {
 		return err
 	}
@@ -53,6 +50,13 @@ func application(ctx context.Context, node *co.Node, model *mesh.Mesh, d *direct
 	if err != nil {
 		return err
 	}
+	frame := Frame{Layout: d.layout, Mesh: shared.Ref(), Swap: swap.Ref(), App: node.ID()}
+	d.direct(&frame, 1)
+	master, err := object.Register(node, &frame, object.Name("frame"))
+	if err != nil {
+		return err
+	}
+
 	for !frame.Done {
 		entered := time.Now()
 		round, err := swap.Enter(ctx)
@@ -73,7 +77,8 @@ func application(ctx context.Context, node *co.Node, model *mesh.Mesh, d *direct
 func tile(ctx context.Context, node *co.Node, index int) error {
 	for {
 		err := follow(ctx, node, index)
-		if !errors.Is(err, object.ErrMasterGone) && !errors.Is(err, co.ErrPeerLost) {
+		lost := errors.Is(err, object.ErrMasterGone) || errors.Is(err, object.ErrNotFound) || errors.Is(err, co.ErrPeerLost)
+		if !lost || ctx.Err() != nil {
 			return err
 		}
 		log.Printf("%v; waiting for the application", err)
@@ -82,17 +87,17 @@ func tile(ctx context.Context, node *co.Node, index int) error {
 
 // follow draws one application's frames until it ends the wall or is lost.
 func follow(ctx context.Context, node *co.Node, index int) error {
-	var model mesh.Mesh
-	if _, err := object.Fetch(ctx, node, object.Named("mesh"), &model); err != nil {
-		return err
-	}
 	var frame Frame
 	replica, err := object.Map(ctx, node, object.Named("frame"), &frame)
 	if err != nil {
 		return err
 	}
 	defer replica.Close()
-	swap, err := barrier.Map(ctx, node, object.Named("swap"))
+	var model mesh.Mesh
+	if _, err := object.Fetch(ctx, node, frame.Mesh, &model); err != nil {
+		return err
+	}
+	swap, err := barrier.Map(ctx, node, frame.Swap)
 	if err != nil {
 		return err
 	}

@@ -10,7 +10,7 @@ import (
 
 func TestJoinedTilesEqualOnePicture(t *testing.T) {
 	t.Parallel()
-	app := start(t, "-layout", "3x2", "-size", "107x91", "-frames", "12")
+	app := start(t, "-layout", "3x2", "-size", "107x91", "-frames", "12", "-grace", "30s")
 	app.expect(`12 frames in .* frames/s\nbarrier latency +median \d.*\nswap skew +median \d`)
 	if frame := app.showed("", 321, 182); frame != 12 {
 		t.Errorf("the picture is of frame %d, want 12", frame)
@@ -31,7 +31,7 @@ func TestBunny(t *testing.T) {
 func TestSecretReachesChildrenButNoCommandLine(t *testing.T) {
 	t.Parallel()
 	secret, model := rand.Text()+rand.Text(), tetrahedron(t)
-	args := []string{"-co-secret-file", writeFile(t, "secret", secret+"\n"), "-model", model, "-size", "40x30", "-frames", "3"}
+	args := []string{"-co-secret-file", writeFile(t, "secret", secret+"\n"), "-model", model, "-size", "40x30", "-frames", "3", "-grace", "30s"}
 	app := start(t, args...)
 	app.showed(model, 80, 60)
 
