@@ -86,7 +86,7 @@ func Map(ctx context.Context, n *co.Node, ref object.Ref, opts ...MapOption) (*B
 			return b, nil
 		}
 		// A name outlives its master, but a version is one master's.
-		if !errors.Is(err, object.ErrMasterGone) || ref.ID != uuid.Nil || ref.Version != object.Head {
+		if !errors.Is(err, object.ErrMasterGone) || ref.ID != uuid.Nil || ref.Version != object.Head || ctx.Err() != nil {
 			return nil, fmt.Errorf("map barrier %v: %w", key, err)
 		}
 	}

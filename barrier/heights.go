@@ -87,18 +87,22 @@ func (b *Barrier) sync(ctx context.Context, v object.Version) error {
 			return b.obstacle()
 		}
 	case object.Newest:
-		b.asked++
-		ticket := b.asked
-		b.mu.Unlock()
-		b.line.ask(ticket)
-		b.mu.Lock()
-		// The answer follows every version that was made before it.
-		if err := b.await(ctx, func() bool { return b.answered >= ticket }); err != nil {
+		if err := b.catchUp(ctx); err != nil {
 			return errors.Join(err, b.moveTo(b.arrived))
 		}
 		v = b.arrived
 	}
 	return b.syncTo(ctx, v)
+}
+
+// catchUp asks the master for an answer, which follows every version that was made before it.
+func (b *Barrier) catchUp(ctx context.Context) error {
+	b.asked++
+	ticket := b.asked
+	b.mu.Unlock()
+	b.line.ask(ticket)
+	b.mu.Lock()
+	return b.await(ctx, func() bool { return b.answered >= ticket })
 }
 
 func (b *Barrier) syncTo(ctx context.Context, v object.Version) error {
