@@ -88,7 +88,7 @@ func take(answers *[]answer, p *player, refusal bool) (a answer, ok bool) {
 }
 
 func (r *referee) entered(p *player, e tracker.Entry, answers *[]answer) {
-	p.record.ticket = e.Ticket
+	p.ticket = e.Ticket
 	if n := len(p.counted); n > 0 && p.counted[n-1].Number > e.SeenRound {
 		a, _ := take(answers, p, false)
 		r.require(reflect.DeepEqual(a.round, p.counted[n-1]), "rule 5: %s missed %v, and got %v", p.Name, p.counted[n-1], a.round)
@@ -145,7 +145,7 @@ func (r *referee) left(p *player, answers *[]answer) {
 			q.unheard = append(q.unheard, c)
 		} else if r.heights[q.waitsAt] > c.remaining {
 			a, _ := take(answers, q, true)
-			r.require(a.refusal.Break > q.lastBreak && a.refusal.Ticket == q.record.ticket, "rule 6: %s waits on after a loss", q.Name)
+			r.require(a.refusal.Break > q.lastBreak && a.refusal.Ticket == q.ticket, "rule 6: %s waits on after a loss", q.Name)
 			q.lastBreak, r.broken[q.waitsAt] = a.refusal.Break, true
 			r.unqueue(q)
 		}
@@ -203,7 +203,7 @@ func (r *referee) judge(answers []answer, now, deadline time.Time) {
 				break
 			}
 			if a, ok := take(&answers, p, true); ok {
-				r.require(a.refusal == tracker.Refusal{Ticket: p.record.ticket}, "%s is refused with %+v", p.Name, a.refusal)
+				r.require(a.refusal == tracker.Refusal{Ticket: p.ticket}, "%s is refused with %+v", p.Name, a.refusal)
 				r.stale(p, p.waitsAt)
 				r.unqueue(p)
 			}
