@@ -99,6 +99,9 @@ func (c Config) resolve() (plane.Config, error) {
 			Backlog: positive("Limits.Backlog", c.Limits.Backlog, 256<<20),
 		},
 	}
+	if 0 < c.PeerTimeout && c.PeerTimeout < time.Millisecond {
+		errs = append(errs, fmt.Errorf("a PeerTimeout of %v would lose every peer; it needs a unit, as in 5*time.Second", c.PeerTimeout))
+	}
 	if size := len((&wire.Hello{Name: r.Name, Labels: r.Labels}).Frame()); size > wire.MaxHello/2 {
 		errs = append(errs, fmt.Errorf("the Name and Labels take %d bytes, and may take %d", size, wire.MaxHello/2))
 	}

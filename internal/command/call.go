@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"runtime/debug"
 	"sync"
 	"time"
@@ -65,7 +66,7 @@ func (s *Service) Call(ctx context.Context, to *plane.Peer, name string, request
 		delete(l.waiting, number)
 		s.mu.Unlock()
 		if unanswered {
-			to.Tell(kindCancel, head)
+			to.TellAfter(request.Len(), kindCancel, head)
 			return buffer.Slice{}, err
 		}
 		<-c.ready
@@ -120,9 +121,12 @@ func (s *Service) onCall(l *link, number uint64, r *wire.Reader, m plane.Message
 		delete(l.handling, number)
 		l.holding -= size
 		s.mu.Unlock()
-		if err == nil {
+		switch {
+		case err == nil:
 			l.peer.Post(kindResult, make(wire.Fields, 0, 16).Uint(number), buffer.Whole(result))
-		} else {
+		case s.node.Context().Err() != nil && (!ran || errors.Is(err, context.Canceled) || errors.Is(err, net.ErrClosed)):
+			// The node's closing cut the call short, which its goodbye says better.
+		default:
 			refuse(l.peer, number, ran, err)
 		}
 		cancel()

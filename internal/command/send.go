@@ -41,57 +41,76 @@ type send struct {
 	request buffer.Slice
 }
 
+// errFull is post's answer in place of a wait.
+var errFull = errors.New("the peer's queue is full")
+
 // Send queues a request for each peer, and returns the failures by the peers' places in to.
+// Peers with room come first, so that one that has stalled costs no other the request.
 func (s *Service) Send(ctx context.Context, name string, request *buffer.Buffer, to []*plane.Peer) (failed map[int]error) {
 	for i, p := range to {
-		sequence, err := s.admit(ctx, p, request.Len())
-		if err == nil {
-			p.Post(kindSend, make(wire.Fields, 0, 96).Uint(sequence).Text(name), buffer.Whole(request))
-			continue
+		if err := s.post(ctx, p, name, request, len(to) == 1); err != nil {
+			if failed == nil {
+				failed = map[int]error{}
+			}
+			failed[i] = err
 		}
-		if failed == nil {
-			failed = map[int]error{}
+	}
+	for i, p := range to {
+		if errors.Is(failed[i], errFull) {
+			failed[i] = s.post(ctx, p, name, request, true)
 		}
-		failed[i] = err
 	}
 	return failed
 }
 
-// admit waits for room and credit, and numbers a send that must then be posted.
-func (s *Service) admit(ctx context.Context, to *plane.Peer, size int) (sequence uint64, err error) {
-	if err := errors.Join(ctx.Err(), to.Fits(size)); err != nil {
-		return 0, err
+// post queues a send once there is room and credit for it.
+func (s *Service) post(ctx context.Context, to *plane.Peer, name string, request *buffer.Buffer, wait bool) error {
+	if err := errors.Join(ctx.Err(), to.Fits(request.Len())); err != nil {
+		return err
 	}
-	if err := to.Room(ctx, size); err != nil {
-		return 0, err
+	if !wait && !to.HasRoom(request.Len()) {
+		return errFull
+	}
+	if err := to.Room(ctx, request.Len()); err != nil {
+		return err
 	}
 	for {
-		s.mu.Lock()
-		l, err := s.linkTo(to)
-		if err != nil {
-			s.mu.Unlock()
-			return 0, err
+		credited, err := s.postOnCredit(to, name, request)
+		if credited == nil {
+			return err
 		}
-		// Credit comes back in quarters of the window, so less than that may never be paid.
-		o, window := &l.out, to.Window()
-		if o.unpaid <= window/4 || o.unpaid+cost(size) <= window {
-			o.last++
-			o.unpaid += cost(size)
-			sequence = o.last
-			s.mu.Unlock()
-			return sequence, nil
+		if !wait {
+			return errFull
 		}
-		if o.credited == nil {
-			o.credited = make(chan struct{})
-		}
-		credited := o.credited
-		s.mu.Unlock()
 		select {
 		case <-credited:
 		case <-ctx.Done():
-			return 0, ctx.Err()
+			return ctx.Err()
 		}
 	}
+}
+
+// postOnCredit queues a send, or returns a channel that is closed when it is worth another try.
+// Numbering and queueing are one step: a goodbye between them would leave a gap, and strand later sends.
+func (s *Service) postOnCredit(to *plane.Peer, name string, request *buffer.Buffer) (<-chan struct{}, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	l, err := s.linkTo(to)
+	if err != nil {
+		return nil, err
+	}
+	// Credit comes back in quarters of the window, so less than that may never be paid.
+	o, window, price := &l.out, to.Window(), cost(request.Len())
+	if o.unpaid > window/4 && o.unpaid+price > window {
+		if o.credited == nil {
+			o.credited = make(chan struct{})
+		}
+		return o.credited, nil
+	}
+	o.last++
+	o.unpaid += price
+	to.Post(kindSend, make(wire.Fields, 0, 96).Uint(o.last).Text(name), buffer.Whole(request))
+	return nil, nil
 }
 
 func (s *Service) onSend(l *link, sequence uint64, r *wire.Reader, m plane.Message) error {

@@ -107,6 +107,9 @@ func (s *Service) link(p *plane.Peer) *link {
 
 // Receive implements plane.Service.
 func (s *Service) Receive(from *plane.Peer, m plane.Message) error {
+	if m.Kind < kindCall || m.Kind > kindCredit {
+		return nil // of a newer release
+	}
 	r := wire.Read(m.Data)
 	number := r.Uint()
 	s.mu.Lock()

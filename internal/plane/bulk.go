@@ -28,9 +28,13 @@ type bulkMessage struct {
 	body buffer.Slice
 }
 
-func newBulkLane(p *Peer, conn connection.Connection) *bulkLane {
+// newBulkLane returns a lane that sends the bytes of first, if any, before all messages.
+func newBulkLane(p *Peer, conn connection.Connection, first []byte) *bulkLane {
 	b := &bulkLane{}
 	b.init(p, conn)
+	if len(first) > 0 {
+		b.push(bulkMessage{head: first})
+	}
 	return b
 }
 
@@ -41,9 +45,12 @@ func (b *bulkLane) post(kind wire.Kind, head []byte, body buffer.Slice) {
 		return
 	}
 	b.finished = kind == wire.KindGoodbye
-	m := bulkMessage{append(wire.AppendHeader(nil, kind, len(head)+len(body.Data)), head...), body.Retain()}
+	b.push(bulkMessage{append(wire.AppendHeader(nil, kind, len(head)+len(body.Data)), head...), body.Retain()})
+}
+
+func (b *bulkLane) push(m bulkMessage) {
 	b.queue = append(b.queue, m)
-	b.bytes.Add(int64(len(m.head) + len(body.Data)))
+	b.bytes.Add(int64(len(m.head) + len(m.body.Data)))
 	poll.Signal(b.wake)
 }
 

@@ -175,6 +175,7 @@ func (c *controlLane) write() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		c.finished, c.writing, c.chunks = true, true, nil
+		c.peer.node.gathering.remove(c)
 	}()
 	for c.await() {
 		for {

@@ -1,14 +1,18 @@
 package plane
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"strings"
 	"time"
 
 	"github.com/google/uuid"
 
 	"github.com/collage/collage/connection"
+	"github.com/collage/collage/internal/fault"
 	"github.com/collage/collage/internal/wire"
 )
 
@@ -44,10 +48,18 @@ func (n *Node) connect(caller context.Context, d connection.Description, want uu
 			return nil, ErrClosed
 		case caller.Err() != nil:
 			return nil, caller.Err()
+		case overdue(caller):
+			return nil, context.DeadlineExceeded
 		default:
 			return nil, err
 		}
 	}
+}
+
+// overdue sees a deadline that a socket has met before the context's own timer has.
+func overdue(ctx context.Context) bool {
+	deadline, ok := ctx.Deadline()
+	return ok && !time.Now().Before(deadline)
 }
 
 // dial makes one try. With errLinked it returns a peer that holds only the other node's hello.
@@ -55,8 +67,12 @@ func (n *Node) dial(ctx context.Context, d connection.Description, want uuid.UUI
 	ctx, cancel := context.WithTimeout(ctx, n.handshakeTime())
 	defer cancel()
 	defer func() {
-		if err != nil && !errors.Is(err, errLinked) && (ctx.Err() != nil || errors.Is(err, context.DeadlineExceeded)) {
+		switch {
+		case err == nil || errors.Is(err, errLinked) || Hopeless(err):
+		case ctx.Err() != nil || errors.Is(err, context.DeadlineExceeded):
 			err = fmt.Errorf("no answer within %v", n.handshakeTime())
+		case errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
+			err = errHungUp
 		}
 	}()
 	if isWildcard(d) && d.Interface == "" {
@@ -64,7 +80,7 @@ func (n *Node) dial(ctx context.Context, d connection.Description, want uuid.UUI
 	}
 	conn, err := connection.Dial(ctx, d.String(), n.cfg.Connection)
 	if err != nil {
-		return nil, err
+		return nil, dialError(d, err)
 	}
 	control := open(ctx, conn)
 	defer control.drop()
@@ -86,6 +102,16 @@ func (n *Node) dial(ctx context.Context, d connection.Description, want uuid.UUI
 	p := newPeer(n, theirs)
 	p.session, p.host, p.dialled = mine.Session, remoteHost(conn), d
 	return p, n.propose(ctx, p, control)
+}
+
+// dialError drops the address, which the caller names, and marks a transport
+// that the program lacks. Package connection tells of that in words only.
+func dialError(d connection.Description, err error) error {
+	err = cmp.Or(errors.Unwrap(err), err)
+	if strings.HasPrefix(err.Error(), "transport "+d.Transport+" is not ") {
+		return &fault.Error{Message: err.Error(), Matches: []error{err, errors.ErrUnsupported}}
+	}
+	return err
 }
 
 func (n *Node) awaitPeer(ctx context.Context, id uuid.UUID) *Peer {

@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"os"
 	"time"
 
 	"github.com/google/uuid"
@@ -20,6 +22,7 @@ const MaxPeers = 4096
 var (
 	errSelf   = errors.New("that address is this node's own")
 	errLinked = errors.New("the two nodes have a link already")
+	errHungUp = errors.New("the connection ended during the handshake")
 )
 
 func (n *Node) hello() *wire.Hello {
@@ -34,6 +37,9 @@ func (n *Node) hello() *wire.Hello {
 		Window:    n.cfg.Limits.Queue,
 	}
 }
+
+// greeting is the accepting side's first bytes.
+func (n *Node) greeting() []byte { return append(wire.Preamble(), n.hello().Frame()...) }
 
 // handshakeTime bounds the setting up of a link. A short PeerTimeout is about silence
 // on a running link, and must not make a busy node impossible to join.
@@ -61,6 +67,14 @@ func (o *opening) greet(mine *wire.Hello) (*wire.Hello, error) {
 		return nil, err
 	}
 	return wire.ReadHello(o)
+}
+
+// turnAway lets a stranger say what it has met. Closing over unread input
+// resets the connection, and on some systems the reset overtakes the answer.
+func (o *opening) turnAway() {
+	if o.send(wire.Preamble()) == nil && o.SetReadDeadline(time.Now().Add(tick)) == nil {
+		_, _ = io.CopyN(io.Discard, o, wire.MaxHello)
+	}
 }
 
 func (o *opening) keep() bool {
@@ -122,15 +136,20 @@ func (n *Node) establish(p *Peer, control *opening, rest func() (bulk connection
 }
 
 func (n *Node) launch(p *Peer, control *opening, bulk connection.Connection) error {
+	var greeting []byte
+	if p.dialled == (connection.Description{}) {
+		// The dialler waits for this, so both nodes know the peer by the time its Connect returns.
+		greeting = n.greeting()
+	}
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if n.closed {
 		return ErrClosed
 	}
 	if !control.keep() {
-		return context.DeadlineExceeded
+		return errHungUp
 	}
-	p.control, p.bulk = newControlLane(p, control.Connection), newBulkLane(p, bulk)
+	p.control, p.bulk = newControlLane(p, control.Connection), newBulkLane(p, bulk, greeting)
 	n.joined++
 	p.order = n.joined
 	n.announce(Event{Peer: p})
@@ -187,29 +206,34 @@ func (n *Node) dialBulk(ctx context.Context, p *Peer, control connection.Connect
 	case theirs.Node != p.ID():
 		return nil, fmt.Errorf("a second connection to %v reached node %q, not %v", control.Description(), theirs.Name, p)
 	case !bulk.keep():
-		return nil, ctx.Err()
+		return nil, errHungUp
 	}
 	return conn, nil
 }
 
 // answer is the accepting side of a handshake.
-func (n *Node) answer(conn connection.Connection) error {
+func (n *Node) answer(conn connection.Connection) (err error) {
 	ctx, cancel := context.WithTimeout(n.ctx, n.handshakeTime())
 	defer cancel()
+	defer func() {
+		if errors.Is(err, os.ErrDeadlineExceeded) {
+			err = fmt.Errorf("it did not finish the handshake within %v", n.handshakeTime())
+		}
+	}()
 	o := open(ctx, conn)
 	defer o.drop()
 	theirs, err := wire.ReadHello(o)
 	if err != nil {
 		if errors.Is(err, wire.ErrForeign) {
-			_ = o.send(wire.Preamble()) // lets the stranger say what it has met
+			o.turnAway()
 		}
-		return err
-	}
-	if err := o.send(wire.Preamble(), n.hello().Frame()); err != nil {
 		return err
 	}
 	if theirs.Bulk {
 		return n.attach(theirs, o)
+	}
+	if err := o.send(n.greeting()); err != nil {
+		return err
 	}
 	if v, err := wire.ReadVerdict(o); v != wire.Proceed || theirs.Node == n.id {
 		return err
@@ -243,6 +267,7 @@ func (n *Node) attach(theirs *wire.Hello, bulk *opening) error {
 	awaited := p != nil && p.order == 0 && p.session == theirs.Session
 	n.mu.Unlock()
 	if !awaited || !bulk.keep() {
+		_ = bulk.send(n.greeting()) // tells the dialler which node it has reached
 		return errors.New("it opened a second connection for a link that is not being set up")
 	}
 	select {

@@ -80,6 +80,7 @@ func (n *Node) keepJoined(d connection.Description, report func(error)) {
 			select {
 			case <-p.done:
 			case <-n.ctx.Done():
+				return
 			}
 			retry = newBackoff(n, "joining")
 			retry.warned = p.left // nothing is wrong when a peer that said goodbye stays away

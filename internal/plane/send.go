@@ -47,6 +47,15 @@ func (p *Peer) Post(kind wire.Kind, head []byte, body buffer.Slice) {
 // Tell is Post without a body.
 func (p *Peer) Tell(kind wire.Kind, fields []byte) { p.Post(kind, fields, buffer.Slice{}) }
 
+// TellAfter is Tell for a message that must not overtake an earlier one with a body of size bytes.
+func (p *Peer) TellAfter(size int, kind wire.Kind, fields []byte) {
+	if p.loop == nil && size > Small {
+		p.bulk.post(kind, fields, buffer.Slice{})
+	} else {
+		p.Tell(kind, fields)
+	}
+}
+
 // Urgent sends a message at once, ahead of all that Post has queued.
 // Urgent messages keep their order among themselves.
 func (p *Peer) Urgent(kind wire.Kind, fields []byte) {

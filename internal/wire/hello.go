@@ -90,7 +90,8 @@ func (h *Hello) Frame() []byte {
 		f = f.Text(key).Text(h.Labels[key])
 	}
 	f = f.Texts(h.Addresses).Int(int64(h.Timeout)).Int(h.Message).Int(h.Window)
-	return AppendFrame(nil, KindHello, f, nil)
+	// The last field means nothing to a node. It makes a web server answer, which waits for a whole line.
+	return AppendFrame(nil, KindHello, f.Uint('\n'), nil)
 }
 
 // ReadHello reads the preamble and the Hello, and no byte beyond them.
