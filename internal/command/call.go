@@ -121,11 +121,12 @@ func (s *Service) onCall(l *link, number uint64, r *wire.Reader, m plane.Message
 		delete(l.handling, number)
 		l.holding -= size
 		s.mu.Unlock()
+		ending := s.node.Context().Err() != nil || l.peer.Err() != nil
 		switch {
 		case err == nil:
 			l.peer.Post(kindResult, make(wire.Fields, 0, 16).Uint(number), buffer.Whole(result))
-		case s.node.Context().Err() != nil && (!ran || errors.Is(err, context.Canceled) || errors.Is(err, net.ErrClosed)):
-			// The node's closing cut the call short, which its goodbye says better.
+		case ending && (!ran || errors.Is(err, context.Canceled) || errors.Is(err, net.ErrClosed)):
+			// The link's end cut the call short, and the caller should hear that cause.
 		default:
 			refuse(l.peer, number, ran, err)
 		}
