@@ -71,10 +71,16 @@ func lookUp(name string) (Transport, error) {
 		return t, nil
 	}
 	if name == "rdma" {
-		return nil, errors.New(`transport rdma is not in this program: add import _ "github.com/collage/collage/rdma"`)
+		return nil, missingError(`transport rdma is not in this program: add import _ "github.com/collage/collage/rdma"`)
 	}
-	return nil, fmt.Errorf("transport %s is not registered in this program", name)
+	return nil, missingError("transport " + name + " is not registered in this program")
 }
+
+// A missingError is about a transport that no later try will find.
+type missingError string
+
+func (e missingError) Error() string { return string(e) }
+func (missingError) Unwrap() error   { return errors.ErrUnsupported }
 
 func securesItself(t Transport) bool {
 	s, ok := t.(interface{ SecuresItself() bool })

@@ -6,13 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 	"time"
 
 	"github.com/google/uuid"
 
 	"github.com/collage/collage/connection"
-	"github.com/collage/collage/internal/fault"
 	"github.com/collage/collage/internal/wire"
 )
 
@@ -80,7 +78,7 @@ func (n *Node) dial(ctx context.Context, d connection.Description, want uuid.UUI
 	}
 	conn, err := connection.Dial(ctx, d.String(), n.cfg.Connection)
 	if err != nil {
-		return nil, dialError(d, err)
+		return nil, dialError(err)
 	}
 	control := open(ctx, conn)
 	defer control.drop()
@@ -104,15 +102,8 @@ func (n *Node) dial(ctx context.Context, d connection.Description, want uuid.UUI
 	return p, n.propose(ctx, p, control)
 }
 
-// dialError drops the address, which the caller names, and marks a transport
-// that the program lacks. Package connection tells of that in words only.
-func dialError(d connection.Description, err error) error {
-	err = cmp.Or(errors.Unwrap(err), err)
-	if strings.HasPrefix(err.Error(), "transport "+d.Transport+" is not ") {
-		return &fault.Error{Message: err.Error(), Matches: []error{err, errors.ErrUnsupported}}
-	}
-	return err
-}
+// dialError drops the address, which the caller names.
+func dialError(err error) error { return cmp.Or(errors.Unwrap(err), err) }
 
 func (n *Node) awaitPeer(ctx context.Context, id uuid.UUID) *Peer {
 	ctx, cancel := context.WithTimeout(ctx, 250*time.Millisecond)
