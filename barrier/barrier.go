@@ -132,7 +132,7 @@ func (b *Barrier) await(ctx context.Context, cond func() bool) error {
 		}
 		changed := b.changed
 		b.mu.Unlock()
-		b.service.node.Flush()
+		b.service.node.Rest()
 		select {
 		case <-changed:
 			b.mu.Lock()

@@ -225,8 +225,14 @@ func (g *gatherers) remove(c *controlLane) {
 	g.any.Store(len(g.lanes) > 0)
 }
 
-// Flush sends the messages that a burst has gathered.
-func (n *Node) Flush() {
+// Rest is for a goroutine that is about to block on the network outside Wait.
+func (n *Node) Rest() {
+	n.flush()
+	n.poller.Rest()
+}
+
+// flush sends the messages that a burst has gathered.
+func (n *Node) flush() {
 	g := &n.gathering
 	g.waits.Add(1)
 	if !g.any.Load() {

@@ -92,7 +92,7 @@ func Start(ctx context.Context, cfg Config) (*Node, error) {
 		dialling: map[uuid.UUID]chan struct{}{},
 		watchers: map[*Watcher]struct{}{},
 	}
-	poller.Spin, poller.Flush = cfg.Spin, n.Flush
+	poller.Spin, poller.Flush = cfg.Spin, n.flush
 	n.ctx, n.cancel = context.WithCancel(context.Background())
 	n.startServices()
 	n.self = newSelf(n)

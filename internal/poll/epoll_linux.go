@@ -19,6 +19,7 @@ type epoll struct {
 	file         *os.File
 	pumped       chan struct{}
 	count        atomic.Int32
+	muting       muting
 
 	life   sync.RWMutex // held for reading around the use of a descriptor outside mu
 	closed bool         // written under both life and mu
@@ -39,8 +40,9 @@ func newEpoll() (*epoll, error) {
 		return nil, nil
 	}
 	e := &epoll{inner: -1, outer: -1, bell: -1, sources: map[int32]*polled{}, pumped: make(chan struct{})}
+	e.muting.alarm = -1
 	if err := e.open(); err != nil {
-		for _, fd := range []int{e.inner, e.outer, e.bell} {
+		for _, fd := range []int{e.inner, e.outer, e.bell, e.muting.alarm} {
 			_ = unix.Close(fd)
 		}
 		return nil, fmt.Errorf("create an epoll instance: %w", err)
@@ -66,6 +68,12 @@ func (e *epoll) open() (err error) {
 	if err = control(e.outer, unix.EPOLL_CTL_ADD, e.inner, unix.EPOLLIN, 0); err != nil {
 		return err
 	}
+	if e.muting.alarm, err = unix.TimerfdCreate(unix.CLOCK_MONOTONIC, unix.TFD_CLOEXEC); err != nil {
+		return err
+	}
+	if err = control(e.outer, unix.EPOLL_CTL_ADD, e.muting.alarm, unix.EPOLLIN, 0); err != nil {
+		return err
+	}
 	return unix.SetNonblock(e.outer, true)
 }
 
@@ -89,6 +97,7 @@ func (e *epoll) pump() {
 		return
 	}
 	_ = raw.Read(func(uintptr) bool { // ends when the file is closed
+		e.stopLingering()
 		for more := true; more; {
 			e.mu.Lock()
 			more = e.pass()
@@ -129,24 +138,11 @@ func (e *epoll) pass() bool {
 	return n > 0
 }
 
-func (e *epoll) mute() { e.listen(0) }
-
-func (e *epoll) unmute() {
-	e.listen(unix.EPOLLIN)
-	// What arrived while muted has woken nobody.
-	if !e.mu.TryLock() {
-		e.ring()
-		return
-	}
-	defer e.mu.Unlock()
-	e.pass()
-}
-
-func (e *epoll) listen(events uint32) {
+func (e *epoll) whileOpen(f func()) {
 	e.life.RLock()
 	defer e.life.RUnlock()
 	if !e.closed {
-		_ = control(e.outer, unix.EPOLL_CTL_MOD, e.inner, events, 0) // can't fail while both are open
+		f()
 	}
 }
 
@@ -162,12 +158,8 @@ func (e *epoll) poke(s *polled) {
 }
 
 func (e *epoll) ring() {
-	e.life.RLock()
-	defer e.life.RUnlock()
-	if !e.closed {
-		one := uint64(1)
-		_, _ = write(e.bell, (*[8]byte)(unsafe.Pointer(&one))[:])
-	}
+	one := uint64(1)
+	e.whileOpen(func() { _, _ = write(e.bell, (*[8]byte)(unsafe.Pointer(&one))[:]) })
 }
 
 func (e *epoll) answerBell() {
@@ -242,5 +234,6 @@ func (e *epoll) close() error {
 	<-e.pumped
 	_ = unix.Close(e.inner)
 	_ = unix.Close(e.bell)
+	_ = unix.Close(e.muting.alarm)
 	return err
 }

@@ -16,4 +16,6 @@ func (*epoll) empty() bool                   { return true }
 func (*epoll) try() bool                     { return false }
 func (*epoll) mute()                         {}
 func (*epoll) unmute()                       {}
+func (*epoll) linger()                       {}
+func (*epoll) stopLingering()                {}
 func yield()                                 {}

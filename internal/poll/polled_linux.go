@@ -96,11 +96,7 @@ func (s *polled) drop() {
 // closing is called with the socket's descriptor still open. A copy of it, as in a child
 // between fork and exec, would otherwise keep it in the epoll for good.
 func (s *polled) closing(fd int) {
-	s.epoll.life.RLock()
-	if !s.epoll.closed {
-		_ = control(s.epoll.inner, unix.EPOLL_CTL_DEL, fd, 0, 0)
-	}
-	s.epoll.life.RUnlock()
+	s.epoll.whileOpen(func() { _ = control(s.epoll.inner, unix.EPOLL_CTL_DEL, fd, 0, 0) })
 	s.epoll.poke(s)
 }
 

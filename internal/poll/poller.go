@@ -20,6 +20,10 @@ type Poller struct {
 
 	sockets  *epoll // nil on the portable path
 	spinning atomic.Bool
+
+	// These belong to whoever has set spinning.
+	lastSpin time.Duration // when it ended
+	streak   int           // of spins that each began right after the one before
 }
 
 // spinners counts polling goroutines in the process, which must leave the others a thread to run on.
@@ -69,11 +73,17 @@ func (p *Poller) Wait(ctx context.Context, ready chan struct{}, pace *Pace) erro
 		p.spin(ready, begin)
 	} else {
 		p.flush()
+		if len(ready) == 0 {
+			p.Rest()
+		}
 	}
 	err := park(ctx, ready)
 	pace.record(spun, Now()-begin > patience*p.Spin)
 	return err
 }
+
+// Rest is for a goroutine that is about to block outside Wait on something that a source delivers.
+func (p *Poller) Rest() { p.sockets.stopLingering() }
 
 func (p *Poller) flush() {
 	if p.Flush != nil {
@@ -117,20 +127,32 @@ const (
 	// A turn of the loop that took longer than this gave its core to another thread.
 	// That time was not spent polling, and is not charged to the budget.
 	ownTurn = 4 * time.Microsecond
+	// A tight loop is this many waits, each this soon after the last.
+	tightLoop = 32
+	tightGap  = 100 * time.Microsecond
 )
 
 func (p *Poller) spin(ready chan struct{}, begin time.Duration) {
 	defer p.unclaim()
 	p.sockets.mute()
-	defer p.sockets.unmute()
 	p.flush()
-	for used, last := time.Duration(0), begin; len(ready) == 0 && used < p.Spin && last-begin < patience*p.Spin; {
+	last := begin
+	for used := time.Duration(0); len(ready) == 0 && used < p.Spin && last-begin < patience*p.Spin; {
 		if !p.sockets.try() {
 			yield()
 		}
 		now := Now()
 		used += min(now-last, ownTurn)
 		last = now
+	}
+	if p.streak = min(p.streak+1, tightLoop); begin-p.lastSpin > tightGap {
+		p.streak = 0
+	}
+	p.lastSpin = last
+	if p.streak == tightLoop && len(ready) > 0 {
+		p.sockets.linger()
+	} else {
+		p.sockets.unmute()
 	}
 }
 

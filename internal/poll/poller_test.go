@@ -270,3 +270,21 @@ func TestPushbackIsLastInFirstOut(t *testing.T) {
 		t.Errorf("took %q", got)
 	}
 }
+
+func TestThePumpTakesOverWhenATightLoopStops(t *testing.T) {
+	bothPaths(t, func(t *testing.T, p *poll.Poller) {
+		peer, adopted := pair(t)
+		s, _ := add(t, p, adopted, 1<<20)
+		var pace poll.Pace
+		var sent []byte
+		for range 5 {
+			for range 100 {
+				write(t, peer, []byte{1})
+				must(t, p.Wait(t.Context(), s.changed, &pace))
+			}
+			write(t, peer, []byte{2})
+			sent = append(append(sent, bytes.Repeat([]byte{1}, 100)...), 2)
+			s.await(t, sent, nil)
+		}
+	})
+}

@@ -1,0 +1,88 @@
+package poll
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// lingerTime is the longest that arrivals go unread when a waiter does not come back.
+const lingerTime = time.Millisecond
+
+// muting is whether arrivals wake the pump. They don't while a waiter polls, nor between
+// the waits of a tight loop, where that would cost a fifth of a barrier round.
+type muting struct {
+	sync.Mutex
+	muted     bool
+	lingering atomic.Bool // muted with nobody polling; written under the lock
+	alarm     int         // a timerfd in outer, which ends the lingering
+	alarmAt   time.Duration
+}
+
+func (e *epoll) mute() {
+	e.muting.Lock()
+	defer e.muting.Unlock()
+	e.muting.lingering.Store(false)
+	e.setMuted(true)
+}
+
+func (e *epoll) unmute() {
+	e.muting.Lock()
+	e.setMuted(false)
+	e.muting.Unlock()
+	e.catchUp()
+}
+
+// linger stays muted for a waiter that is expected back at once.
+func (e *epoll) linger() {
+	m := &e.muting
+	m.Lock()
+	defer m.Unlock()
+	m.lingering.Store(true)
+	if now := Now(); m.alarmAt-now < lingerTime/2 {
+		m.alarmAt = now + lingerTime
+		e.whileOpen(func() {
+			_ = unix.TimerfdSettime(m.alarm, 0, &unix.ItimerSpec{Value: unix.NsecToTimespec(int64(lingerTime))}, nil)
+		})
+	}
+}
+
+// stopLingering hands the sockets back to the pump, unless a waiter has them.
+func (e *epoll) stopLingering() {
+	if e == nil || !e.muting.lingering.Load() {
+		return
+	}
+	e.muting.Lock()
+	lingered := e.muting.lingering.Swap(false)
+	if lingered {
+		e.setMuted(false)
+	}
+	e.muting.Unlock()
+	if lingered {
+		e.catchUp()
+	}
+}
+
+func (e *epoll) setMuted(muted bool) {
+	if muted == e.muting.muted {
+		return
+	}
+	e.muting.muted = muted
+	events := uint32(unix.EPOLLIN)
+	if muted {
+		events = 0
+	}
+	e.whileOpen(func() { _ = control(e.outer, unix.EPOLL_CTL_MOD, e.inner, events, 0) })
+}
+
+// catchUp reads what arrived while muted, which has woken nobody.
+func (e *epoll) catchUp() {
+	if !e.mu.TryLock() {
+		e.ring()
+		return
+	}
+	defer e.mu.Unlock()
+	e.pass()
+}
