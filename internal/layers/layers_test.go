@@ -28,6 +28,8 @@ const (
 var house = [][]string{
 	{"internal/..."},
 	{"connection"},
+	{"internal/udp", "internal/rsp"},
+	{"internal/group"},
 	{"multicast", "rdma", "internal/conntest"},
 	{"internal/plane/..."},
 	{"internal/command", "internal/directory"},
@@ -45,7 +47,7 @@ func locate(pkg string) (room string, floor int) {
 			if !whole {
 				tree += "/internal"
 			}
-			if (pkg == r || strings.HasPrefix(pkg+"/", tree+"/")) && len(r) > len(room) {
+			if (pkg == r || strings.HasPrefix(pkg+"/", tree+"/")) && len(r) > len(strings.TrimSuffix(room, "/...")) {
 				room, floor = r, f
 			}
 		}
@@ -127,6 +129,10 @@ func TestInspectFindsFaults(t *testing.T) {
 		{"internal/codec/a.go", module + "/internal/buffer", ""},
 		{"rdma/a.go", module + "/rdma/internal/verbs", ""},
 		{"examples/wall/a.go", module + "/examples/internal/obj", ""},
+		{"multicast/a.go", module + "/internal/group", ""},
+		{"internal/group/a.go", module + "/internal/rsp", ""},
+		{"internal/rsp/a.go", module + "/internal/udp", "not below"},
+		{"internal/group/a.go", module + "/multicast", "not below"},
 		{"co/a_test.go", module + "/co/cotest", ""},
 		{"co/a_windows.go", module + "/object", "not below"},
 		{"multicast/a.go", module + "/rdma", "not below"},
