@@ -1,0 +1,125 @@
+package rsp
+
+import (
+	"math"
+	"time"
+)
+
+type seatState byte
+
+const (
+	seatNone    seatState = iota // the peer does not read
+	seatWaiting                  // for the end of a Write
+	seatOpen
+	seatEvicted
+)
+
+// A seat is what the writer knows of one reader.
+type seat struct {
+	state       seatState
+	turn        uint32
+	start       int64
+	next, limit int64         // it has the bytes before next, and room for those before limit
+	seen        int64         // the latest datagram that reached it
+	stuck       time.Duration // since when it has owed an answer or progress
+	loss        lossSample
+}
+
+// onWant follows a peer's wish to read, to read again, or to stop.
+func (w *writer) onWant(now time.Duration, p *peer, want uint32) {
+	if want == p.seat.turn {
+		return
+	}
+	p.seat = seat{turn: want}
+	if want != 0 {
+		p.seat.state = seatWaiting
+	}
+	w.m.revise(now, p)
+	w.seatWaiting(now)
+	w.review(now)
+}
+
+func (w *writer) seatWaiting(now time.Duration) {
+	if w.open {
+		return
+	}
+	for _, p := range w.m.peers {
+		if p.seat.state == seatWaiting {
+			p.seat = seat{
+				state: seatOpen, turn: p.seat.turn, start: w.end, next: w.end, limit: w.end + p.window,
+				seen: w.m.number, stuck: Never,
+			}
+			w.m.revise(now, p)
+			w.review(now)
+		}
+	}
+}
+
+func (w *writer) evict(now time.Duration, p *peer) {
+	p.seat.state = seatEvicted
+	w.m.blame(p)
+	w.m.revise(now, p)
+	w.review(now)
+}
+
+// lags reports whether a reader misses bytes, or has no room for those that wait.
+func (w *writer) lags(s *seat) bool {
+	return s.next < w.sent || s.limit <= w.sent && w.sent < w.end
+}
+
+func (w *writer) onReport(now time.Duration, p *peer, r report, f *fields) {
+	m, s := w.m, &p.seat
+	next, seen := int64(r.next-m.cfg.FirstOffset), int64(r.seen-m.cfg.FirstNumber)
+	// Anything else is overtaken, of an earlier turn, or false.
+	if s.state != seatOpen || next < s.next || next > max(w.sent, s.start) || seen < 0 || seen > m.number {
+		return
+	}
+	if m.gaps = f.gaps(m.gaps, next); f.short {
+		return
+	}
+	limit := max(s.limit, next+min(int64(r.room), maxWindow))
+	progress := next > s.next || limit > s.limit && next >= w.sent
+	s.next, s.limit, s.seen = next, limit, max(s.seen, seen)
+	if progress || !w.lags(s) {
+		s.stuck = Never
+	}
+	w.queueRepairs(&m.gaps, seen)
+	w.pacer.observe(&s.loss, seen, r.got)
+	w.review(now)
+	w.pacer.judge(now, m.number, m.peers)
+}
+
+// review moves the window to the slowest reader.
+func (w *writer) review(now time.Duration) {
+	floor, seen, buffer := w.end, w.m.number, int64(maxWindow)
+	w.limit, w.readers = math.MaxInt64, 0
+	for _, p := range w.m.peers {
+		if s := &p.seat; s.state == seatOpen {
+			floor, seen, buffer = min(floor, s.next), min(seen, s.seen), min(buffer, p.buffer)
+			w.limit = min(w.limit, s.limit)
+			w.readers++
+		}
+	}
+	// What lies before every reader's start need not be sent.
+	w.floor, w.sent = floor, max(w.sent, floor)
+	w.repairs.remove(span{0, floor})
+	for len(w.repaired) > 0 && w.repaired[0].to <= floor {
+		shift(&w.repaired)
+	}
+	w.flight.land(now, seen, buffer)
+	if floor == w.end && w.flight.bytes == 0 {
+		w.probeAt, w.askAt = Never, Never
+	} else {
+		w.arm(now)
+	}
+}
+
+func (w *writer) slowest() (slowest *peer) {
+	for _, p := range w.m.peers {
+		if s := &p.seat; s.state == seatOpen &&
+			(slowest == nil || s.next < slowest.seat.next || s.next == slowest.seat.next && s.limit < slowest.seat.limit) {
+			slowest = p
+		}
+	}
+	return slowest
+}
