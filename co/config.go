@@ -23,6 +23,7 @@ type Config struct {
 	Name string
 	// Listen lists addresses in any form that [connection.Parse] takes. The default is
 	// a free TCP port on the address that leads to Join[0], else on loopback.
+	// Nodes that list the same rsp:// group send through it; the default then stands beside it.
 	Listen []string
 	// Join lists nodes to connect to. Start tries until one answers or its context ends,
 	// and all are redialled for as long as the node lives. The node's own address is passed over.
@@ -113,6 +114,9 @@ func (c Config) resolve() (plane.Config, error) {
 
 // checkDialable catches at once what would otherwise be tried for ever.
 func checkDialable(d connection.Description) error {
+	if plane.IsGroup(d) {
+		return fmt.Errorf("cannot connect to %v: a multicast group goes in Listen, on each node", d)
+	}
 	if d.Transport != "" && d.Path == "" && d.Port == 0 {
 		return fmt.Errorf("cannot connect to %v: it has no port (as in tcp://host:4242)", d)
 	}

@@ -181,12 +181,13 @@ func (m *Master) publish(ctx context.Context, change *buffer.Buffer) error {
 			m.cutOff(a, fmt.Errorf("%w: %w", ErrGone, err))
 		}
 	}
-	head := make(wire.Fields, 0, 24).Uint(m.entry.Handle).Uint(m.version.Add(1))
+	to := make([]plane.Recipient, 0, 16)
 	for _, a := range m.audience {
 		if a.live > 0 {
-			a.peer.Post(kindChange, head, buffer.Whole(change))
+			to = append(to, plane.Recipient{Peer: a.peer, Number: m.entry.Handle})
 		}
 	}
+	m.service.node.Broadcast(kindChange, to, make(wire.Fields, 0, 16).Uint(m.version.Add(1)), buffer.Whole(change))
 	return nil
 }
 

@@ -69,12 +69,44 @@ func (s *service) serveAll(l *link) {
 		m.state.Lock()
 		size := m.size
 		m.state.Unlock()
+		if size > plane.Small && sub.peer.SharesGroup() {
+			m.awaitCompany(sub, size)
+		}
 		if sub.peer.Room(s.node.Context(), size) == nil {
 			m.state.Lock()
 			m.serve(sub)
 			m.state.Unlock()
 		}
 	}
+}
+
+// awaitCompany holds a large snapshot back for a moment, as tiles that start together map
+// together and can share one multicast. It waits a fraction of the time that a second send would take.
+func (m *Master) awaitCompany(sub *subscriber, size int) {
+	const gigabit = 125 << 20
+	m.mu.Lock()
+	wanted := sub.audience != nil && !sub.served
+	m.mu.Unlock()
+	if wanted {
+		time.Sleep(min(time.Duration(size)*(time.Second/gigabit)/2, 100*time.Millisecond))
+	}
+}
+
+// company lists sub, and those on other nodes who wait for the same snapshot and have room for it.
+// The caller holds both of m's locks.
+func (m *Master) company(sub *subscriber, size int) []*subscriber {
+	list := []*subscriber{sub}
+	for _, a := range m.audience {
+		if size <= plane.Small || !a.peer.SharesGroup() || !a.peer.HasRoom(size) {
+			continue
+		}
+		for _, other := range a.subscribers {
+			if other != sub && !other.served && m.history.resolve(other.want) == m.history.resolve(sub.want) {
+				list = append(list, other)
+			}
+		}
+	}
+	return list
 }
 
 // serveFuture serves those who waited for the version just made. The caller holds m.state.
@@ -111,34 +143,43 @@ func (m *Master) serve(sub *subscriber) {
 
 	snapshot, err := m.encode(v)
 	defer snapshot.Release()
-	var later []*buffer.Buffer
-	if err == nil {
-		largest := snapshot.Len()
-		if !sub.once {
-			later = m.history.after(v)
-		}
-		for _, change := range later {
-			largest = max(largest, change.Len())
-		}
-		err = sub.peer.Fits(largest)
-	}
-
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if err != nil || sub.audience == nil {
+	if err != nil {
 		m.dismiss(sub, err)
 		return
 	}
-	sub.peer.Post(kindSnapshot, make(wire.Fields, 0, 24).Uint(sub.number).Uint(uint64(v)), buffer.Whole(snapshot))
-	if sub.once {
+	var to []plane.Recipient
+	for _, sub := range m.company(sub, snapshot.Len()) {
+		if m.start(sub, v, snapshot.Len()) {
+			to = append(to, plane.Recipient{Peer: sub.peer, Number: sub.number})
+		}
+	}
+	m.service.node.Broadcast(kindSnapshot, to, make(wire.Fields, 0, 16).Uint(uint64(v)), buffer.Whole(snapshot))
+}
+
+// start sends sub the versions after v, and reports whether it is to get the snapshot of v.
+func (m *Master) start(sub *subscriber, v Version, size int) bool {
+	var later []*buffer.Buffer
+	if !sub.once {
+		later = m.history.after(v)
+	}
+	for _, change := range later {
+		size = max(size, change.Len())
+	}
+	if err := sub.peer.Fits(size); err != nil || sub.audience == nil {
+		m.dismiss(sub, err)
+		return false
+	}
+	if sub.served, sub.synced = true, v; sub.once {
 		m.remove(sub)
-		return
+		return true
 	}
 	for i, change := range later {
 		sub.peer.Post(kindChange, wire.Fields{}.Uint(m.entry.Handle).Uint(uint64(v)+uint64(i)+1), buffer.Whole(change))
 	}
-	sub.served, sub.synced = true, v
 	sub.setLive(true)
+	return true
 }
 
 // encode returns a snapshot of v, which the caller releases.

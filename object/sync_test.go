@@ -11,6 +11,7 @@ import (
 
 	"github.com/collage/collage/co"
 	"github.com/collage/collage/co/cotest"
+	"github.com/collage/collage/internal/conntest"
 	"github.com/collage/collage/object"
 )
 
@@ -103,11 +104,13 @@ func newWorld() *world {
 // Replicas map while commits go on, and replay the master's seed to know each version.
 func TestEveryReplicaSeesEveryVersionOnceAndInOrder(t *testing.T) {
 	const seed, last = 7, 300
+	group := conntest.Group(t)
 	for name, configure := range map[string]func(*testing.T, *co.Config){
-		"tcp":      func(*testing.T, *co.Config) {},
-		"secret":   func(_ *testing.T, cfg *co.Config) { cfg.Secret = "a test's secret, of 32 characters or more" },
-		"pipe":     func(t *testing.T, cfg *co.Config) { cfg.Listen = []string{"pipe://objects-" + cfg.Name} },
-		"portable": func(t *testing.T, _ *co.Config) { t.Setenv("CO_PORTABLE", "1") },
+		"tcp":       func(*testing.T, *co.Config) {},
+		"secret":    func(_ *testing.T, cfg *co.Config) { cfg.Secret = "a test's secret, of 32 characters or more" },
+		"pipe":      func(t *testing.T, cfg *co.Config) { cfg.Listen = []string{"pipe://objects-" + cfg.Name} },
+		"multicast": func(_ *testing.T, cfg *co.Config) { cfg.Listen = []string{group} },
+		"portable":  func(t *testing.T, _ *co.Config) { t.Setenv("CO_PORTABLE", "1") },
 	} {
 		t.Run(name, func(t *testing.T) {
 			ctx := bounded(t)

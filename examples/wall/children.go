@@ -67,7 +67,7 @@ var ownSettings = []string{"co-listen", "co-join", "co-name", "co-secret", "co-s
 func childArgs(o *options, tile int, address string) []string {
 	args := []string{"-role", "tile", "-child", "-tile", strconv.Itoa(tile), "-co-join", address}
 	o.flags.Visit(func(f *flag.Flag) {
-		if strings.HasPrefix(f.Name, "co-") && !slices.Contains(ownSettings, f.Name) {
+		if f.Name == "multicast" || strings.HasPrefix(f.Name, "co-") && !slices.Contains(ownSettings, f.Name) {
 			args = append(args, "-"+f.Name+"="+f.Value.String())
 		}
 	})

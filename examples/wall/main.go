@@ -130,6 +130,9 @@ func runApplication(o *options) error {
 	}
 	last := m.lastPicture(patience)
 	m.showSummary()
+	for _, g := range node.Stats().Groups {
+		fmt.Printf("multicast        %d bytes sent once for all tiles, %d datagrams repaired\n", g.BytesSent, g.RepairsSent)
+	}
 	return writePicture(o.out, last)
 }
 

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/collage/collage/co"
+	"github.com/collage/collage/connection"
 )
 
 const (
@@ -22,18 +23,19 @@ type options struct {
 	flags *flag.FlagSet
 	node  co.Config
 
-	role   string
-	tile   int
-	child  bool
-	layout Layout
-	frames uint64        // 0 is until Ctrl-C
-	limit  time.Duration // 0 is none
-	fps    uint
-	grace  time.Duration
-	model  string
-	out    string
-	serve  bool
-	http   string
+	role      string
+	tile      int
+	child     bool
+	layout    Layout
+	frames    uint64        // 0 is until Ctrl-C
+	limit     time.Duration // 0 is none
+	fps       uint
+	grace     time.Duration
+	model     string
+	out       string
+	serve     bool
+	http      string
+	multicast string
 }
 
 // parseOptions reads the command line. After printing the help, it returns flag.ErrHelp.
@@ -52,6 +54,7 @@ func parseOptions(args []string) (*options, error) {
 	fs.StringVar(&o.out, "out", "wall.png", "PNG `file` for the last frame; empty for none")
 	fs.BoolVar(&o.serve, "serve", false, "show the live wall in a browser")
 	fs.StringVar(&o.http, "http", "127.0.0.1:0", "`address` of the page; implies -serve")
+	fs.StringVar(&o.multicast, "multicast", "", "`group` to send the mesh and the frames through, the same on every host: rsp://239.255.42.43:4243?interface=lo")
 	o.node.RegisterFlags(fs)
 	fs.SetOutput(io.Discard) // or the list of flags would bury the error
 	if err := fs.Parse(args); err != nil {
@@ -74,6 +77,14 @@ func parseOptions(args []string) (*options, error) {
 	}
 	if fs.NArg() > 0 {
 		return nil, fmt.Errorf("unexpected argument %q: a model goes after -model, and the page's address after -http", fs.Arg(0))
+	}
+	if o.multicast != "" {
+		if group, err := connection.Parse(o.multicast); err != nil {
+			return nil, fmt.Errorf("-multicast: %w", err)
+		} else if group.Transport != "rsp" {
+			return nil, fmt.Errorf("-multicast %s is no group: want an address such as rsp://239.255.42.43:4243?interface=lo", o.multicast)
+		}
+		o.node.Listen = append(o.node.Listen, o.multicast)
 	}
 	switch o.role {
 	case "tile":

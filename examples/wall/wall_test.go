@@ -6,6 +6,8 @@ import (
 	"os"
 	"strings"
 	"testing"
+
+	"github.com/collage/collage/internal/conntest"
 )
 
 func TestJoinedTilesEqualOnePicture(t *testing.T) {
@@ -15,6 +17,15 @@ func TestJoinedTilesEqualOnePicture(t *testing.T) {
 	if frame := app.showed("", 321, 182); frame != 12 {
 		t.Errorf("the picture is of frame %d, want 12", frame)
 	}
+}
+
+func TestWallOverMulticast(t *testing.T) {
+	t.Parallel()
+	app := start(t, "-multicast", conntest.Group(t), "-size", "40x30", "-frames", "30", "-grace", "30s")
+	if app.number(`multicast +(\d+) bytes`) < 1000 {
+		t.Error("the frames did not go through the group")
+	}
+	app.showed("", 80, 60)
 }
 
 func TestBunny(t *testing.T) {

@@ -3,6 +3,7 @@ package command
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/collage/collage/internal/buffer"
 	"github.com/collage/collage/internal/plane"
@@ -17,6 +18,29 @@ type outbox struct {
 	last     uint64
 	unpaid   int64
 	credited chan struct{} // set while a sender waits
+}
+
+// affords allows for credit coming back in quarters of the window: less than that may never be paid.
+func (o *outbox) affords(size int, window int64) bool {
+	return o.unpaid <= window/4 || o.unpaid+cost(size) <= window
+}
+
+// spend returns the sequence number of a send that must then be posted.
+func (o *outbox) spend(size int) uint64 {
+	o.last++
+	o.unpaid += cost(size)
+	return o.last
+}
+
+// awaitCredit returns a channel that is closed when it is worth another try, or nil if it is now.
+func (o *outbox) awaitCredit(size int, window int64) <-chan struct{} {
+	if o.affords(size, window) {
+		return nil
+	}
+	if o.credited == nil {
+		o.credited = make(chan struct{})
+	}
+	return o.credited
 }
 
 func (o *outbox) credit(amount int64) {
@@ -41,76 +65,66 @@ type send struct {
 	request buffer.Slice
 }
 
-// errFull is post's answer in place of a wait.
-var errFull = errors.New("the peer's queue is full")
-
 // Send queues a request for each peer, and returns the failures by the peers' places in to.
-// Peers with room come first, so that one that has stalled costs no other the request.
+// Peers with room come first and together, so that one that has stalled costs no other the request.
 func (s *Service) Send(ctx context.Context, name string, request *buffer.Buffer, to []*plane.Peer) (failed map[int]error) {
+	fail := func(i int, err error) {
+		if failed == nil {
+			failed = map[int]error{}
+		}
+		failed[i] = err
+	}
+	left := make([]int, 0, 16)
 	for i, p := range to {
-		if err := s.post(ctx, p, name, request, len(to) == 1); err != nil {
-			if failed == nil {
-				failed = map[int]error{}
+		if err := errors.Join(ctx.Err(), p.Fits(request.Len())); err != nil {
+			fail(i, err)
+		} else {
+			left = append(left, i)
+		}
+	}
+	head := make(wire.Fields, 0, 96).Text(name)
+	for roomy := -1; ; {
+		var credited <-chan struct{}
+		ready := make([]plane.Recipient, 0, 16)
+		// Numbering and queueing are one step: a goodbye between them would leave a gap, and strand later sends.
+		s.mu.Lock()
+		left = slices.DeleteFunc(left, func(i int) bool {
+			l, err := s.linkTo(to[i])
+			switch {
+			case err != nil:
+				fail(i, err)
+			case i != roomy && !to[i].HasRoom(request.Len()) || !l.out.affords(request.Len(), to[i].Window()):
+				return false
+			default:
+				ready = append(ready, plane.Recipient{Peer: to[i], Number: l.out.spend(request.Len())})
 			}
-			failed[i] = err
+			return true
+		})
+		s.node.Broadcast(kindSend, ready, head, buffer.Whole(request))
+		if len(left) > 0 {
+			credited = s.link(to[left[0]]).out.awaitCredit(request.Len(), to[left[0]].Window())
+		}
+		s.mu.Unlock()
+		if len(left) == 0 {
+			return failed
+		}
+		roomy = left[0]
+		if err := awaitTurn(ctx, to[roomy], request.Len(), credited); err != nil {
+			fail(roomy, err)
+			left = left[1:]
 		}
 	}
-	for i, p := range to {
-		if errors.Is(failed[i], errFull) {
-			failed[i] = s.post(ctx, p, name, request, true)
-		}
-	}
-	return failed
 }
 
-// post queues a send once there is room and credit for it.
-func (s *Service) post(ctx context.Context, to *plane.Peer, name string, request *buffer.Buffer, wait bool) error {
-	if err := errors.Join(ctx.Err(), to.Fits(request.Len())); err != nil {
-		return err
-	}
-	if !wait && !to.HasRoom(request.Len()) {
-		return errFull
-	}
-	if err := to.Room(ctx, request.Len()); err != nil {
-		return err
-	}
-	for {
-		credited, err := s.postOnCredit(to, name, request)
-		if credited == nil {
-			return err
-		}
-		if !wait {
-			return errFull
-		}
+func awaitTurn(ctx context.Context, to *plane.Peer, size int, credited <-chan struct{}) error {
+	if credited != nil {
 		select {
 		case <-credited:
 		case <-ctx.Done():
 			return ctx.Err()
 		}
 	}
-}
-
-// postOnCredit queues a send, or returns a channel that is closed when it is worth another try.
-// Numbering and queueing are one step: a goodbye between them would leave a gap, and strand later sends.
-func (s *Service) postOnCredit(to *plane.Peer, name string, request *buffer.Buffer) (<-chan struct{}, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	l, err := s.linkTo(to)
-	if err != nil {
-		return nil, err
-	}
-	// Credit comes back in quarters of the window, so less than that may never be paid.
-	o, window, price := &l.out, to.Window(), cost(request.Len())
-	if o.unpaid > window/4 && o.unpaid+price > window {
-		if o.credited == nil {
-			o.credited = make(chan struct{})
-		}
-		return o.credited, nil
-	}
-	o.last++
-	o.unpaid += price
-	to.Post(kindSend, make(wire.Fields, 0, 96).Uint(o.last).Text(name), buffer.Whole(request))
-	return nil, nil
+	return to.Room(ctx, size)
 }
 
 func (s *Service) onSend(l *link, sequence uint64, r *wire.Reader, m plane.Message) error {

@@ -18,6 +18,9 @@ func (n *Node) Advertised() []string {
 	for i, l := range n.listeners {
 		list[i] = l.Description().String()
 	}
+	for _, c := range n.channels {
+		list = append(list, c.group.Description().String())
+	}
 	return list
 }
 

@@ -111,8 +111,8 @@ func (p *Peer) readFrames(r io.Reader, deliver func(Message)) error {
 		if kind == wire.KindGoodbye {
 			return errGoodbye
 		}
-		if limit := min(p.node.cfg.Limits.Message, math.MaxInt-headRoom); size-headRoom > limit {
-			return fmt.Errorf("it sent a message of %d bytes, and Limits.Message is %d", size, limit)
+		if err := p.node.checkLength(size); err != nil {
+			return err
 		}
 		buf, err := buffer.Read(r, int(size))
 		if err != nil {
@@ -121,6 +121,14 @@ func (p *Peer) readFrames(r io.Reader, deliver func(Message)) error {
 		deliver(Message{Kind: kind, Data: buf.B, buf: buf})
 		buf.Release()
 	}
+}
+
+// checkLength refuses a frame that is beyond Limits.Message, or beyond an int.
+func (n *Node) checkLength(size int64) error {
+	if limit := min(n.cfg.Limits.Message, math.MaxInt-2*headRoom); size-headRoom > limit {
+		return fmt.Errorf("it sent a message of %d bytes, and Limits.Message is %d", size, limit)
+	}
+	return nil
 }
 
 // heardFrom counts bulk bytes as signs of life: on a full link, heartbeats may be late.

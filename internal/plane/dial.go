@@ -139,7 +139,9 @@ func (n *Node) Reach(ctx context.Context, id uuid.UUID, addresses []string) (*Pe
 			return p, nil
 		}
 		d, err := connection.Parse(address)
-		if err == nil {
+		if err == nil && IsGroup(d) {
+			continue
+		} else if err == nil {
 			var p *Peer
 			if p, err = n.connect(ctx, d, id); err == nil {
 				return p, nil

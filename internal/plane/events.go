@@ -98,6 +98,7 @@ func (n *Node) forget(p *Peer) {
 	n.mu.Lock()
 	wasUp := p.order != 0
 	delete(n.peers, p.ID())
+	delete(n.tags, p.tag())
 	n.announce(e)
 	n.mu.Unlock()
 	switch {

@@ -141,6 +141,7 @@ func (n *Node) launch(p *Peer, control *opening, bulk connection.Connection) err
 		// The dialler waits for this, so both nodes know the peer by the time its Connect returns.
 		greeting = n.greeting()
 	}
+	p.findHearers()
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if n.closed {
@@ -150,6 +151,9 @@ func (n *Node) launch(p *Peer, control *opening, bulk connection.Connection) err
 		return errHungUp
 	}
 	p.control, p.bulk = newControlLane(p, control.Connection), newBulkLane(p, bulk, greeting)
+	if p.SharesGroup() {
+		n.tags[p.tag()] = p
+	}
 	n.joined++
 	p.order = n.joined
 	n.announce(Event{Peer: p})

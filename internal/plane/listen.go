@@ -18,7 +18,14 @@ import (
 const maxHandshakes = 1024
 
 func (n *Node) listenAll(ctx context.Context) error {
-	addresses := n.cfg.Listen
+	var addresses []connection.Description
+	for _, d := range n.cfg.Listen {
+		if !IsGroup(d) {
+			addresses = append(addresses, d)
+		} else if err := n.joinGroup(ctx, d); err != nil {
+			return err
+		}
+	}
 	if len(addresses) == 0 {
 		d, err := n.defaultAddress(ctx)
 		if err != nil {
@@ -44,7 +51,7 @@ func (n *Node) Listen(ctx context.Context, d connection.Description) (connection
 	switch {
 	case n.closed:
 		err = ErrClosed
-	case len(n.listeners) >= wire.MaxAddresses:
+	case len(n.listeners)+len(n.channels) >= wire.MaxAddresses:
 		err = fmt.Errorf("listen on %v: a node has at most %d addresses", d, wire.MaxAddresses)
 	default:
 		n.listeners = append(slices.Clip(n.listeners), l)

@@ -61,6 +61,10 @@ type Node struct {
 	tasks    sync.WaitGroup
 	closing  sync.Once
 
+	channels     []*channel // fixed before any link exists
+	groupsClosed chan struct{}
+	epochs       atomic.Uint64
+
 	gathering  gatherers
 	handshakes atomic.Int32
 	complaints atomic.Int64 // when a stranger was last logged
@@ -69,6 +73,7 @@ type Node struct {
 	closed    bool
 	listeners []connection.Listener
 	peers     map[uuid.UUID]*Peer // also those whose link is still being set up
+	tags      map[uint64]*Peer    // those that share a group, by their links' tags
 	joined    uint64              // counts the peers that have come up
 	changed   chan struct{}       // closed and replaced when peers changes
 	dialling  map[uuid.UUID]chan struct{}
@@ -82,15 +87,17 @@ func Start(ctx context.Context, cfg Config) (*Node, error) {
 		return nil, err
 	}
 	n := &Node{
-		id:       uuid.New(),
-		cfg:      cfg,
-		log:      cfg.Logger.With("node", cfg.Name),
-		started:  time.Now(),
-		poller:   poller,
-		peers:    map[uuid.UUID]*Peer{},
-		changed:  make(chan struct{}),
-		dialling: map[uuid.UUID]chan struct{}{},
-		watchers: map[*Watcher]struct{}{},
+		id:           uuid.New(),
+		cfg:          cfg,
+		log:          cfg.Logger.With("node", cfg.Name),
+		started:      time.Now(),
+		poller:       poller,
+		peers:        map[uuid.UUID]*Peer{},
+		tags:         map[uint64]*Peer{},
+		groupsClosed: make(chan struct{}),
+		changed:      make(chan struct{}),
+		dialling:     map[uuid.UUID]chan struct{}{},
+		watchers:     map[*Watcher]struct{}{},
 	}
 	poller.Spin, poller.Flush = cfg.Spin, n.flush
 	n.ctx, n.cancel = context.WithCancel(context.Background())
@@ -192,9 +199,11 @@ func (n *Node) Close() {
 				s.Close()
 			}
 		}
+		n.settleGroups()
 		for _, p := range n.Peers() {
 			p.sayGoodbye()
 		}
+		n.closeGroups()
 		for _, l := range listeners {
 			_ = l.Close() // nothing was written to it that could be lost
 		}

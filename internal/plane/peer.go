@@ -38,6 +38,9 @@ type Peer struct {
 	loop     *loopback                  // set in place of the lanes for the node itself
 	attached chan connection.Connection // hands the bulk connection to the accepting side
 
+	hearers   []*hearer // one for each group that both nodes list
+	suspected atomic.Bool
+
 	heard     atomic.Bool
 	laneEnded chan error    // the two readers and the two writers each report here once
 	leaving   chan struct{} // closed when this side has said goodbye
@@ -151,6 +154,7 @@ func (p *Peer) Close() {
 func (p *Peer) sayGoodbye() {
 	p.goodbye.Do(func() {
 		close(p.leaving)
+		p.stopHearing()
 		p.control.finish()
 		p.bulk.finish()
 	})

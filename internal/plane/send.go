@@ -101,7 +101,8 @@ func (p *Peer) room(ctx context.Context, size int, impatient bool) error {
 		if p.HasRoom(size) {
 			break
 		}
-		if impatient && q.idleTicks.Load() > stallTicks {
+		// One that a group has evicted has used most of its time up.
+		if idle := q.idleTicks.Load(); impatient && (idle > stallTicks || idle > 1 && p.suspected.Load()) {
 			return ErrStalled
 		}
 		select {

@@ -30,6 +30,9 @@ func (f Fields) Bool(v bool) Fields {
 	return append(f, 0)
 }
 
+// Fixed appends 8 little-endian bytes.
+func (f Fields) Fixed(v uint64) Fields { return binary.LittleEndian.AppendUint64(f, v) }
+
 // ID appends 16 bytes.
 func (f Fields) ID(id uuid.UUID) Fields { return append(f, id[:]...) }
 
@@ -107,6 +110,17 @@ func (r *Reader) Count(size int) int {
 
 // Bool reads 0 or 1.
 func (r *Reader) Bool() bool { return r.Uint() != 0 }
+
+// Fixed reads 8 little-endian bytes.
+func (r *Reader) Fixed() uint64 {
+	if len(r.rest) < 8 {
+		r.fail()
+		return 0
+	}
+	v := binary.LittleEndian.Uint64(r.rest)
+	r.rest = r.rest[8:]
+	return v
+}
 
 // ID reads 16 bytes.
 func (r *Reader) ID() (id uuid.UUID) {

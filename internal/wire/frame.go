@@ -36,6 +36,12 @@ const (
 	KindVerdict
 	KindHeartbeat
 	KindGoodbye
+	KindPing
+	KindPong
+	KindCast  // in a group: the recipients of the next frame
+	KindProbe // in a group
+	KindCastAck
+	KindCastLost
 )
 
 // Service is the protocol that k belongs to.

@@ -1,0 +1,202 @@
+package plane
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"io"
+	"sync"
+	"time"
+
+	"github.com/collage/collage/connection"
+	"github.com/collage/collage/internal/buffer"
+	"github.com/collage/collage/internal/wire"
+)
+
+const (
+	// Casts are acknowledged after this long, or at once when they amount to ackBytes.
+	ackDelay = 50 * time.Millisecond
+	ackBytes = 1 << 20
+	// maxList bounds a cast's list of recipients.
+	maxList = 1 << 20
+)
+
+// A tuner reads one member's stream, and takes from it what is addressed to this node.
+type tuner struct {
+	node   *Node
+	stream connection.Connection
+
+	mu     sync.Mutex
+	peer   *Peer // whose probe came through this stream
+	epoch  uint64
+	casts  uint64
+	read   uint64
+	owed   int64 // bytes of casts that are not acknowledged
+	timer  *time.Timer
+	timing bool
+}
+
+func (c *channel) accept() {
+	for {
+		stream, err := c.group.Accept(c.node.ctx)
+		if err != nil {
+			return
+		}
+		t := &tuner{node: c.node, stream: stream}
+		if !c.node.Go(t.run) {
+			_ = stream.Close()
+		}
+	}
+}
+
+func (t *tuner) run() {
+	r := bufio.NewReaderSize(t, 16<<10)
+	var err error
+	for err == nil {
+		err = t.next(r)
+	}
+	_ = t.stream.Close()
+	t.node.log.Debug("multicast stream ended", "error", err)
+
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.peer != nil {
+		t.tell(wire.KindCastAck)
+		t.tell(wire.KindCastLost)
+		t.peer = nil
+	}
+}
+
+// Read counts progress, which shows the writer that a long message is arriving.
+func (t *tuner) Read(p []byte) (int, error) {
+	n, err := t.stream.Read(p)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.read += uint64(n)
+	t.ackSoon()
+	return n, err
+}
+
+func (t *tuner) ackSoon() {
+	switch {
+	case t.peer == nil || t.timing:
+		return
+	case t.timer == nil:
+		t.timer = time.AfterFunc(ackDelay, t.ack)
+	default:
+		t.timer.Reset(ackDelay)
+	}
+	t.timing = true
+}
+
+func (t *tuner) ack() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.timing = false; t.peer != nil {
+		t.tell(wire.KindCastAck)
+	}
+}
+
+func (t *tuner) tell(kind wire.Kind) {
+	t.owed = 0
+	t.peer.Urgent(kind, make(wire.Fields, 0, 32).Uint(t.epoch).Uint(t.casts).Uint(t.read))
+}
+
+// next reads a list of recipients, and the message that follows it.
+func (t *tuner) next(r *bufio.Reader) error {
+	kind, size, err := readHeader(r)
+	if err != nil || kind != wire.KindCast {
+		return skip(r, size, err)
+	}
+	if size > maxList {
+		return fmt.Errorf("a list of recipients has %d bytes", size)
+	}
+	list, err := buffer.Read(r, int(size))
+	if err != nil {
+		return err
+	}
+	from, numbers := t.node.addressed(list.B)
+	list.Release()
+	kind, size, err = readHeader(r)
+	if err != nil || from == nil {
+		return skip(r, size, err)
+	}
+	if kind == wire.KindProbe {
+		t.probed(from, numbers[0])
+		return skip(r, size, nil)
+	}
+	if err := t.node.checkLength(size); err != nil {
+		return err
+	}
+	// The message is read behind room for its first field.
+	const room = binary.MaxVarintLen64
+	buf, err := buffer.Read(io.MultiReader(bytes.NewReader(make([]byte, room)), r), room+int(size))
+	if err != nil {
+		return err
+	}
+	defer buf.Release()
+	from.receiving.Lock()
+	for _, number := range numbers {
+		field := make(wire.Fields, 0, room).Uint(number)
+		data := buf.B[room-len(field):]
+		copy(data, field)
+		from.deliver(Message{Kind: kind, Data: data, buf: buf})
+	}
+	from.receiving.Unlock()
+	t.delivered(from, len(numbers), size)
+	return nil
+}
+
+func readHeader(r *bufio.Reader) (wire.Kind, int64, error) {
+	header, err := r.Peek(wire.HeaderSize)
+	if err != nil {
+		return 0, 0, err
+	}
+	kind, size := wire.ParseHeader(header)
+	_, err = r.Discard(wire.HeaderSize)
+	return kind, size, err
+}
+
+func skip(r io.Reader, size int64, err error) error {
+	if err == nil && size > 0 {
+		_, err = io.CopyN(io.Discard, r, size)
+	}
+	return err
+}
+
+// addressed finds this node in a list of recipients, by the tag of its link to the sender.
+func (n *Node) addressed(list []byte) (from *Peer, numbers []uint64) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for r := wire.Read(list); len(r.Rest()) > 0; {
+		p, number := n.tags[r.Fixed()], r.Uint()
+		if p != nil && r.Err() == nil && (from == nil || p == from) {
+			from, numbers = p, append(numbers, number)
+		}
+	}
+	return from, numbers
+}
+
+func (t *tuner) probed(by *Peer, epoch uint64) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.peer != by || t.epoch != epoch {
+		t.peer, t.epoch, t.casts = by, epoch, 0
+	}
+	t.tell(wire.KindCastAck)
+}
+
+func (t *tuner) delivered(from *Peer, copies int, size int64) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.peer != from {
+		return
+	}
+	t.casts += uint64(copies)
+	if t.owed += size; t.owed >= min(ackBytes, from.Window()/4) {
+		t.tell(wire.KindCastAck)
+	} else {
+		t.ackSoon()
+	}
+}
