@@ -122,6 +122,29 @@ func (c *Child) Output() (out []byte, err error) {
 	return out, context.Cause(c.trial.ctx)
 }
 
+// Await reads a program's standard output up to the end of a line that holds text,
+// and returns the rest of that line.
+func (c *Child) Await(text string) (rest string, err error) {
+	err = c.do(fmt.Sprintf("await %q from", text), func() error {
+		// Byte by byte, so that later lines stay in the pipe.
+		for line, b := []byte(nil), []byte{0}; ; {
+			if _, err := c.stdout.Read(b); err != nil {
+				return err
+			}
+			if b[0] != '\n' {
+				line = append(line, b[0])
+				continue
+			}
+			var found bool
+			if _, rest, found = strings.Cut(string(line), text); found {
+				return nil
+			}
+			line = line[:0]
+		}
+	})
+	return rest, err
+}
+
 // Wait waits for the child to exit, and discards its standard output.
 func (c *Child) Wait() error {
 	_, err := c.Output()
@@ -133,6 +156,15 @@ func (c *Child) Wait() error {
 func (c *Child) Signal(s os.Signal) error {
 	c.killed.Store(true)
 	return c.do("signal", func() error { return c.cmd.Process.Signal(s) })
+}
+
+// Kill ends the child, unless it has ended, and waits for that.
+func (c *Child) Kill() {
+	c.killed.Store(true)
+	if c.cmd != nil {
+		_ = c.cmd.Process.Kill()
+	}
+	<-c.done
 }
 
 // do calls f unless the Trial has failed, which covers a child that never started.

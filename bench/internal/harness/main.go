@@ -37,6 +37,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	flags.IntVar(&o.Runs, "runs", 5, "runs of each side; 1 with -quick")
 	flags.BoolVar(&o.Quick, "quick", false, "do little work, only to see that the rows function")
 	flags.BoolVar(&o.Verbose, "v", false, "show the children's standard error")
+	flags.BoolVar(&o.Alone, "alone", false, "skip the peers")
 	list := flags.Bool("list", false, "list the rows, and run nothing")
 	asJSON := flags.Bool("json", false, "print JSON, with every run's values")
 	noSkip := flags.Bool("noskip", false, "fail if a row or a peer has to be skipped")

@@ -1,10 +1,14 @@
 package harness
 
 import (
+	"os"
 	"os/exec"
 	"syscall"
 	"time"
 )
+
+// Freeze is the signal that stops a process, and leaves its sockets open.
+var Freeze os.Signal = syscall.SIGSTOP
 
 func dieWithParent(cmd *exec.Cmd) {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}

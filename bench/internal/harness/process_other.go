@@ -4,9 +4,13 @@ package harness
 
 import (
 	"errors"
+	"os"
 	"os/exec"
 	"time"
 )
+
+// Freeze is a signal on Linux only.
+var Freeze os.Signal
 
 // Roles still end with their standard input.
 func dieWithParent(*exec.Cmd) {}

@@ -16,6 +16,7 @@ type options struct {
 	Runs    int
 	Quick   bool
 	Verbose bool
+	Alone   bool
 }
 
 // A Trial is one run of one side. Its end stops its children and removes Dir.
@@ -77,8 +78,11 @@ func (s sideResult) ok() bool { return s.Skipped == "" && s.Error == "" }
 // all of them. A side that fails once has no figures.
 func measure(ctx context.Context, r Row, o options) result {
 	res := result{Row: r.Name, Netlab: r.Netlab}
-	for _, s := range r.Sides {
+	for i, s := range r.Sides {
 		res.Sides = append(res.Sides, sideResult{Name: s.Name, Skipped: missing(s.Needs)})
+		if o.Alone && i > 0 {
+			res.Sides[i].Skipped = "-alone is set"
+		}
 	}
 	for run := 0; run < o.Runs && res.Sides[0].ok(); run++ {
 		for k := range r.Sides {
