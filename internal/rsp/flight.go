@@ -2,13 +2,17 @@ package rsp
 
 import (
 	"math/bits"
+	"sort"
 	"time"
 )
 
 const (
-	minFlight, firstFlight = 128 << 10, 256 << 10
+	minFlight, firstFlight = 64 << 10, 512 << 10
 	// queueTarget is how much delay the writer may add in a link's or a reader's queue.
 	queueTarget = 10 * time.Millisecond
+	// standing is how long a reader's delay must stay above that to be a queue, and not
+	// just its wait for a processor.
+	standing = 80 * time.Millisecond
 )
 
 // cost is roughly what a datagram takes of a receive buffer.
@@ -51,8 +55,17 @@ func (f *flight) mark(now time.Duration, number int64) {
 	f.marked, f.last = f.bytes, number
 }
 
-// land removes the batches up to the datagram seen. buffer is the readers' smallest.
-func (f *flight) land(now time.Duration, seen, buffer int64) {
+// prompt reports whether a reader that has just seen that datagram got it without much queueing.
+func (f *flight) prompt(now time.Duration, seen int64) bool {
+	i := sort.Search(len(f.marks), func(i int) bool { return f.marks[i].number >= seen })
+	return i == len(f.marks) || !f.marks[i].busy || now-f.marks[i].at < f.target()
+}
+
+func (f *flight) target() time.Duration { return 2*f.shortest + queueTarget }
+
+// land removes the batches up to the datagram seen. buffer is the readers' smallest, and
+// late the longest time for which one of them has not been prompt.
+func (f *flight) land(now time.Duration, seen, buffer int64, late time.Duration) {
 	var latest mark
 	var busy int64
 	for len(f.marks) > 0 && f.marks[0].number <= seen {
@@ -69,11 +82,14 @@ func (f *flight) land(now time.Duration, seen, buffer int64) {
 	if busy > 0 {
 		delay := now - latest.at
 		f.roundTrip += (min(delay, time.Second) - f.roundTrip) / 4
-		if delay < 2*f.shortest+queueTarget {
+		switch {
+		case delay < f.target():
 			f.limit += busy / 2
-		} else {
+		case late < standing/2:
+			f.limit += busy / 8
+		case late > standing:
 			f.limit -= busy / 4
 		}
 	}
-	f.limit = min(max(f.limit, minFlight), max(buffer*2/3, minWindow))
+	f.limit = min(max(f.limit, minFlight), max(buffer*3/4, minWindow))
 }

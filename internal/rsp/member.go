@@ -337,7 +337,7 @@ func (m *Member) random(limit time.Duration) time.Duration {
 
 // crowd scales a delay by the size of the group.
 func (m *Member) crowd(each time.Duration) time.Duration {
-	return each * time.Duration(m.stats.Members)
+	return each * time.Duration(len(m.peers))
 }
 
 // spread is the time over which the members stagger their answers to one datagram. It is

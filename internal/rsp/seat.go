@@ -22,6 +22,7 @@ type seat struct {
 	next, limit int64         // it has the bytes before next, and room for those before limit
 	seen        int64         // the latest datagram that reached it
 	stuck       time.Duration // since when it has owed an answer or progress
+	prompt      time.Duration // when it last got a datagram without much queueing
 	loss        lossSample
 }
 
@@ -47,7 +48,7 @@ func (w *writer) seatWaiting(now time.Duration) {
 		if p.seat.state == seatWaiting {
 			p.seat = seat{
 				state: seatOpen, turn: p.seat.turn, start: w.end, next: w.end, limit: w.end + p.window,
-				seen: w.m.number, stuck: Never,
+				seen: w.m.number, stuck: Never, prompt: now,
 			}
 			w.m.revise(now, p)
 			w.review(now)
@@ -79,6 +80,9 @@ func (w *writer) onReport(now time.Duration, p *peer, r report, f *fields) {
 	}
 	limit := max(s.limit, next+min(int64(r.room), maxWindow))
 	progress := next > s.next || limit > s.limit && next >= w.sent
+	if w.flight.prompt(now, seen) {
+		s.prompt = now
+	}
 	s.next, s.limit, s.seen = next, limit, max(s.seen, seen)
 	if progress || !w.lags(s) {
 		s.stuck = Never
@@ -91,12 +95,12 @@ func (w *writer) onReport(now time.Duration, p *peer, r report, f *fields) {
 
 // review moves the window to the slowest reader.
 func (w *writer) review(now time.Duration) {
-	floor, seen, buffer := w.end, w.m.number, int64(maxWindow)
+	floor, seen, buffer, prompt := w.end, w.m.number, int64(maxWindow), now
 	w.limit, w.readers = math.MaxInt64, 0
 	for _, p := range w.m.peers {
 		if s := &p.seat; s.state == seatOpen {
 			floor, seen, buffer = min(floor, s.next), min(seen, s.seen), min(buffer, p.buffer)
-			w.limit = min(w.limit, s.limit)
+			w.limit, prompt = min(w.limit, s.limit), min(prompt, s.prompt)
 			w.readers++
 		}
 	}
@@ -106,7 +110,7 @@ func (w *writer) review(now time.Duration) {
 	for len(w.repaired) > 0 && w.repaired[0].to <= floor {
 		shift(&w.repaired)
 	}
-	w.flight.land(now, seen, buffer)
+	w.flight.land(now, seen, buffer, now-prompt)
 	if floor == w.end && w.flight.bytes == 0 {
 		w.probeAt, w.askAt = Never, Never
 	} else {

@@ -5,8 +5,12 @@ import (
 	"time"
 )
 
-// tailProbe is how long after its last datagram a writer says where the stream ends.
-const tailProbe = 500 * time.Microsecond
+const (
+	// tailProbe is how long after its last datagram a writer says where the stream ends.
+	tailProbe = 500 * time.Microsecond
+	// fullPause is how long a reader without room is left alone.
+	fullPause = 10 * time.Millisecond
+)
 
 // writer is the member's own stream.
 type writer struct {
@@ -235,8 +239,9 @@ func (w *writer) probe(now time.Duration, ask []uint32) []uint32 {
 			w.evict(now, p)
 		default:
 			owed, s.stuck = true, min(s.stuck, now)
-			// One that is late already is asked each time.
-			if urgent || now-s.stuck >= w.m.cfg.Patience/4 {
+			// One that is only full says when it has room. Asked sooner, it would offer crumbs.
+			full, waited := s.next >= w.sent && s.seen >= w.flight.last, now-s.stuck
+			if urgent && (!full || waited >= fullPause) || waited >= w.m.cfg.Patience/4 {
 				ask = append(ask, uint32(p.id))
 			}
 		}
