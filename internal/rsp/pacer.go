@@ -16,35 +16,39 @@ const (
 )
 
 // pacer is a token bucket whose rate finds a bottleneck that drops without queueing. When
-// loss rises it tries the rate that got through. If the loss stays it was random: the rate
-// is restored, and that loss becomes the usual one.
+// loss rises it tries the rate that got through. If the loss stays and less gets through,
+// it was random: the rate is restored, and that loss becomes the usual one.
 type pacer struct {
 	rate, ceiling float64 // bytes a second; infinite until something limits them
 	tokens, least float64
 	filled        time.Duration
 
 	usual      float64 // share of datagrams that is lost at any rate
-	suspect    float64 // the loss that began the current trial, or 0
+	suspect    outcome // what began the current trial, or zero
 	untried    float64 // the rate before it
 	calmRounds int
 
 	// The current round.
-	round       int
-	first       int64 // the datagram number at its start
-	began, busy time.Duration
-	bytes       float64
-	held        bool // the rate held something back
-	lastSent    time.Duration
-	backlog     bool
+	round        int
+	first        int64 // the datagram number at its start
+	began, busy  time.Duration
+	bytes, count float64
+	held         bool // the rate held something back
+	lastSent     time.Duration
+	backlog      bool
 }
 
-// lossSample is one reader's loss in a round.
+// An outcome is the share of datagrams that a reader lost, and how many a second it got.
+type outcome struct{ loss, arrivals float64 }
+
+// lossSample is one reader's outcome since its first report of a round.
 type lossSample struct {
+	outcome
+	valid bool
 	round int
 	seen  int64
 	got   uint32
-	share float64
-	valid bool
+	busy  time.Duration
 }
 
 func (p *pacer) init(now time.Duration, bandwidth int64, datagram int) {
@@ -77,6 +81,7 @@ func (p *pacer) ready() time.Duration {
 func (p *pacer) spend(n int) {
 	p.tokens -= float64(n)
 	p.bytes += float64(n)
+	p.count++
 }
 
 // sent ends a batch. Time without a backlog is left out of the measured rate.
@@ -89,13 +94,19 @@ func (p *pacer) sent(now time.Duration, backlog bool) {
 }
 
 // observe takes a reader's count of datagrams up to the one seen.
-func (p *pacer) observe(s *lossSample, seen int64, got uint32) {
+func (p *pacer) observe(now time.Duration, s *lossSample, seen int64, got uint32) {
+	busy := p.busy
+	if p.backlog {
+		busy += now - p.lastSent
+	}
 	switch n := seen - s.seen; {
 	case seen < p.first:
 	case s.round != p.round:
-		*s = lossSample{round: p.round, seen: seen, got: got}
+		*s = lossSample{round: p.round, seen: seen, got: got, busy: busy}
 	case n >= roundDatagrams:
-		s.share, s.valid = max(0, 1-float64(got-s.got)/float64(n)), true
+		arrived := float64(got - s.got)
+		s.outcome = outcome{max(0, 1-arrived/float64(n)), arrived / max(busy-s.busy, time.Microsecond).Seconds()}
+		s.valid = true
 	}
 }
 
@@ -104,35 +115,42 @@ func (p *pacer) judge(now time.Duration, number int64, peers []*peer) {
 	if now-p.began < roundTime || number-p.first < roundDatagrams {
 		return
 	}
-	worst := -1.0
+	worst := outcome{loss: -1}
 	for _, q := range peers {
 		switch s := &q.seat; {
 		case s.state != seatOpen:
 		case s.loss.round == p.round && s.loss.valid:
-			worst = max(worst, s.loss.share)
+			if s.loss.loss > worst.loss {
+				worst = s.loss.outcome
+			}
 		case number-p.first < 20*roundDatagrams:
 			return
 		}
 	}
-	if worst < 0 {
+	if worst.loss < 0 {
 		return
 	}
-	if p.busy > 0 {
-		p.adjust(worst, min(p.rate, p.bytes/p.busy.Seconds()))
+	if p.busy > 0 && p.count > 0 {
+		p.adjust(worst)
 	}
 	p.round++
-	p.first, p.began, p.busy, p.bytes, p.held = number, now, 0, 0, false
+	p.first, p.began, p.bytes, p.count, p.held = number, now, 0, 0, false
+	p.busy, p.lastSent = 0, now
 }
 
-func (p *pacer) adjust(loss, sending float64) {
-	suspect := p.suspect
-	p.suspect = 0
-	switch {
-	case suspect > 0 && loss > suspect-(suspect-p.usual)/3:
-		p.rate, p.usual = p.untried, min(loss, suspect, 0.5)
+func (p *pacer) adjust(o outcome) {
+	before, loss := p.suspect, o.loss
+	p.suspect = outcome{}
+	switch stayed := before.loss > 0 && loss > before.loss-(before.loss-p.usual)/3; {
+	case stayed && o.arrivals < 0.93*before.arrivals:
+		p.rate, p.usual = p.untried, min(loss, before.loss, 0.4)
 	case loss > p.usual*1.25+lossMargin:
-		p.suspect, p.untried, p.calmRounds = loss, p.rate, 0
-		p.rate = max(minRate, 0.95*sending*(1-loss)/(1-p.usual))
+		if !stayed {
+			p.untried = p.rate
+		}
+		p.suspect, p.calmRounds = o, 0
+		through := min(o.arrivals*p.bytes/p.count, p.rate*(1-loss))
+		p.rate = max(minRate, 0.95*through/(1-p.usual))
 	default:
 		if loss < p.usual {
 			p.usual += (loss - p.usual) / 8

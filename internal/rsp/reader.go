@@ -24,8 +24,9 @@ type Stream struct {
 	ackAt, nakAt       time.Duration // when a report is due; overhearing cancels the second
 	askedAt            time.Duration // of the last report with gaps
 	toldRead, toldNext int64
-	untold             int64 // the cost of the datagrams since the last report
-	awaited            bool  // the writer wants to hear when the gaps are closed
+	toldAt             time.Duration // of toldRead
+	untold             int64         // the cost of the datagrams since the last report
+	awaited            bool          // the writer wants to hear when the gaps are closed
 }
 
 // Tag is the writer's.
@@ -180,12 +181,17 @@ func (s *Stream) overhear(r report, f *fields) {
 
 func (s *Stream) report(now time.Duration) []byte {
 	m := s.m
+	// Room offered in crumbs would cost a round of reports each. Waiting for
+	// too much of it would look like no progress.
+	if s.read-s.toldRead >= s.window()/4 || s.toldRead+s.window()/2 >= s.head || now-s.toldAt >= fullPause {
+		s.toldRead, s.toldAt = s.read, now
+	}
 	b := report{
-		writer: s.p.id, next: s.base + uint64(s.next), room: uint32(s.read + s.window() - s.next),
+		writer: s.p.id, next: s.base + uint64(s.next), room: uint32(max(0, s.toldRead+s.window()-s.next)),
 		seen: s.p.history.highest, got: s.p.history.count,
 	}.append(m.begin(kindReport, 0), s.gaps, s.next, m.room())
 	s.ackAt, s.nakAt = Never, Never
-	s.toldRead, s.toldNext, s.untold = s.read, s.next, 0
+	s.toldNext, s.untold = s.next, 0
 	if len(s.gaps) == 0 {
 		s.awaited = false
 	} else {

@@ -88,7 +88,7 @@ func (w *writer) onReport(now time.Duration, p *peer, r report, f *fields) {
 		s.stuck = Never
 	}
 	w.queueRepairs(&m.gaps, seen)
-	w.pacer.observe(&s.loss, seen, r.got)
+	w.pacer.observe(now, &s.loss, seen, r.got)
 	w.review(now)
 	w.pacer.judge(now, m.number, m.peers)
 }
