@@ -3,7 +3,6 @@ package group
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net"
 	"os"
 	"slices"
@@ -38,7 +37,7 @@ func (g *Group) receive() {
 			g.mu.Lock()
 		}
 		if err != nil {
-			g.fail(fmt.Errorf("receiving from %v: %w", g.Description(), err))
+			g.fail(err)
 			g.mu.Unlock()
 			return
 		}

@@ -174,7 +174,8 @@ func groupName(d connection.Description) string {
 
 // Write sends the parts to all other members, without another Write's bytes between them.
 // A later member starts at the first byte of some Write.
-func (g *Group) Write(parts ...[]byte) (int, error) {
+func (g *Group) Write(parts ...[]byte) (n int, err error) {
+	defer func() { err = g.named("write", err) }()
 	select {
 	case g.turn <- struct{}{}:
 	default:
@@ -190,7 +191,7 @@ func (g *Group) Write(parts ...[]byte) (int, error) {
 
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	n, err := g.write(parts)
+	n, err = g.write(parts)
 	// A Write that Close cut short stays open, so that the readers hear of it.
 	if err == nil || g.cause == nil {
 		g.member.EndWrite(poll.Now())
@@ -245,9 +246,9 @@ func (g *Group) Flush(ctx context.Context) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.cause != nil {
-		return g.cause
+		return g.named("flush", g.cause)
 	}
-	return g.flush(ctx, g.closing)
+	return g.named("flush", g.flush(ctx, g.closing))
 }
 
 func (g *Group) flush(ctx context.Context, stop chan struct{}) error {
@@ -262,7 +263,7 @@ func (g *Group) Accept(ctx context.Context) (connection.Connection, error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if err := cmp.Or(g.wait(ctx, g.closing, nil, func() bool { return len(g.backlog) > 0 }), g.cause); err != nil {
-		return nil, err
+		return nil, g.named("accept", err)
 	}
 	s := g.backlog[0]
 	g.backlog = slices.Delete(g.backlog, 0, 1)
@@ -316,6 +317,14 @@ func (g *Group) fail(err error) {
 		g.cause = err
 		close(g.closing)
 	}
+}
+
+// named adds the group's address to an error, and keeps its Timeout method.
+func (g *Group) named(op string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return &net.OpError{Op: op, Addr: address(g.Description().String()), Err: err}
 }
 
 func (g *Group) logger() *slog.Logger { return cmp.Or(g.cfg.Connection.Logger, slog.Default()) }

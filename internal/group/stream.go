@@ -3,6 +3,7 @@ package group
 import (
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"sync"
@@ -38,6 +39,14 @@ func (s *Stream) Name() string { return s.in.Name() }
 // Read returns io.EOF after the last byte of a writer that left. If bytes are lost, the
 // error comes after those before the gap, and matches ErrEvicted or ErrWriterLost.
 func (s *Stream) Read(p []byte) (int, error) {
+	n, err := s.read(p)
+	if errors.Is(err, io.EOF) {
+		return n, io.EOF
+	}
+	return n, s.g.named("read", err)
+}
+
+func (s *Stream) read(p []byte) (int, error) {
 	s.reading.Lock()
 	defer s.reading.Unlock()
 	for {
@@ -99,10 +108,10 @@ func (s *Stream) Write([]byte) (int, error) { return 0, errReadOnly }
 func (s *Stream) Description() connection.Description { return s.g.Description() }
 
 // LocalAddr is this member's name.
-func (s *Stream) LocalAddr() net.Addr { return memberAddr(s.g.cfg.Name) }
+func (s *Stream) LocalAddr() net.Addr { return address(s.g.cfg.Name) }
 
 // RemoteAddr is the writer's name.
-func (s *Stream) RemoteAddr() net.Addr { return memberAddr(s.Name()) }
+func (s *Stream) RemoteAddr() net.Addr { return address(s.Name()) }
 
 // SetDeadline is SetReadDeadline.
 func (s *Stream) SetDeadline(t time.Time) error { return s.SetReadDeadline(t) }
@@ -119,7 +128,8 @@ func (s *Stream) SetReadDeadline(t time.Time) error {
 // SetWriteDeadline does nothing, as Write never blocks.
 func (s *Stream) SetWriteDeadline(time.Time) error { return nil }
 
-type memberAddr string
+// An address is a member's name, or the group's URL.
+type address string
 
-func (memberAddr) Network() string  { return "rsp" }
-func (a memberAddr) String() string { return string(a) }
+func (address) Network() string  { return "rsp" }
+func (a address) String() string { return string(a) }

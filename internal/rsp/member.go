@@ -14,7 +14,10 @@
 // Times are durations since any fixed moment, and never decrease.
 package rsp
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 const (
 	// A newcomer announces itself often enough to be heard through heavy loss.
@@ -43,8 +46,9 @@ type Member struct {
 	events []Event
 	w      writer
 
-	byID  map[uint64]*peer
-	peers []*peer // in a repeatable order
+	byID     map[uint64]*peer
+	peers    []*peer  // in a repeatable order
+	departed []uint64 // the latest to say goodbye, whose stragglers must not bring them back
 
 	toGreet, toReport []*peer
 	toPing, toAsk     []uint32
@@ -152,7 +156,7 @@ func (m *Member) receive(now time.Duration, h header, datagram []byte) bool {
 		return false
 	case p == nil && (h.kind == kindGoodbye || h.kind == 0 || h.kind > kindGoodbye):
 		return true
-	case p == nil && len(m.peers) == MaxMembers:
+	case p == nil && (slices.Contains(m.departed, h.sender) || !m.makeRoom(now)):
 		return false
 	case p == nil:
 		p = m.meet(now, h, s)
@@ -348,4 +352,6 @@ func (m *Member) spread() time.Duration {
 }
 
 // silence is how long a peer may go unheard.
-func (m *Member) silence() time.Duration { return max(m.cfg.Patience, m.crowd(8*time.Millisecond)) }
+func (m *Member) silence() time.Duration {
+	return max(m.cfg.Patience, time.Duration(m.stats.Members)*8*time.Millisecond)
+}

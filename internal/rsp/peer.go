@@ -62,6 +62,18 @@ func (m *Member) meet(now time.Duration, h header, s seal) *peer {
 	return p
 }
 
+// makeRoom keeps recordings of former members from locking new ones out.
+func (m *Member) makeRoom(now time.Duration) bool {
+	if len(m.peers) < MaxMembers {
+		return true
+	}
+	i := slices.IndexFunc(m.peers, func(p *peer) bool { return !p.proven })
+	if i >= 0 {
+		m.forget(now, m.peers[i], nil)
+	}
+	return i >= 0
+}
+
 // revise notes that our entry for p has changed.
 func (m *Member) revise(now time.Duration, p *peer) {
 	p.revision++
@@ -283,4 +295,7 @@ func (m *Member) onGoodbye(now time.Duration, p *peer, h header, f *fields) {
 		}
 	}
 	m.forget(now, p, cause)
+	if m.departed = append(m.departed, p.id); len(m.departed) > MaxMembers {
+		shift(&m.departed)
+	}
 }
