@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"slices"
+	"time"
 
 	"github.com/collage/collage/internal/poll"
 	"github.com/collage/collage/internal/rsp"
@@ -18,6 +19,8 @@ const (
 	callerBatches   = 8
 	pumpBatches     = 64
 )
+
+const timerSlack = 10 * time.Millisecond
 
 // maxBacklog is how many streams may wait for Accept. At least half of so many have ended.
 const maxBacklog = 2 * rsp.MaxMembers
@@ -95,8 +98,8 @@ func (g *Group) work(batches int) {
 	switch at, now := g.member.Deadline(), poll.Now(); {
 	case at <= now:
 		poll.Signal(g.kick)
-	case at < g.timerAt:
-		// A deadline that moves back keeps the timer: one early wake is cheaper than many resets.
+	case at < g.timerAt || at-g.timerAt > timerSlack && at != rsp.Never:
+		// A deadline that moves back a little keeps the timer: one early wake is cheaper than many resets.
 		g.timerAt = at
 		g.timer.Reset(at - now)
 	}

@@ -43,7 +43,8 @@ type Config struct {
 	// Name is for the others' errors and stats. The default is the host's name and the process id.
 	Name string
 	// Patience is how long a reader may be silent, or make no progress while data is
-	// outstanding, before it is evicted. The default is 5 s.
+	// outstanding, before it is evicted. The default is 5 s. While no data waits for it,
+	// a member may be silent for 100 ms for each of the others, up to 4 s.
 	Patience time.Duration
 	// Evicted hears of each such reader. It is called without locks, and must not block.
 	Evicted func(tag uuid.UUID, name string)

@@ -45,7 +45,7 @@ type Config struct {
 	// Bandwidth caps data and repairs, in bytes a second. The default is no cap.
 	Bandwidth int64
 	// Patience is how long a peer may be silent, or a reader make no progress. The default
-	// is 5 s. Silence is borne for at least 8 ms a member, which bounds a large group's heartbeats.
+	// is 5 s. While no data waits for it, a peer may be silent for 100 ms a member, up to 4 s.
 	Patience time.Duration
 	// FirstOffset and FirstNumber start the stream's offsets and the datagram numbers.
 	FirstOffset, FirstNumber uint64

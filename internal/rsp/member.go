@@ -192,6 +192,11 @@ func (m *Member) onStatus(now time.Duration, p *peer, h header, f *fields) {
 	if f.short {
 		return
 	}
+	// Heartbeats that come together wake an idle process once.
+	if m.statusAt-now < m.silence()/16 && m.spread() == 0 && now-m.born >= helloFor {
+		m.statusAt = now
+		m.soon(now)
+	}
 	if pinged {
 		m.statusAt = min(m.statusAt, max(now, m.statusSent+min(m.silence()/32, 10*time.Millisecond)))
 	}
@@ -351,7 +356,8 @@ func (m *Member) spread() time.Duration {
 	return max(0, m.crowd(each)-few*each)
 }
 
-// silence is how long a peer may go unheard.
+// silence is how long a peer may go unheard. It grows with the group, as each heartbeat
+// wakes every member. A reader that holds up data gets no more than Patience.
 func (m *Member) silence() time.Duration {
-	return max(m.cfg.Patience, time.Duration(m.stats.Members)*8*time.Millisecond)
+	return max(m.cfg.Patience, min(time.Duration(m.stats.Members)*100*time.Millisecond, 4*time.Second))
 }
