@@ -16,7 +16,7 @@ const period = 1_000_003
 var pool = func() []byte {
 	p := make([]byte, period)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(p)
-	return append(p, p[:1<<16]...)
+	return slices.Concat(p, p[:1<<16])
 }()
 
 var testKey = bytes.Repeat([]byte{7}, 32)

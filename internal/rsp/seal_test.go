@@ -49,8 +49,8 @@ func TestRecordingOpensNoStream(t *testing.T) {
 	nodes := w.gather(2)
 	nodes[0].write(100_000)
 	w.deliver(time.Second)
-	nodes[0].leave()
-	w.run(100 * ms)
+	nodes[0].crash()
+	w.run(time.Second)
 	w.tap = nil
 
 	// One has heard it all before, and has forgotten the writer; the other is new.
@@ -70,6 +70,33 @@ func TestRecordingOpensNoStream(t *testing.T) {
 	}
 	witness.write(1000)
 	w.deliver(time.Second)
+}
+
+func TestRecordingsLockNobodyOut(t *testing.T) {
+	w := newWorld(t, 1, weather{}, Config{Key: testKey})
+	first := w.add()
+	for id := range uint64(MaxMembers + 10) {
+		s, err := newSeal(testKey, "", id)
+		if err != nil {
+			t.Fatal(err)
+		}
+		first.receive(s.close(header{kind: kindStatus, sender: id}.append(make([]byte, 0, 64)), 0))
+	}
+	if len(first.m.peers) != MaxMembers {
+		w.fail("it tracks %d peers", len(first.m.peers))
+	}
+	w.gather(1)
+}
+
+func TestStragglerDoesNotBringBackOneWhoLeft(t *testing.T) {
+	w := newWorld(t, 1, weather{}, Config{})
+	tape := w.record()
+	nodes := w.gather(2)
+	nodes[0].leave()
+	w.run(100 * ms)
+	if nodes[1].receive((*tape)[0]); len(nodes[1].m.peers) != 0 {
+		w.fail("the member that left is a peer again")
+	}
 }
 
 func TestStrangersAreDropped(t *testing.T) {
