@@ -12,7 +12,7 @@ const (
 	queueTarget = 10 * time.Millisecond
 	// standing is how long a reader's delay must stay above that to be a queue, and not
 	// just its wait for a processor.
-	standing = 80 * time.Millisecond
+	standing = 60 * time.Millisecond
 )
 
 // cost is roughly what a datagram takes of a receive buffer.
@@ -55,6 +55,9 @@ func (f *flight) mark(now time.Duration, number int64) {
 	f.marked, f.last = f.bytes, number
 }
 
+// overflowed follows a loss that looks like congestion: the queue is shorter than the flight.
+func (f *flight) overflowed() { f.limit = max(minFlight, f.limit*3/4) }
+
 // prompt reports whether a reader that has just seen that datagram got it without much queueing.
 func (f *flight) prompt(now time.Duration, seen int64) bool {
 	i := sort.Search(len(f.marks), func(i int) bool { return f.marks[i].number >= seen })
@@ -86,7 +89,7 @@ func (f *flight) land(now time.Duration, seen, buffer int64, late time.Duration)
 		case delay < f.target():
 			f.limit += busy / 2
 		case late < standing/2:
-			f.limit += busy / 8
+			f.limit += busy / 16
 		case late > standing:
 			f.limit -= busy / 4
 		}

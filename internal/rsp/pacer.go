@@ -27,6 +27,7 @@ type pacer struct {
 	suspect    outcome // what began the current trial, or zero
 	untried    float64 // the rate before it
 	calmRounds int
+	best       float64 // bytes a second that got through in a recent round without congestion
 
 	// The current round.
 	round        int
@@ -105,15 +106,16 @@ func (p *pacer) observe(now time.Duration, s *lossSample, seen int64, got uint32
 		*s = lossSample{round: p.round, seen: seen, got: got, busy: busy}
 	case n >= roundDatagrams:
 		arrived := float64(got - s.got)
-		s.outcome = outcome{max(0, 1-arrived/float64(n)), arrived / max(busy-s.busy, time.Microsecond).Seconds()}
+		s.outcome = outcome{max(0, 1-arrived/float64(n)), arrived / max(busy-s.busy, time.Millisecond).Seconds()}
 		s.valid = true
 	}
 }
 
-// judge ends the round once the readers have told of it. number is the last datagram's.
-func (p *pacer) judge(now time.Duration, number int64, peers []*peer) {
+// judge ends the round once the readers have told of it. number is the last
+// datagram's. It reports whether it lowered the rate.
+func (p *pacer) judge(now time.Duration, number int64, peers []*peer) (congested bool) {
 	if now-p.began < roundTime || number-p.first < roundDatagrams {
-		return
+		return false
 	}
 	worst := outcome{loss: -1}
 	for _, q := range peers {
@@ -124,23 +126,26 @@ func (p *pacer) judge(now time.Duration, number int64, peers []*peer) {
 				worst = s.loss.outcome
 			}
 		case number-p.first < 20*roundDatagrams:
-			return
+			return false
 		}
 	}
 	if worst.loss < 0 {
-		return
+		return false
 	}
 	if p.busy > 0 && p.count > 0 {
 		p.adjust(worst)
+		congested = p.suspect.loss > 0
 	}
 	p.round++
 	p.first, p.began, p.bytes, p.count, p.held = number, now, 0, 0, false
 	p.busy, p.lastSent = 0, now
+	return congested
 }
 
 func (p *pacer) adjust(o outcome) {
 	before, loss := p.suspect, o.loss
 	p.suspect = outcome{}
+	through := min(o.arrivals*p.bytes/p.count, p.rate*(1-loss))
 	switch stayed := before.loss > 0 && loss > before.loss-(before.loss-p.usual)/3; {
 	case stayed && o.arrivals < 0.93*before.arrivals:
 		p.rate, p.usual = p.untried, min(loss, before.loss, 0.4)
@@ -149,15 +154,20 @@ func (p *pacer) adjust(o outcome) {
 			p.untried = p.rate
 		}
 		p.suspect, p.calmRounds = o, 0
-		through := min(o.arrivals*p.bytes/p.count, p.rate*(1-loss))
-		p.rate = max(minRate, 0.95*through/(1-p.usual))
+		// A reader that stalled in this round says little about the link.
+		p.rate = max(minRate, 0.95*min(p.rate, max(through, p.best)/(1-p.usual)))
+		p.best = 0
 	default:
+		if p.best > 0 {
+			through = min(through, 2*p.best) // reports that arrive together overstate it
+		}
+		p.best += (through - p.best) / 2
 		if loss < p.usual {
 			p.usual += (loss - p.usual) / 8
 		}
 		if p.held {
 			p.calmRounds++
-			p.rate *= 1 + min(0.01*float64(p.calmRounds), 0.25)
+			p.rate *= 1 + min(0.02*float64(p.calmRounds), 0.25)
 		}
 	}
 	p.rate = min(p.rate, p.ceiling)

@@ -90,12 +90,14 @@ func (w *writer) onReport(now time.Duration, p *peer, r report, f *fields) {
 	w.queueRepairs(&m.gaps, seen)
 	w.pacer.observe(now, &s.loss, seen, r.got)
 	w.review(now)
-	w.pacer.judge(now, m.number, m.peers)
+	if w.pacer.judge(now, m.number, m.peers) {
+		w.flight.overflowed()
+	}
 }
 
 // review moves the window to the slowest reader.
 func (w *writer) review(now time.Duration) {
-	floor, seen, buffer, prompt := w.end, w.m.number, int64(maxWindow), now
+	floor, seen, buffer, prompt := w.end, w.m.number, 2*int64(w.m.cfg.Window), now
 	w.limit, w.readers = math.MaxInt64, 0
 	for _, p := range w.m.peers {
 		if s := &p.seat; s.state == seatOpen {
