@@ -20,6 +20,15 @@ func newConn(c net.Conn, d Description) *conn { return &conn{Conn: c, desc: d} }
 
 func (c *conn) Description() Description { return c.desc }
 
+// own returns the conn that c is or embeds, if c is of this package.
+func own(c Connection) (*conn, bool) {
+	if q, ok := c.(*quicConn); ok {
+		return q.conn, true
+	}
+	base, ok := c.(*conn)
+	return base, ok
+}
+
 // NetConn lets a poller find the socket.
 func (c *conn) NetConn() net.Conn { return c.Conn }
 

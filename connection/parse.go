@@ -22,9 +22,11 @@ type syntax struct {
 
 var known = map[string]syntax{
 	"tcp":  {example: "tcp://host:4242"},
-	"quic": {example: "quic://host:4242"},
 	"unix": {example: "unix:///run/wall", named: true},
 	"pipe": {example: "pipe://name", named: true},
+	"quic": {example: "quic://host:4242", options: map[string]option{
+		"idle": {min: 1, max: 7 * 24 * 60 * 60},
+	}},
 	"rsp": {example: "rsp://239.255.42.43:4243?interface=eth0&bandwidth=1Gbit", options: map[string]option{
 		"ttl": {min: 0, max: 255},
 		"mtu": {min: 576, max: 65535},

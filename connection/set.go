@@ -101,7 +101,7 @@ func (s *Set) add(c Connection, accepted bool) error {
 	}
 	m := &member{set: s, conn: c, ring: make([]byte, readAhead), unseen: accepted}
 	s.mu.Lock()
-	if own, ok := c.(*conn); s.members[c] != nil || ok && own.inSet.Swap(true) {
+	if base, ok := own(c); s.members[c] != nil || ok && base.inSet.Swap(true) {
 		s.mu.Unlock()
 		return fmt.Errorf("connection set: %s is in a set already", c.Description())
 	}
@@ -209,8 +209,8 @@ func (s *Set) Remove(c Connection) bool {
 
 func (s *Set) forget(m *member) {
 	delete(s.members, m.conn)
-	if own, ok := m.conn.(*conn); ok {
-		own.inSet.Store(false)
+	if base, ok := own(m.conn); ok {
+		base.inSet.Store(false)
 	}
 }
 

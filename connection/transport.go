@@ -28,6 +28,7 @@ var registry = struct {
 	transports map[string]Transport
 }{transports: map[string]Transport{
 	"tcp":  tcpTransport{},
+	"quic": quicTransport{},
 	"unix": unixTransport{},
 	"pipe": &pipeTransport{listeners: map[string]*pipeListener{}},
 }}

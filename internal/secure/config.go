@@ -13,6 +13,7 @@ import (
 	"errors"
 	"fmt"
 	"math/big"
+	"slices"
 	"time"
 	"unicode/utf8"
 )
@@ -22,6 +23,9 @@ const MinSecret = 32
 
 // protocol is the ALPN name, which QUIC cannot do without.
 const protocol = "collage"
+
+// anonymousProtocol differs, so that a secret on one side only fails with a clear cause.
+const anonymousProtocol = "collage-anonymous"
 
 // ErrRefused is matched by authentication failures that trying again will not cure.
 var ErrRefused = errors.New("authentication failed")
@@ -110,6 +114,21 @@ func build(secret string, site *tls.Config) (*tls.Config, error) {
 	c.DynamicRecordSizingDisabled = true
 	return c, nil
 }
+
+// Anonymous returns a configuration for either end of a transport that can't do without
+// TLS, where there is neither a secret nor a CA. It has a throwaway key, and trusts anyone.
+func Anonymous() (*tls.Config, error) {
+	c, err := build(rand.Text()+rand.Text(), nil)
+	if err != nil {
+		return nil, err
+	}
+	c.ClientAuth, c.VerifyConnection = tls.NoClientCert, nil
+	c.NextProtos = []string{anonymousProtocol}
+	return c, nil
+}
+
+// IsAnonymous reports whether c came from Anonymous.
+func IsAnonymous(c *tls.Config) bool { return slices.Contains(c.NextProtos, anonymousProtocol) }
 
 // Derive returns n bytes of key from the secret. Keys for different purposes are unrelated.
 func Derive(secret, purpose string, n int) ([]byte, error) {

@@ -130,7 +130,12 @@ func Explain(err error) error {
 	case errors.As(err, &verify):
 		return fmt.Errorf("%w: the peer's certificate is not trusted: %w", ErrRefused, err)
 	case errors.As(err, &op) && op.Op == "remote error": // crypto/tls's form of a received alert
-		return fmt.Errorf("%w: the peer does not accept this end's secret or certificate: %w", ErrRefused, err)
+		return Rejected(err)
 	}
 	return err
+}
+
+// Rejected is the error for an alert that the peer sent during a handshake.
+func Rejected(alert error) error {
+	return fmt.Errorf("%w: the peer does not accept this end's secret or certificate: %w", ErrRefused, alert)
 }

@@ -1,0 +1,144 @@
+package connection
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/collage/collage/internal/quic"
+	"github.com/collage/collage/internal/secure"
+)
+
+type quicTransport struct{}
+
+func (quicTransport) SecuresItself() bool { return true }
+
+func (quicTransport) Dial(ctx context.Context, d Description, cfg Config) (Connection, error) {
+	if err := d.hostFromInterface(); err != nil {
+		return nil, err
+	}
+	config, err := quicTLS(cfg, func() (*tls.Config, error) { return secure.ClientConfig(cfg.Secret, cfg.TLS, d.Host) })
+	if err != nil {
+		return nil, err
+	}
+	ips, err := resolve(ctx, d.Host)
+	if err != nil {
+		return nil, cause(ctx, err)
+	}
+	var first error
+	for _, ip := range ips {
+		if err := secure.Loopback(ip); err != nil && cfg.confined() {
+			return nil, err
+		}
+		s, err := quic.Dial(ctx, netip.AddrPortFrom(ip, uint16(d.Port)), config, quicIdle(d))
+		switch {
+		case err == nil:
+			return &quicConn{newConn(s, d), s}, nil
+		case errors.Is(err, secure.ErrRefused):
+			return nil, err
+		case ctx.Err() != nil:
+			return nil, ctx.Err()
+		case first == nil:
+			first = cause(ctx, err)
+		}
+	}
+	return nil, first
+}
+
+// resolve returns at least one address, and IPv4 first, which is what Listen prefers.
+func resolve(ctx context.Context, host string) ([]netip.Addr, error) {
+	if ip, err := netip.ParseAddr(host); err == nil { // a lookup would drop the zone
+		return []netip.Addr{ip.Unmap()}, nil
+	}
+	ips, err := net.DefaultResolver.LookupNetIP(ctx, "ip", host)
+	for i := range ips {
+		ips[i] = ips[i].Unmap()
+	}
+	slices.SortStableFunc(ips, func(a, b netip.Addr) int { return a.BitLen() - b.BitLen() })
+	return ips, err
+}
+
+func (quicTransport) Listen(ctx context.Context, d Description, cfg Config) (Listener, error) {
+	if err := d.hostFromInterface(); err != nil {
+		return nil, err
+	}
+	config, err := quicTLS(cfg, func() (*tls.Config, error) { return secure.ServerConfig(cfg.Secret, cfg.TLS) })
+	if err != nil {
+		return nil, err
+	}
+	packets, err := (&net.ListenConfig{Control: confine(cfg)}).ListenPacket(ctx, "udp", d.hostPort())
+	if err != nil {
+		return nil, cause(ctx, err)
+	}
+	socket := packets.(*net.UDPConn)
+	d.Port = socket.LocalAddr().(*net.UDPAddr).Port
+	l, w := &quicListener{desc: d}, &warner{log: cfg.Logger}
+	l.Listener, err = quic.Listen(socket, config, quicIdle(d), func(from net.Addr, why error) {
+		w.warn("refused a connection", "address", d.String(), "from", l.describe(from).String(), "error", why)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return l, nil
+}
+
+func quicTLS(cfg Config, secured func() (*tls.Config, error)) (*tls.Config, error) {
+	if cfg.secured() {
+		return secured()
+	}
+	return secure.Anonymous()
+}
+
+func quicIdle(d Description) time.Duration {
+	options, _ := url.ParseQuery(d.Options) // Parse has checked them
+	if seconds, err := strconv.Atoi(options.Get("idle")); err == nil {
+		return time.Duration(seconds) * time.Second
+	}
+	return quic.DefaultIdle
+}
+
+// quicConn is a dialled stream.
+type quicConn struct {
+	*conn
+	stream *quic.Stream
+}
+
+// Sibling opens another stream on the same QUIC connection. Its other end comes out of
+// the listener's Accept. ctx bounds the opening only.
+func (c *quicConn) Sibling(ctx context.Context) (Connection, error) {
+	s, err := c.stream.Sibling(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("open another stream to %s: %w", c.desc, err)
+	}
+	return &quicConn{newConn(s, c.desc), s}, nil
+}
+
+type quicListener struct {
+	*quic.Listener
+	desc Description
+}
+
+func (l *quicListener) Description() Description { return l.desc }
+
+func (l *quicListener) Accept(ctx context.Context) (Connection, error) {
+	s, err := l.Listener.Accept(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("accept on %s: %w", l.desc, err)
+	}
+	return newConn(s, l.describe(s.RemoteAddr())), nil
+}
+
+func (l *quicListener) describe(peer net.Addr) Description {
+	d := l.desc
+	if a, ok := peer.(*net.UDPAddr); ok {
+		d.Host, d.Port = a.AddrPort().Addr().Unmap().String(), a.Port
+	}
+	return d
+}
