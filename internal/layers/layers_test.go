@@ -36,7 +36,7 @@ var house = [][]string{
 	{"co"},
 	{"object", "co/launch", "co/discovery", "co/coproc", "co/cotest"},
 	{"barrier", "object/queue", "object/blob"},
-	{"cmd/...", "examples/..."},
+	{"cmd/...", "examples/...", "internal/clustertest"},
 }
 
 // locate returns the most specific room that holds pkg, or "" if none does.
