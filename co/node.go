@@ -42,8 +42,33 @@ func (n *Node) ID() ID { return n.plane.ID() }
 // Addr is the node's first unicast address, ready for another node's Join.
 func (n *Node) Addr() string { return n.plane.Addr() }
 
+// Addrs lists all of the node's unicast addresses.
+func (n *Node) Addrs() []string { return n.plane.Addrs() }
+
+// Listen accepts peers at one more address, and returns it with the port that was bound.
+// Links that exist keep their transport.
+func (n *Node) Listen(ctx context.Context, address string) (string, error) {
+	d, err := connection.Parse(address)
+	if err != nil {
+		return "", err
+	}
+	return n.plane.Listen(ctx, d)
+}
+
+// Unlisten stops accepting peers at one of Addrs. The links that were made there stay.
+func (n *Node) Unlisten(address string) error {
+	d, err := connection.Parse(address)
+	if err != nil {
+		return err
+	}
+	return n.plane.Unlisten(d)
+}
+
 // Connect returns the node that listens at address. If the two are connected already,
 // that is the Peer they have. Unlike Join, it tries once.
+//
+// If the node also listens on a better transport that works from here, the link uses that:
+// rdma, then tcp, then quic, unless its addresses give bandwidths.
 func (n *Node) Connect(ctx context.Context, address string) (*Peer, error) {
 	d, err := connection.Parse(address)
 	if err == nil {

@@ -23,6 +23,9 @@ func (p *Peer) ID() ID { return p.plane.ID() }
 // Name is the other node's Config.Name.
 func (p *Peer) Name() string { return p.plane.Name() }
 
+// Addr is the other end of the link, and so shows its transport.
+func (p *Peer) Addr() string { return p.plane.Addr() }
+
 // Labels is a copy of the other node's Config.Labels.
 func (p *Peer) Labels() map[string]string { return maps.Clone(p.plane.Labels()) }
 

@@ -24,14 +24,23 @@ func (n *Node) Advertised() []string {
 	return list
 }
 
-// Addr is the node's first address, with a wildcard replaced by an address of this host.
-func (n *Node) Addr() string {
+// Addrs lists the node's unicast addresses, ready to be dialled.
+func (n *Node) Addrs() []string {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if len(n.listeners) == 0 {
-		return ""
+	var list []string
+	for _, l := range n.listeners {
+		list = append(list, dialable(l))
 	}
-	d := n.listeners[0].Description()
+	return list
+}
+
+// Addr is the first of Addrs, if any.
+func (n *Node) Addr() string { return append(n.Addrs(), "")[0] }
+
+// dialable is l's address, with a wildcard replaced by an address of this host.
+func dialable(l connection.Listener) string {
+	d := l.Description()
 	if isWildcard(d) {
 		d.Host = outwardHost()
 	}
@@ -39,7 +48,20 @@ func (n *Node) Addr() string {
 }
 
 // Addresses lists where the peer listens.
-func (p *Peer) Addresses() []string { return p.Resolve(p.hello.Addresses) }
+func (p *Peer) Addresses() []string {
+	if newer := p.addresses.Load(); newer != nil {
+		return p.Resolve(*newer)
+	}
+	return p.Resolve(p.hello.Addresses)
+}
+
+// Addr is the other end of the link.
+func (p *Peer) Addr() string {
+	if p.loop != nil {
+		return p.node.Addr()
+	}
+	return p.control.conn.Description().String()
+}
 
 // Resolve replaces the wildcards in addresses that p has told of with p's host.
 // Where that is this host too, they stay for the next node to replace.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/google/uuid"
@@ -14,21 +15,47 @@ import (
 	"github.com/collage/collage/internal/wire"
 )
 
+// detourTime bounds the dialling of a better transport, which a firewall may swallow.
+const detourTime = 2 * time.Second
+
+// A target is where to dial.
+type target struct {
+	connection.Description
+	node   uuid.UUID // who must answer there; zero for a first contact, which may lead to a better address
+	detour bool      // another address is known to work
+}
+
+// A betterWay ends a first contact with a node that listens on a better transport too.
+type betterWay struct {
+	node   uuid.UUID
+	routes []connection.Description
+}
+
+func (*betterWay) Error() string { return "there is a better way to that node" }
+
 // Connect returns the peer that listens at d, which may be linked already.
 func (n *Node) Connect(ctx context.Context, d connection.Description) (*Peer, error) {
-	p, err := n.connect(ctx, d, uuid.Nil)
+	p, err := n.connect(ctx, target{Description: d})
+	if better, ok := errors.AsType[*betterWay](err); ok {
+		for _, route := range better.routes {
+			if p, err = n.connect(ctx, target{route, better.node, true}); err == nil {
+				return p, nil
+			}
+			n.log.Debug("falling back to another transport", "from", route, "error", err)
+		}
+		p, err = n.connect(ctx, target{Description: d, node: better.node})
+	}
 	if err != nil {
 		return nil, fmt.Errorf("connect to %v: %w", d, err)
 	}
 	return p, nil
 }
 
-// connect is Connect, to the node with the id want if that is set.
-func (n *Node) connect(caller context.Context, d connection.Description, want uuid.UUID) (*Peer, error) {
+func (n *Node) connect(caller context.Context, to target) (*Peer, error) {
 	ctx, cancel := n.bound(caller)
 	defer cancel()
 	for {
-		p, err := n.dial(ctx, d, want)
+		p, err := n.dial(ctx, to)
 		if errors.Is(err, errLinked) {
 			// The link that won is about to come up. If it doesn't, it is one that only the other side
 			// still believes in, and a later try will find it gone.
@@ -61,7 +88,8 @@ func overdue(ctx context.Context) bool {
 }
 
 // dial makes one try. With errLinked it returns a peer that holds only the other node's hello.
-func (n *Node) dial(ctx context.Context, d connection.Description, want uuid.UUID) (_ *Peer, err error) {
+func (n *Node) dial(ctx context.Context, to target) (_ *Peer, err error) {
+	d, want := to.Description, to.node
 	ctx, cancel := context.WithTimeout(ctx, n.handshakeTime())
 	defer cancel()
 	defer func() {
@@ -76,7 +104,13 @@ func (n *Node) dial(ctx context.Context, d connection.Description, want uuid.UUI
 	if isWildcard(d) && d.Interface == "" {
 		d.Host = loopbackHost
 	}
-	conn, err := connection.Dial(ctx, d.String(), n.cfg.Connection)
+	dialling := ctx
+	if to.detour {
+		var stop context.CancelFunc
+		dialling, stop = context.WithTimeout(ctx, detourTime)
+		defer stop()
+	}
+	conn, err := connection.Dial(dialling, d.String(), n.cfg.Connection)
 	if err != nil {
 		return nil, dialError(err)
 	}
@@ -99,6 +133,10 @@ func (n *Node) dial(ctx context.Context, d connection.Description, want uuid.UUI
 	}
 	p := newPeer(n, theirs)
 	p.session, p.host, p.dialled = mine.Session, remoteHost(conn), d
+	if better := p.betterRoutes(); want == uuid.Nil && len(better) > 0 && n.Peer(p.ID()) == nil {
+		_ = control.send(wire.Decline.Frame())
+		return nil, &betterWay{p.ID(), better}
+	}
 	return p, n.propose(ctx, p, control)
 }
 
@@ -123,7 +161,7 @@ func (n *Node) awaitPeer(ctx context.Context, id uuid.UUID) *Peer {
 	}
 }
 
-// Reach returns the peer with that id, connecting to the first of its addresses that works.
+// Reach returns the peer with that id, connecting to the best of its addresses that works.
 func (n *Node) Reach(ctx context.Context, id uuid.UUID, addresses []string) (*Peer, error) {
 	if p := n.Peer(id); p != nil {
 		return p, nil
@@ -134,23 +172,22 @@ func (n *Node) Reach(ctx context.Context, id uuid.UUID, addresses []string) (*Pe
 	}
 	defer release()
 	var errs []error
-	for _, address := range addresses {
+	for _, d := range routes(addresses) {
 		if p := n.Peer(id); p != nil {
 			return p, nil
 		}
-		d, err := connection.Parse(address)
-		if err == nil && IsGroup(d) {
-			continue
-		} else if err == nil {
-			var p *Peer
-			if p, err = n.connect(ctx, d, id); err == nil {
-				return p, nil
-			}
+		p, err := n.connect(ctx, target{Description: d, node: id})
+		if err == nil {
+			return p, nil
 		}
-		errs = append(errs, fmt.Errorf("at %s: %w", address, err))
+		errs = append(errs, fmt.Errorf("at %v: %w", d, err))
 	}
 	if len(errs) == 0 {
-		return nil, fmt.Errorf("connect to node %v: it listens on no address", id)
+		return nil, fmt.Errorf("connect to node %v: it listens on no address that this program can dial", id)
+	}
+	if err := errors.Join(errs...); ctx.Err() == nil && slices.ContainsFunc(errs, func(err error) bool { return !Hopeless(err) }) && Hopeless(err) {
+		// As text, since one address that can never work must not end the tries at the others.
+		return nil, fmt.Errorf("connect to node %v: %s", id, err.Error())
 	}
 	return nil, fmt.Errorf("connect to node %v: %w", id, errors.Join(errs...))
 }

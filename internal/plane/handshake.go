@@ -193,9 +193,20 @@ func (n *Node) propose(ctx context.Context, p *Peer, control *opening) error {
 	})
 }
 
+// A multiplexed connection, as QUIC's is, can open another stream beside itself.
+type multiplexed interface {
+	Sibling(ctx context.Context) (connection.Connection, error)
+}
+
 // dialBulk opens a link's second connection, to the address that the first one went to.
 func (n *Node) dialBulk(ctx context.Context, p *Peer, control connection.Connection) (connection.Connection, error) {
-	conn, err := connection.Dial(ctx, p.dialled.String(), n.cfg.Connection)
+	var conn connection.Connection
+	var err error
+	if streams, ok := control.(multiplexed); ok {
+		conn, err = streams.Sibling(ctx)
+	} else {
+		conn, err = connection.Dial(ctx, p.dialled.String(), n.cfg.Connection)
+	}
 	if err != nil {
 		return nil, err
 	}

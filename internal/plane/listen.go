@@ -42,10 +42,13 @@ func (n *Node) listenAll(ctx context.Context) error {
 }
 
 // Listen accepts peers at d, and returns the address that was bound.
-func (n *Node) Listen(ctx context.Context, d connection.Description) (connection.Description, error) {
+func (n *Node) Listen(ctx context.Context, d connection.Description) (string, error) {
+	if IsGroup(d) {
+		return "", fmt.Errorf("listen on %v: a node joins multicast groups when it starts", d)
+	}
 	l, err := connection.Listen(ctx, d.String(), n.cfg.Connection)
 	if err != nil {
-		return d, err
+		return "", err
 	}
 	n.mu.Lock()
 	switch {
@@ -60,8 +63,39 @@ func (n *Node) Listen(ctx context.Context, d connection.Description) (connection
 	n.mu.Unlock()
 	if err != nil {
 		_ = l.Close()
+		return "", err
 	}
-	return l.Description(), err
+	n.readvertise(n.Peers()...)
+	return dialable(l), nil
+}
+
+// Unlisten stops accepting peers at d. The links that were made there stay.
+func (n *Node) Unlisten(d connection.Description) error {
+	n.mu.Lock()
+	listeners := n.listeners
+	i := slices.IndexFunc(listeners, func(l connection.Listener) bool { return l.Description() == d || dialable(l) == d.String() })
+	if i >= 0 {
+		n.listeners = slices.Concat(listeners[:i], listeners[i+1:])
+	}
+	n.mu.Unlock()
+	if i < 0 {
+		return fmt.Errorf("the node does not listen on %v, but on %v", d, n.Addrs())
+	}
+	n.readvertise(n.Peers()...)
+	return listeners[i].Close()
+}
+
+// readvertise tells peers where the node listens, unless they know.
+func (n *Node) readvertise(peers ...*Peer) {
+	n.advertising.Lock()
+	defer n.advertising.Unlock()
+	addresses := n.Advertised()
+	for _, p := range peers {
+		if !slices.Equal(p.told, addresses) {
+			p.told = addresses
+			p.Urgent(wire.KindAddresses, wire.Fields{}.Texts(addresses))
+		}
+	}
 }
 
 func (n *Node) accept(l connection.Listener) {

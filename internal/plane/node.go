@@ -65,9 +65,10 @@ type Node struct {
 	groupsClosed chan struct{}
 	epochs       atomic.Uint64
 
-	gathering  gatherers
-	handshakes atomic.Int32
-	complaints atomic.Int64 // when a stranger was last logged
+	advertising sync.Mutex
+	gathering   gatherers
+	handshakes  atomic.Int32
+	complaints  atomic.Int64 // when a stranger was last logged
 
 	mu        sync.Mutex
 	closed    bool

@@ -41,6 +41,8 @@ type Peer struct {
 	hearers   []*hearer // one for each group that both nodes list
 	suspected atomic.Bool
 
+	told      []string                 // this node's addresses as last sent; guarded by node.advertising
+	addresses atomic.Pointer[[]string] // newer than the hello's
 	heard     atomic.Bool
 	laneEnded chan error    // the two readers and the two writers each report here once
 	leaving   chan struct{} // closed when this side has said goodbye

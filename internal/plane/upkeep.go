@@ -14,6 +14,9 @@ func (upkeep) Receive(from *Peer, m Message) error {
 		from.Urgent(wire.KindPong, nil)
 	case wire.KindPong:
 		from.suspected.Store(false)
+	case wire.KindAddresses:
+		addresses := r.Texts(wire.MaxAddresses)
+		from.addresses.Store(&addresses)
 	case wire.KindCastAck, wire.KindCastLost:
 		epoch, casts, read := r.Uint(), r.Uint(), r.Uint()
 		for _, h := range from.hearers {
@@ -26,6 +29,7 @@ func (upkeep) Receive(from *Peer, m Message) error {
 }
 
 func (upkeep) PeerJoined(p *Peer) {
+	p.node.readvertise(p) // a listener may have come or gone during the handshake
 	for _, h := range p.hearers {
 		h.start()
 	}

@@ -42,6 +42,7 @@ const (
 	KindProbe // in a group
 	KindCastAck
 	KindCastLost
+	KindAddresses
 )
 
 // Service is the protocol that k belongs to.
