@@ -3,14 +3,20 @@ module github.com/collage/collage/bench
 go 1.26.0
 
 require (
+	github.com/quic-go/quic-go v0.66.0
 	github.com/collage/collage v0.0.0
 	golang.org/x/sys v0.50.0
 )
 
 require (
+	github.com/Mellanox/rdmamap v1.2.0 // indirect
+	github.com/ebitengine/purego v0.11.3 // indirect
 	github.com/google/uuid v1.6.0 // indirect
+	github.com/vishvananda/netlink v1.3.1 // indirect
+	github.com/vishvananda/netns v0.0.5 // indirect
 	github.com/vmihailenco/msgpack/v5 v5.4.1 // indirect
 	github.com/vmihailenco/tagparser/v2 v2.0.0 // indirect
+	golang.org/x/crypto v0.60.0 // indirect
 	golang.org/x/net v0.64.0 // indirect
 )
 

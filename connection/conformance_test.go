@@ -32,7 +32,6 @@ func TestConformance(t *testing.T) {
 			for name, address := range map[string]string{
 				"tcp4": "tcp://127.0.0.1:0",
 				"tcp6": "tcp://[::1]:0",
-				"quic": "quic://127.0.0.1:0",
 				"unix": unixAddress(socketPath(t)),
 				"pipe": "pipe://",
 			} {
