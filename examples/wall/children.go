@@ -13,6 +13,8 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+
+	"github.com/collage/collage/connection"
 )
 
 // children are the tile processes that the application started.
@@ -24,8 +26,8 @@ type children struct {
 // startTiles starts this program again for each tile. It calls failed for each
 // one that ends badly before stop.
 func startTiles(o *options, address string, failed func(error)) (*children, error) {
-	if strings.HasPrefix(address, "pipe:") {
-		return nil, fmt.Errorf("%s is inside this process, where tiles cannot reach it: use tcp:// or unix://", address)
+	if inProcess(address) {
+		return startInProcess(o, address, failed), nil
 	}
 	program, err := os.Executable()
 	if err != nil {
@@ -53,6 +55,30 @@ func startTiles(o *options, address string, failed func(error)) (*children, erro
 		})
 	}
 	return c, nil
+}
+
+func inProcess(address string) bool {
+	d, err := connection.Parse(address)
+	return err == nil && d.Transport == "pipe"
+}
+
+// startInProcess runs the tiles as goroutines, since no other process can reach a pipe.
+func startInProcess(o *options, address string, failed func(error)) *children {
+	ctx, kill := context.WithCancel(context.Background())
+	c := &children{kill: kill}
+	for i := range o.layout.tiles() {
+		cfg := o.node
+		cfg.Name, cfg.Join, cfg.Listen = "", []string{address}, []string{fmt.Sprintf("pipe://wall-tile-%d", i)}
+		if o.multicast != "" {
+			cfg.Listen = append(cfg.Listen, o.multicast)
+		}
+		c.running.Go(func() {
+			if err := runTileNode(ctx, cfg, i); err != nil {
+				failed(fmt.Errorf("tile %d ended: %w", i, err))
+			}
+		})
+	}
+	return c
 }
 
 // stop ends the tiles that are left, frozen ones too. They hold nothing that needs saving.

@@ -16,6 +16,7 @@ import (
 	"github.com/collage/collage/co"
 	"github.com/collage/collage/examples/internal/mesh"
 	"github.com/collage/collage/examples/internal/obj"
+	_ "github.com/collage/collage/rdma" // for rdma:// addresses
 )
 
 // patience bounds each wait for tiles at the end of a run.
@@ -55,13 +56,18 @@ func runTile(o *options) error {
 		ctx = interrupted()
 		fmt.Printf("tile %d: joining %s\n", o.tile, o.node.Join[0])
 	}
-	if o.node.Name == "" {
-		o.node.Name = fmt.Sprintf("tile-%d", o.tile)
+	return runTileNode(ctx, o.node, o.tile)
+}
+
+// runTileNode runs a tile on a node of its own, until the wall or ctx ends.
+func runTileNode(ctx context.Context, cfg co.Config, index int) error {
+	if cfg.Name == "" {
+		cfg.Name = fmt.Sprintf("tile-%d", index)
 	}
-	node, err := co.Start(ctx, o.node)
+	node, err := co.Start(ctx, cfg)
 	if err == nil {
 		defer node.Close()
-		err = tile(ctx, node, o.tile)
+		err = tile(ctx, node, index)
 	}
 	if ctx.Err() != nil {
 		return nil

@@ -118,6 +118,8 @@ func (o *options) checkApplication(given map[string]bool) error {
 		return fmt.Errorf("-layout and -size give %dx%d pixels, and a side may have %d", whole.Dx(), whole.Dy(), maxSide)
 	case o.role == "all" && o.layout.tiles() > maxLocalTiles:
 		return fmt.Errorf("-layout %v needs more than %d processes: use -role app, and start the tiles yourself", o.layout.Grid, maxLocalTiles)
+	case o.role == "app" && len(o.node.Listen) > 0 && inProcess(o.node.Listen[0]):
+		return fmt.Errorf("%s is inside this process, where tiles cannot reach it: use -role all, or another transport", o.node.Listen[0])
 	case o.grace <= 0:
 		return fmt.Errorf("-grace %v: want more than 0, as in 500ms", o.grace)
 	case o.out == "":

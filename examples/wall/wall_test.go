@@ -83,7 +83,7 @@ func TestBadInputIsNamed(t *testing.T) {
 		{[]string{"-co-listen", taken}, taken},
 		{[]string{"-http", taken}, taken},
 		{[]string{"-http", "8080"}, "want host:port"},
-		{[]string{"-co-listen", "pipe://wall"}, "inside this process"},
+		{[]string{"-role", "app", "-co-listen", "pipe://wall"}, "inside this process"},
 		{[]string{"-role", "tile", "-tile", "0"}, "needs the application's address"},
 		{[]string{"-role", "tile", "-model", "x.obj"}, "-model is the application's flag"},
 		{[]string{"-role", "master"}, "want all, app or tile"},
