@@ -70,9 +70,12 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	rep := report{Machine: machine(), Runs: o.Runs, Quick: o.Quick}
 	for i, r := range chosen {
 		say.Printf("[%d/%d] %s", i+1, len(chosen), r.Name)
-		if len(r.Netlab) > 0 {
+		switch {
+		case len(r.Netlab) > 0:
 			rep.Rows = append(rep.Rows, measureInNetlab(ctx, r, o))
-		} else {
+		case r.RDMA && RDMAHost() == "":
+			rep.Rows = append(rep.Rows, measureInGuest(ctx, r, o))
+		default:
 			rep.Rows = append(rep.Rows, measure(ctx, r, o))
 		}
 		if ctx.Err() != nil {

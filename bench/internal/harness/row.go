@@ -18,6 +18,7 @@ type Row struct {
 	Sides   []Side        // ours comes first
 	Figures []Figure      // what is reported
 	Netlab  []string      // if set, the row runs under .ci/netlab with these flags
+	RDMA    bool          // if set, the row runs under .ci/rdma-vm, unless [RDMAHost] is set already
 	Timeout time.Duration // for one run of one side; default one minute
 }
 
