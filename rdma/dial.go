@@ -96,6 +96,9 @@ func resolve(ctx context.Context, e *verbs.Endpoint, to netip.AddrPort) error {
 
 // expect waits for the outcome of a call to e that returned started.
 func expect(ctx context.Context, e *verbs.Endpoint, started error, want verbs.EventKind) (verbs.Event, error) {
+	if errors.Is(started, syscall.ECONNREFUSED) { // soft iWARP knows at once
+		started = fmt.Errorf("%s: %w", explainRefusal(nil), syscall.ECONNREFUSED)
+	}
 	if started != nil {
 		return verbs.Event{}, started
 	}
@@ -104,6 +107,8 @@ func expect(ctx context.Context, e *verbs.Endpoint, started error, want verbs.Ev
 	switch {
 	case !stop():
 		err = ctx.Err()
+	case errors.Is(err, syscall.EACCES):
+		err = fmt.Errorf("%w: RDMA does not work after setuid, so start the program as its user", err)
 	case err != nil:
 		err = fmt.Errorf("no answer from the RDMA connection manager: %w", err)
 	case event.Kind == verbs.Rejected:

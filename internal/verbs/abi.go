@@ -118,7 +118,6 @@ type EventKind uint32
 // The events that callers tell apart.
 const (
 	AddrResolved   EventKind = 0
-	AddrError      EventKind = 1
 	RouteResolved  EventKind = 2
 	ConnectRequest EventKind = 4
 	Unreachable    EventKind = 7
