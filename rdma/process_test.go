@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -94,7 +95,7 @@ func TestPeerKilledMidTransfer(t *testing.T) {
 	rest, err := io.ReadAll(c)
 	wantError(t, err, syscall.ECONNRESET, "without closing")
 	wantError(t, <-blocked, syscall.ECONNRESET)
-	got = append(got, rest...)
+	got = slices.Concat(got, rest)
 	wantBytes(t, got, conntest.Pattern(7, len(got)))
 	must(t, c.Close())
 }
