@@ -60,6 +60,8 @@ type Limits struct {
 	// Backlog is what one replica may have received and not synced. It also bounds the
 	// requests of one peer's running Calls. The default is 256 MiB.
 	Backlog int64
+	// Cache bounds the snapshots that are kept to speed up later maps. The default is 64 MiB.
+	Cache int64
 }
 
 // resolve checks c, reporting all that is wrong at once, and fills in the defaults.
@@ -98,6 +100,7 @@ func (c Config) resolve() (plane.Config, error) {
 			Message: positive("Limits.Message", c.Limits.Message, 4<<30),
 			Queue:   positive("Limits.Queue", c.Limits.Queue, 64<<20),
 			Backlog: positive("Limits.Backlog", c.Limits.Backlog, 256<<20),
+			Cache:   positive("Limits.Cache", c.Limits.Cache, 64<<20),
 		},
 	}
 	if 0 < c.PeerTimeout && c.PeerTimeout < time.Millisecond {

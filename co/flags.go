@@ -37,6 +37,7 @@ func (c *Config) RegisterFlags(fs *flag.FlagSet) {
 		{name: "max-message", usage: "`size` of the largest message, such as 4GiB", set: parsed(&c.Limits.Message, parseSize)},
 		{name: "max-queue", usage: "`size` of what may be unsent to one peer", set: parsed(&c.Limits.Queue, parseSize)},
 		{name: "max-backlog", usage: "`size` of what one replica may have unsynced", set: parsed(&c.Limits.Backlog, parseSize)},
+		{name: "max-cache", usage: "`size` of the snapshots kept for later maps", set: parsed(&c.Limits.Cache, parseSize)},
 	} {
 		s.config = c
 		variable := "CO_" + strings.ToUpper(strings.ReplaceAll(s.name, "-", "_"))

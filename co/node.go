@@ -19,6 +19,8 @@ type Node struct{ plane *plane.Node }
 
 func init() {
 	plane.NodeOf = func(n any) *plane.Node { return n.(*Node).plane }
+	plane.PublicNode = func(n *plane.Node) any { return &Node{n} }
+	plane.PublicPeer = func(p *plane.Peer) any { return peerFor(p) }
 	plane.PeerOf = func(p any) *plane.Peer { return p.(*Peer).plane }
 }
 

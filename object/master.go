@@ -7,7 +7,6 @@ import (
 	"net"
 	"sync"
 	"sync/atomic"
-	"unsafe"
 
 	"github.com/collage/collage/co"
 	"github.com/collage/collage/internal/buffer"
@@ -15,18 +14,22 @@ import (
 	"github.com/collage/collage/internal/directory"
 	"github.com/collage/collage/internal/plane"
 	"github.com/collage/collage/internal/poll"
-	"github.com/collage/collage/internal/wire"
 )
 
 // A Master is the one instance of an object that makes versions.
 type Master struct {
 	service *service
 	entry   directory.Entry
-	value   unsafe.Pointer
+	source
+	static  bool
+	box     mailbox
 	version atomic.Uint64
 	turn    turn
 	ready   chan struct{} // wakes a Commit that waits for a replica
 	pace    poll.Pace
+
+	oldest     atomic.Uint64 // these two are for listings, which must not wait for state
+	listedSize atomic.Int64
 
 	state    sync.Mutex // may be held for as long as a copy of the value takes
 	history  *history
@@ -38,6 +41,7 @@ type Master struct {
 	audience  []*audience
 	future    []*subscriber // waiting for a version that is not made yet
 	interrupt context.CancelFunc
+	proposals proposals
 }
 
 // Register makes value, a pointer, an object at version First. It refuses a value that holds
@@ -61,7 +65,7 @@ func (s *service) register(value any, cfg registerConfig) (*Master, error) {
 	if err != nil {
 		return nil, err
 	}
-	h, err := newHistory(plan, ptr, cfg.keep)
+	h, err := newHistory(value, cfg)
 	if err != nil {
 		return nil, err
 	}
@@ -69,13 +73,17 @@ func (s *service) register(value any, cfg registerConfig) (*Master, error) {
 	m := &Master{
 		service: s,
 		entry:   dir.NewEntry(directory.Object, cfg.name),
-		value:   ptr,
+		source:  source{plan, ptr},
+		static:  cfg.static,
+		box:     mailbox{node: s.node, slot: masterSlot},
 		turn:    newTurn(),
 		ready:   make(chan struct{}, 1),
 		history: h,
-		size:    h.head.Size(),
+		size:    h.head.size(),
 	}
 	m.version.Store(uint64(First))
+	m.oldest.Store(uint64(First))
+	m.listedSize.Store(int64(m.size))
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closed {
@@ -100,9 +108,12 @@ func (m *Master) Ref() Ref { return Ref{ID: m.entry.ID, Name: m.entry.Name, Vers
 // It waits for a replica that was mapped with [MaxVersions], and for a peer whose queue
 // is full for as long as that peer keeps reading.
 func (m *Master) Commit(ctx context.Context, opts ...CommitOption) (Version, error) {
-	err := m.turn.take(ctx)
+	cfg, err := configure[commitFunc](opts)
 	if err == nil {
-		err = m.commit(ctx)
+		err = m.turn.take(ctx)
+	}
+	if err == nil {
+		err = m.commit(ctx, cfg)
 		defer m.turn.give()
 	}
 	if err != nil {
@@ -111,7 +122,10 @@ func (m *Master) Commit(ctx context.Context, opts ...CommitOption) (Version, err
 	return m.Version(), err
 }
 
-func (m *Master) commit(ctx context.Context) error {
+func (m *Master) commit(ctx context.Context, cfg commitConfig) error {
+	if m.static {
+		return errStatic
+	}
 	if err := ctx.Err(); err != nil {
 		return err
 	}
@@ -123,9 +137,12 @@ func (m *Master) commit(ctx context.Context) error {
 	if m.history == nil {
 		return net.ErrClosed
 	}
-	changed, err := m.history.head.Diff(change, m.value)
-	if err != nil || !changed {
+	changed, err := m.history.head.diff(change, cfg.only)
+	if err != nil {
 		return err
+	}
+	if !changed {
+		return m.record(m.history.reach(cfg.frame))
 	}
 	if err := m.service.node.Fits(change.Len()); err != nil {
 		return err
@@ -134,13 +151,22 @@ func (m *Master) commit(ctx context.Context) error {
 		return err
 	}
 	// The difference is on its way while the master's own copy catches up.
-	if err := m.history.add(change); err != nil {
-		m.closeLocked()
-		return fmt.Errorf("the object is closed, as its value does not decode to what was encoded: %w", err)
-	}
 	m.size += change.Len()
 	m.snapshot.drop()
+	if err := m.record(m.history.add(change, cfg.frame)); err != nil {
+		return err
+	}
 	m.serveFuture()
+	return nil
+}
+
+// record follows a change to the history, whose failure leaves no sound copy to serve.
+func (m *Master) record(err error) error {
+	if err != nil {
+		m.closeLocked()
+		return fmt.Errorf("the object is closed, as its own copy could not take the change: %w", err)
+	}
+	m.oldest.Store(uint64(m.history.oldest()))
 	return nil
 }
 
@@ -171,23 +197,13 @@ func (m *Master) publish(ctx context.Context, change *buffer.Buffer) error {
 			return ctx.Err()
 		case behind:
 		case err != nil:
-			m.cutOff(full, fmt.Errorf("%w: this node stopped reading while the master's queue was full", ErrGone))
+			m.cutOff(full, m.Version(), fmt.Errorf("%w: this node stopped reading while the master's queue was full", ErrGone))
 		default:
 			roomy = append(roomy, full)
 		}
 	}
-	for _, a := range m.audience {
-		if err := a.peer.Fits(change.Len()); err != nil {
-			m.cutOff(a, fmt.Errorf("%w: %w", ErrGone, err))
-		}
-	}
-	to := make([]plane.Recipient, 0, 16)
-	for _, a := range m.audience {
-		if a.live > 0 {
-			to = append(to, plane.Recipient{Peer: a.peer, Number: m.entry.Handle})
-		}
-	}
-	m.service.node.Broadcast(kindChange, to, make(wire.Fields, 0, 16).Uint(m.version.Add(1)), buffer.Whole(change))
+	m.version.Add(1)
+	m.spread(change)
 	return nil
 }
 
@@ -219,10 +235,13 @@ func (m *Master) closeLocked() {
 	m.history = nil
 	m.snapshot.drop()
 	directory.Of(m.service.node).Withdraw(m.entry)
+	defer m.box.close()
 
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.closed = true
+	m.proposals.drop()
+	m.showProposals()
 	if m.interrupt != nil {
 		m.interrupt()
 	}
@@ -234,4 +253,7 @@ func (m *Master) closeLocked() {
 	delete(m.service.masters, m.entry.Handle)
 }
 
-var errMasterClosed = fmt.Errorf("%w: it was closed", ErrMasterGone)
+var (
+	errMasterClosed = fmt.Errorf("%w: it was closed", ErrMasterGone)
+	errStatic       = errors.New("it was registered as Static")
+)

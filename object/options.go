@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/collage/collage/internal/codec"
 	"github.com/collage/collage/internal/directory"
 )
 
@@ -17,31 +18,44 @@ type MapOption interface{ mapOption() }
 type CommitOption interface{ commitOption() }
 
 type registerConfig struct {
-	name string
-	keep int
+	name             string
+	keep, keepFrames int
+	static, whole    bool
 }
 
 type mapConfig struct {
-	maxVersions int
-	once        bool
+	maxVersions            int
+	held, latest, writable bool
+	once                   bool
+}
+
+type commitConfig struct {
+	frame uint64
+	only  []codec.Part
 }
 
 type (
 	registerFunc func(*registerConfig) error
 	mapFunc      func(*mapConfig) error
+	commitFunc   func(*commitConfig) error
 )
 
 func (registerFunc) registerOption() {}
 func (mapFunc) mapOption()           {}
+func (commitFunc) commitOption()     {}
 
 // configure applies options of the function type F.
-func configure[F ~func(*C) error, C, O any](opts []O) (config C, err error) {
+func configure[F ~func(*C) error, C, O any](opts []O) (none C, err error) {
+	if len(opts) == 0 { // a plain Commit allocates nothing
+		return none, nil
+	}
+	config := new(C)
 	for _, o := range opts {
 		if f, ok := any(o).(F); ok {
-			err = errors.Join(err, f(&config))
+			err = errors.Join(err, f(config))
 		}
 	}
-	return config, err
+	return *config, err
 }
 
 // Name lets other nodes map the object with [Named].
@@ -63,6 +77,55 @@ func Keep(versions int) RegisterOption {
 	})
 }
 
+// KeepFrames keeps the versions of so many frames before the present one mappable,
+// however many or few those are. Commits give the frame's number with [Frame].
+func KeepFrames(frames int) RegisterOption {
+	return registerFunc(func(c *registerConfig) error {
+		if c.keepFrames = frames; frames < 0 {
+			return fmt.Errorf("KeepFrames(%d) is negative", frames)
+		}
+		return nil
+	})
+}
+
+// Static is for a value that never changes. The master keeps it encoded, and Commit is an error.
+func Static() RegisterOption {
+	return registerFunc(func(c *registerConfig) error { c.static = true; return nil })
+}
+
+// Snapshots is for a value that changes wholly. Each Commit makes a version and sends all of it,
+// which saves comparing, and the master's copy.
+func Snapshots() RegisterOption {
+	return registerFunc(func(c *registerConfig) error { c.whole = true; return nil })
+}
+
+// Frame is the application's frame number, for [KeepFrames]. It counts without a change too.
+func Frame(number uint64) CommitOption {
+	return commitFunc(func(c *commitConfig) error { c.frame = number; return nil })
+}
+
+// Only makes a commit look at these parts of the value alone, so that its cost follows their size.
+// A path names a field, a map's key or a group's member, with dots between the levels: "Camera.Zoom".
+// Changes elsewhere wait for a later commit. Several Only and [OnlyRange] options add up.
+func Only(path string, more ...string) CommitOption {
+	return commitFunc(func(c *commitConfig) error {
+		c.only = append(c.only, codec.Part{Path: path})
+		for _, path := range more {
+			c.only = append(c.only, codec.Part{Path: path})
+		}
+		return nil
+	})
+}
+
+// OnlyRange is [Only] for the elements from up to, but not including, to of a slice or an array.
+// The path is empty if the value itself is one.
+func OnlyRange(path string, from, to int) CommitOption {
+	return commitFunc(func(c *commitConfig) error {
+		c.only = append(c.only, codec.Part{Path: path, Ranged: true, From: from, To: to})
+		return nil
+	})
+}
+
 // MaxVersions makes the master's Commit wait while this replica is n versions behind.
 func MaxVersions(n int) MapOption {
 	return mapFunc(func(c *mapConfig) error {
@@ -71,4 +134,22 @@ func MaxVersions(n int) MapOption {
 		}
 		return nil
 	})
+}
+
+// Held says that the value holds the Ref's version already, as after a Fetch or a Push.
+// Map then sends no snapshot. The Ref needs an ID and a version that is still kept.
+func Held() MapOption {
+	return mapFunc(func(c *mapConfig) error { c.held = true; return nil })
+}
+
+// Latest is for monitors and slow links: the replica is sent no versions, only word that there is
+// a newer one. Sync then fetches the master's newest, so it skips versions and may pass the one asked for.
+func Latest() MapOption {
+	return mapFunc(func(c *mapConfig) error { c.latest = true; return nil })
+}
+
+// Writable lets the application change the replica's value, and offer that to the master with
+// [Replica.Commit]. A Sync that applies a version undoes the replica's own changes.
+func Writable() MapOption {
+	return mapFunc(func(c *mapConfig) error { c.writable = true; return nil })
 }

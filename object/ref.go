@@ -30,6 +30,8 @@ const (
 	Oldest Version = math.MaxUint64 - 2
 )
 
+func (v Version) isNumber() bool { return v != Head && v < Oldest }
+
 var versionNames = map[Version]string{Head: "head", Next: "next", Newest: "newest", Oldest: "oldest"}
 
 // A Ref names an object at a version. It can be a field of another object, a command or a flag.

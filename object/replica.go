@@ -4,11 +4,10 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"slices"
 	"sync"
 	"sync/atomic"
-	"unsafe"
 
-	"github.com/collage/collage/internal/codec"
 	"github.com/collage/collage/internal/directory"
 	"github.com/collage/collage/internal/plane"
 	"github.com/collage/collage/internal/poll"
@@ -16,14 +15,14 @@ import (
 )
 
 // A Replica keeps a value in step with a master, one Sync at a time. It is Collage's slave instance.
-// The value is for reading.
+// The value is for reading, unless the replica is [Writable].
 type Replica struct {
 	service *service
 	peer    *plane.Peer
 	entry   directory.Entry
 	config  mapConfig
-	plan    *codec.Plan
-	value   unsafe.Pointer
+	target
+	box     mailbox
 	version atomic.Uint64
 	turn    turn
 	ready   chan struct{} // wakes Sync
@@ -31,6 +30,10 @@ type Replica struct {
 
 	mu           sync.Mutex
 	subscription uint64
+	feed         uint64
+	selected     []string // the members that the subscription is for; nil for all
+	offered      step     // the version that the master was told is here
+	newer        Version  // that a Latest replica has heard of
 	backlog      backlog
 	changed      chan struct{} // made by the first call of Changed
 	closed       bool
@@ -47,6 +50,9 @@ const never = Next
 
 // Version is the one that the value holds.
 func (r *Replica) Version() Version { return Version(r.version.Load()) }
+
+// Ref names the object at the version that the value holds.
+func (r *Replica) Ref() Ref { return Ref{ID: r.entry.ID, Name: r.entry.Name, Version: r.Version()} }
 
 // Sync moves the value to version v, or to Head, Next or Newest, and returns the version it then holds.
 // It waits for a version that is yet to come, and never goes back to a past one.
@@ -76,6 +82,9 @@ func (r *Replica) Sync(ctx context.Context, v Version) (Version, error) {
 func (r *Replica) sync(ctx context.Context, v Version) error {
 	if r.closed {
 		return net.ErrClosed
+	}
+	if r.config.latest {
+		return r.syncLatest(ctx, v)
 	}
 	switch v {
 	case Newest:
@@ -131,12 +140,7 @@ func (r *Replica) advance(ctx context.Context, v Version) error {
 func (r *Replica) apply() error {
 	s := r.backlog.pop()
 	r.mu.Unlock()
-	var err error
-	if s.whole {
-		err = r.plan.Decode(s.data.Data, r.value)
-	} else {
-		err = r.plan.Patch(s.data.Data, r.value)
-	}
+	err := r.take(s)
 	s.data.Release()
 	r.mu.Lock()
 	if err != nil {
@@ -161,7 +165,32 @@ func (r *Replica) wait(ctx context.Context) error {
 	return r.service.node.Wait(ctx, r.ready, &r.pace)
 }
 
+// syncLatest fetches the newest version until that is v or later.
+func (r *Replica) syncLatest(ctx context.Context, v Version) (err error) {
+	switch stale := r.newer > r.Version() || r.gap != nil; {
+	case v == Newest || v == Head && stale:
+		return r.refetch(ctx)
+	case v == Head:
+		return r.obstacle()
+	case v == Next:
+		v = r.Version() + 1
+	case v == Oldest:
+		return nil
+	}
+	for err == nil && r.Version() < v {
+		if r.newer > r.Version() || r.obstacle() != nil {
+			err = r.refetch(ctx)
+		} else {
+			err = r.wait(ctx)
+		}
+	}
+	return err
+}
+
 func (r *Replica) syncNewest(ctx context.Context) error {
+	if now := r.selection(); (now == nil) != (r.selected == nil) || !slices.Equal(now, r.selected) {
+		return r.refetch(ctx) // the group wants other members now
+	}
 	if r.obstacle() == nil {
 		r.ticket++
 		r.newest = 0
@@ -179,11 +208,22 @@ func (r *Replica) syncNewest(ctx context.Context) error {
 			return err
 		}
 	}
-	// A snapshot bridges the gap, unless the master has gone.
+	return r.refetch(ctx)
+}
+
+var errRefetching = fmt.Errorf("%w: a Sync to Newest was cut short, and must be repeated", ErrGone)
+
+// refetch starts again from a snapshot of the newest version, unless the master has gone.
+func (r *Replica) refetch(ctx context.Context) error {
 	if r.closed || masterIsGone(r.end) {
 		return r.advance(ctx, never)
 	}
-	r.gap = r.obstacle()
+	if r.config.latest && r.obstacle() == nil && slices.Equal(r.selection(), r.selected) {
+		r.offered.version = r.Version()
+	}
+	if r.gap = r.obstacle(); r.gap == nil {
+		r.gap = errRefetching
+	}
 	if err := r.subscribe(Head); err != nil {
 		return err
 	}
@@ -224,15 +264,8 @@ func (r *Replica) Changed() <-chan struct{} {
 }
 
 func (r *Replica) showChanged() {
-	switch {
-	case r.changed == nil || r.closed:
-	case r.backlog.count > 0 || r.obstacle() != nil:
-		poll.Signal(r.changed)
-	default:
-		select {
-		case <-r.changed:
-		default:
-		}
+	if r.changed != nil && !r.closed {
+		show(r.changed, r.backlog.count > 0 || r.newer > r.Version() || r.obstacle() != nil)
 	}
 }
 
@@ -243,6 +276,9 @@ func (r *Replica) Close() error {
 	if !r.closed {
 		r.closed = true
 		r.unsubscribe()
+		r.leaveSlot()
+		r.offered.data.Release()
+		r.offered = step{}
 		poll.Signal(r.ready)
 		if r.changed != nil {
 			close(r.changed)

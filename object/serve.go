@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/collage/collage/internal/buffer"
+	"github.com/collage/collage/internal/codec"
 	"github.com/collage/collage/internal/plane"
 	"github.com/collage/collage/internal/wire"
 )
@@ -15,16 +16,24 @@ const snapshotLife = time.Second
 // A sharedSnapshot is the last large snapshot that was sent. Master.state guards it.
 type sharedSnapshot struct {
 	version Version
-	data    *buffer.Buffer
+	data    buffer.Slice
 	expiry  *time.Timer
 }
 
 func (s *sharedSnapshot) drop() {
-	if s.data != nil {
+	if s.expiry != nil {
 		s.data.Release()
 		s.expiry.Stop()
 		*s = sharedSnapshot{}
 	}
+}
+
+// cost is about how many bytes it takes to serve sub. The caller holds m.state.
+func (m *Master) cost(sub *subscriber) int {
+	if m.history == nil || m.history.resolve(sub.want) == sub.has {
+		return 0
+	}
+	return m.size
 }
 
 // serveIfQuick serves sub on the goroutine that reads its link, if that holds nobody up.
@@ -33,7 +42,8 @@ func (m *Master) serveIfQuick(sub *subscriber) bool {
 		return false
 	}
 	defer m.state.Unlock()
-	quick := m.size <= plane.Small && sub.peer.HasRoom(m.size) &&
+	cost := m.cost(sub)
+	quick := cost <= plane.Small && sub.peer.HasRoom(cost) &&
 		(m.history == nil || m.history.resolve(sub.want) >= m.history.newest)
 	if quick {
 		m.serve(sub)
@@ -63,16 +73,17 @@ func (s *service) serveAll(l *link) {
 		}
 		sub := l.unserved[0]
 		l.unserved = l.unserved[1:]
+		alone := len(l.unserved) == 0
 		s.mu.Unlock()
 
 		m := sub.master
 		m.state.Lock()
-		size := m.size
+		cost := m.cost(sub)
 		m.state.Unlock()
-		if size > plane.Small && sub.peer.SharesGroup() {
-			m.awaitCompany(sub, size)
+		if cost > plane.Small && sub.peer.SharesGroup() && (alone || cost > 1<<20) {
+			m.awaitCompany(sub, cost)
 		}
-		if sub.peer.Room(s.node.Context(), size) == nil {
+		if sub.peer.Room(s.node.Context(), cost) == nil {
 			m.state.Lock()
 			m.serve(sub)
 			m.state.Unlock()
@@ -94,14 +105,14 @@ func (m *Master) awaitCompany(sub *subscriber, size int) {
 
 // company lists sub, and those on other nodes who wait for the same snapshot and have room for it.
 // The caller holds both of m's locks.
-func (m *Master) company(sub *subscriber, size int) []*subscriber {
+func (m *Master) company(sub *subscriber, v Version, size int) []*subscriber {
 	list := []*subscriber{sub}
 	for _, a := range m.audience {
-		if size <= plane.Small || !a.peer.SharesGroup() || !a.peer.HasRoom(size) {
+		if size <= plane.Small || !a.peer.SharesGroup() || !a.peer.HasRoom(size) || !slices.Equal(a.selection, sub.selection) {
 			continue
 		}
 		for _, other := range a.subscribers {
-			if other != sub && !other.served && m.history.resolve(other.want) == m.history.resolve(sub.want) {
+			if other != sub && !other.served && other.has != v && m.history.resolve(other.want) == v {
 				list = append(list, other)
 			}
 		}
@@ -141,7 +152,15 @@ func (m *Master) serve(sub *subscriber) {
 		return
 	}
 
-	snapshot, err := m.encode(v)
+	var snapshot buffer.Slice // stays empty for a version that the replica has
+	err := m.history.checkKept(v)
+	if err == nil && v != sub.has {
+		if snapshot, err = m.encode(v); err == nil && sub.selection != nil {
+			all := snapshot
+			snapshot, err = narrowed(codec.NarrowValue, all.Data, sub.selection)
+			all.Release()
+		}
+	}
 	defer snapshot.Release()
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -149,57 +168,84 @@ func (m *Master) serve(sub *subscriber) {
 		m.dismiss(sub, err)
 		return
 	}
-	var to []plane.Recipient
-	for _, sub := range m.company(sub, snapshot.Len()) {
-		if m.start(sub, v, snapshot.Len()) {
-			to = append(to, plane.Recipient{Peer: sub.peer, Number: sub.number})
+	to := make([]plane.Recipient, 0, 16)
+	for _, sub := range m.company(sub, v, len(snapshot.Data)) {
+		if err := m.start(sub, v, len(snapshot.Data)); err != nil || sub.audience == nil {
+			m.dismiss(sub, err)
+			continue
+		}
+		if to = append(to, plane.Recipient{Peer: sub.peer, Number: sub.number}); sub.mode == modeOnce {
+			m.remove(sub)
 		}
 	}
-	m.service.node.Broadcast(kindSnapshot, to, make(wire.Fields, 0, 16).Uint(uint64(v)), buffer.Whole(snapshot))
+	m.service.node.Broadcast(kindSnapshot, to, make(wire.Fields, 0, 16).Uint(uint64(v)), snapshot)
 }
 
-// start sends sub the versions after v, and reports whether it is to get the snapshot of v.
-func (m *Master) start(sub *subscriber, v Version, size int) bool {
-	var later []*buffer.Buffer
-	if !sub.once {
-		later = m.history.after(v)
-	}
-	for _, change := range later {
-		size = max(size, change.Len())
-	}
+func narrowed(narrow func(*buffer.Buffer, []byte, []string) error, data []byte, selection []string) (buffer.Slice, error) {
+	return encoded(func(out *buffer.Buffer) error { return narrow(out, data, selection) })
+}
+
+// start sends sub what follows the snapshot of v, which has size bytes.
+func (m *Master) start(sub *subscriber, v Version, size int) error {
 	if err := sub.peer.Fits(size); err != nil || sub.audience == nil {
-		m.dismiss(sub, err)
-		return false
+		return err
 	}
-	if sub.served, sub.synced = true, v; sub.once {
-		m.remove(sub)
-		return true
+	sub.served, sub.synced = true, v
+	if sub.mode != modeFollow {
+		if sub.curious = sub.mode == modeLatest; v < m.history.newest {
+			sub.tellNewer()
+		}
+		return nil
 	}
-	for i, change := range later {
-		sub.peer.Post(kindChange, wire.Fields{}.Uint(m.entry.Handle).Uint(uint64(v)+uint64(i)+1), buffer.Whole(change))
+	for i, c := range m.history.after(v) {
+		if err := m.sendChange(v+Version(i)+1, c.Buffer, sub.selection, sub.audience); err != nil {
+			return err
+		}
 	}
 	sub.setLive(true)
-	return true
+	return nil
 }
 
-// encode returns a snapshot of v, which the caller releases.
-func (m *Master) encode(v Version) (*buffer.Buffer, error) {
-	if m.snapshot.data != nil && m.snapshot.version == v {
+// sendChange sends a version to audiences that all have the same selection. If it is too
+// large for any of them, it goes to none.
+func (m *Master) sendChange(v Version, change *buffer.Buffer, selection []string, audiences ...*audience) error {
+	body := buffer.Whole(change)
+	if selection != nil {
+		var err error
+		if body, err = narrowed(codec.NarrowDiff, change.B, selection); err != nil {
+			return err
+		}
+		defer body.Release()
+	}
+	to := make([]plane.Recipient, 0, 16)
+	for _, a := range audiences {
+		if err := a.peer.Fits(len(body.Data)); err != nil {
+			return err
+		}
+		to = append(to, plane.Recipient{Peer: a.peer, Number: a.feed})
+	}
+	m.service.node.Broadcast(kindChange, to, make(wire.Fields, 0, 16).Uint(uint64(v)), body)
+	return nil
+}
+
+// encode returns a snapshot of a kept version, which the caller releases.
+func (m *Master) encode(v Version) (buffer.Slice, error) {
+	if m.snapshot.version == v {
 		return m.snapshot.data.Retain(), nil
 	}
 	data, err := m.history.snapshot(v)
 	if err != nil {
-		return nil, err
+		return data, err
 	}
 	if v == m.history.newest {
-		m.size = data.Len()
+		m.size = len(data.Data)
 	}
-	if data.Len() > plane.Small {
+	if len(data.Data) > plane.Small {
 		m.snapshot.drop()
 		m.snapshot = sharedSnapshot{v, data.Retain(), time.AfterFunc(snapshotLife, func() {
 			m.state.Lock()
 			defer m.state.Unlock()
-			if m.snapshot.data == data {
+			if m.snapshot.version == v {
 				m.snapshot.drop()
 			}
 		})}

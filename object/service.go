@@ -6,14 +6,16 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/collage/collage/internal/command"
 	"github.com/collage/collage/internal/plane"
+	"github.com/collage/collage/internal/poll"
 	"github.com/collage/collage/internal/wire"
 )
 
 // A subscription's number is chosen by the replica's node, and is its messages' first field.
 const (
 	// To the master.
-	kindSubscribe   = wire.ObjectKinds + iota + 1 // subscription, handle, version, once, most versions behind
+	kindSubscribe   = wire.ObjectKinds + iota + 1 // subscription, handle, version, mode, most versions behind, version held, slot, feed, selection
 	kindUnsubscribe                               // subscription
 	kindPause                                     // subscription
 	kindSynced                                    // subscription, version
@@ -21,21 +23,39 @@ const (
 
 	// To replicas.
 	kindSnapshot // subscription, version, value
-	kindChange   // handle, version, difference
+	kindChange   // feed, version, difference
 	kindEnd      // subscription, last version sent, error
 	kindNewest   // subscription, ticket, version
+	kindNewer    // subscription, version
+)
+
+// A mode is what a subscriber is sent after its snapshot.
+type mode uint8
+
+const (
+	modeFollow mode = iota // each change
+	modeOnce               // nothing
+	modeLatest             // word of the next version, once
 )
 
 // A service is the masters and replicas on one node.
 //
 // Locks are taken in this order: Master.state, Master.mu or Replica.mu, service.mu.
 type service struct {
-	node *plane.Node
+	node  *plane.Node
+	cache cache
 
 	mu      sync.Mutex
 	closed  bool
 	masters map[uint64]*Master // by handle
 	links   map[*plane.Peer]*link
+	slots   map[slot]struct{} // that replicas have
+}
+
+// A slot tells a node's replicas of one object apart, for commands.
+type slot struct {
+	object ID
+	number uint64
 }
 
 // A link is the subscriptions between this node and one peer. service.mu guards it.
@@ -48,12 +68,16 @@ type link struct {
 	// This node's replicas of the peer's masters.
 	lastSubscription uint64
 	replicas         map[uint64]*Replica
-	followers        map[uint64][]*Replica // by handle; replaced, never changed in place
+	followers        map[uint64][]*Replica // by feed; replaced, never changed in place
 }
 
 func init() {
 	plane.Provide(wire.Objects, func(n *plane.Node) plane.Service {
-		return &service{node: n, masters: map[uint64]*Master{}, links: map[*plane.Peer]*link{}}
+		s := &service{node: n, masters: map[uint64]*Master{}, links: map[*plane.Peer]*link{}, slots: map[slot]struct{}{}}
+		s.cache.limit = n.Config().Limits.Cache
+		command.Of(n).Handle(proposeCommand, s.onProposal)
+		command.Of(n).Handle(preloadCommand, s.onPreload)
+		return s
 	})
 }
 
@@ -75,7 +99,7 @@ func (s *service) Receive(from *plane.Peer, m plane.Message) error {
 	switch m.Kind {
 	case kindChange:
 		s.onChange(from, number, &r, m)
-	case kindSnapshot, kindEnd, kindNewest:
+	case kindSnapshot, kindEnd, kindNewest, kindNewer:
 		s.mu.Lock()
 		replica := s.link(from).replicas[number]
 		s.mu.Unlock()
@@ -108,6 +132,7 @@ func (s *service) PeerGone(p *plane.Peer) {
 	for _, r := range replicas {
 		r.masterLost(p.Err())
 	}
+	s.cache.forget(p)
 }
 
 // Close implements plane.Service.
@@ -126,6 +151,19 @@ func (s *service) Close() {
 	}
 	for _, m := range masters {
 		_ = m.Close()
+	}
+	s.cache.forget(nil)
+}
+
+// show makes a channel of capacity one, which may be nil, ready or not.
+func show(changed chan struct{}, ready bool) {
+	if ready {
+		poll.Signal(changed)
+		return
+	}
+	select {
+	case <-changed:
+	default:
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/collage/collage/internal/buffer"
 	"github.com/collage/collage/internal/fault"
 	"github.com/collage/collage/internal/plane"
 	"github.com/collage/collage/internal/poll"
@@ -19,19 +20,27 @@ type subscriber struct {
 	peer   *plane.Peer
 	number uint64
 	want   Version
-	once   bool
+	has    Version // of which it needs no snapshot
+	mode   mode
 	most   uint64 // versions that it may be behind; zero for any number
+	slot   uint64
+	// A replica of some of a group's members has a feed of its own. Others share the object's.
+	selection []string
+	feed      uint64
 
 	// Guarded by master.mu.
 	audience *audience // nil once it has gone
 	served   bool
 	live     bool // it is sent each change
+	curious  bool // it is told of the next version
 	synced   Version
 }
 
-// An audience is a master's subscribers on one node, which share each message.
+// An audience is a master's subscribers on one node and one feed, which share each message.
 type audience struct {
 	peer        *plane.Peer
+	feed        uint64
+	selection   []string
 	subscribers []*subscriber
 	live        int
 }
@@ -52,13 +61,32 @@ func (sub *subscriber) tellEnd(err error) {
 	var last Version
 	if sub.live {
 		last = sub.master.Version()
+	} else if sub.served {
+		last = sub.synced // its snapshot may still be on the way
 	}
+	sub.tellEndAfter(last, err)
+}
+
+func (sub *subscriber) tellEndAfter(last Version, err error) {
 	sub.peer.Tell(kindEnd, fault.Append(wire.Fields{}.Uint(sub.number).Uint(uint64(last)), err))
+}
+
+func (sub *subscriber) tellNewer() {
+	if sub.curious {
+		sub.curious = false
+		sub.peer.Tell(kindNewer, wire.Fields{}.Uint(sub.number).Uint(sub.master.version.Load()))
+	}
 }
 
 func (s *service) onSubscribe(from *plane.Peer, number uint64, r *wire.Reader) {
 	handle := r.Uint()
-	sub := &subscriber{peer: from, number: number, want: Version(r.Uint()), once: r.Bool(), most: r.Uint()}
+	sub := &subscriber{
+		peer: from, number: number, want: Version(r.Uint()), mode: mode(r.Below(int(modeLatest) + 1)),
+		most: r.Uint(), has: Version(r.Uint()), slot: r.Uint(), feed: r.Uint(),
+	}
+	if r.Bool() {
+		sub.selection = append([]string{}, r.Texts(maxSubscribers)...)
+	}
 	s.mu.Lock()
 	l := s.link(from)
 	var err error
@@ -84,9 +112,9 @@ func (s *service) onSubscribe(from *plane.Peer, number uint64, r *wire.Reader) {
 func (m *Master) admit(sub *subscriber) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	i := slices.IndexFunc(m.audience, func(a *audience) bool { return a.peer == sub.peer })
+	i := slices.IndexFunc(m.audience, func(a *audience) bool { return a.peer == sub.peer && a.feed == sub.feed })
 	if i < 0 {
-		i, m.audience = len(m.audience), append(m.audience, &audience{peer: sub.peer})
+		i, m.audience = len(m.audience), append(m.audience, &audience{peer: sub.peer, feed: sub.feed, selection: sub.selection})
 	}
 	sub.audience = m.audience[i]
 	sub.audience.subscribers = append(sub.audience.subscribers, sub)
@@ -157,13 +185,33 @@ func without[T comparable](list []T, item T) []T {
 }
 
 // cutOff stops sending to a node's replicas. Each can start again from a snapshot.
-func (m *Master) cutOff(a *audience, err error) {
+func (m *Master) cutOff(a *audience, last Version, err error) {
 	for _, sub := range a.subscribers {
 		if sub.live {
-			sub.tellEnd(err)
+			sub.tellEndAfter(last, err)
 			sub.setLive(false)
 		}
 	}
+}
+
+// spread sends the version just made to everyone who follows.
+func (m *Master) spread(change *buffer.Buffer) {
+	sharing := make([]*audience, 0, 16)
+	for _, a := range m.audience {
+		for _, sub := range a.subscribers {
+			sub.tellNewer()
+		}
+		switch {
+		case a.live == 0:
+		case a.selection == nil && a.peer.Fits(change.Len()) == nil:
+			sharing = append(sharing, a)
+		default:
+			if err := m.sendChange(m.Version(), change, a.selection, a); err != nil {
+				m.cutOff(a, m.Version()-1, fmt.Errorf("%w: %w", ErrGone, err))
+			}
+		}
+	}
+	_ = m.sendChange(m.Version(), change, nil, sharing...) // it fits them all
 }
 
 // obstacles reports whether a replica that may hold the master up is too far behind,

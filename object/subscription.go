@@ -32,12 +32,52 @@ func (r *Replica) subscribe(v Version) error {
 	l.lastSubscription++
 	r.subscription = l.lastSubscription
 	l.replicas[r.subscription] = r
-	if !r.config.once {
-		l.followers[r.entry.Handle] = append(slices.Clip(l.followers[r.entry.Handle]), r)
+	r.selected, r.feed = r.selection(), r.entry.Handle
+	if r.selected != nil {
+		r.feed = ownFeed | r.subscription
 	}
-	r.peer.Tell(kindSubscribe, make(wire.Fields, 0, 48).Uint(r.subscription).Uint(r.entry.Handle).
-		Uint(uint64(v)).Bool(r.config.once).Count(r.config.maxVersions))
+	if r.config.mode() == modeFollow {
+		l.followers[r.feed] = append(slices.Clip(l.followers[r.feed]), r)
+	}
+	if r.box.node == nil && !r.config.once {
+		r.takeSlot()
+	}
+	r.peer.Tell(kindSubscribe, make(wire.Fields, 0, 96).Uint(r.subscription).Uint(r.entry.Handle).
+		Uint(uint64(v)).Uint(uint64(r.config.mode())).Count(r.config.maxVersions).
+		Uint(uint64(r.offered.version)).Uint(r.box.slot).Uint(r.feed).Bool(r.selected != nil).Texts(r.selected))
 	return nil
+}
+
+// ownFeed keeps the feeds of single replicas apart from those that are numbered by handle.
+const ownFeed = 1 << 48
+
+func (c mapConfig) mode() mode {
+	switch {
+	case c.once:
+		return modeOnce
+	case c.latest:
+		return modeLatest
+	default:
+		return modeFollow
+	}
+}
+
+// takeSlot takes the lowest that is free, so that a command to all replicas is the same on most nodes.
+// The caller holds service.mu.
+func (r *Replica) takeSlot() {
+	free := slot{r.entry.ID, masterSlot + 1}
+	for _, taken := r.service.slots[free]; taken; _, taken = r.service.slots[free] {
+		free.number++
+	}
+	r.service.slots[free] = struct{}{}
+	r.box.node, r.box.slot = r.service.node, free.number
+}
+
+func (r *Replica) leaveSlot() {
+	r.box.close()
+	r.service.mu.Lock()
+	defer r.service.mu.Unlock()
+	delete(r.service.slots, slot{r.entry.ID, r.box.slot})
 }
 
 // unsubscribe is called with r.mu held.
@@ -56,17 +96,16 @@ func (r *Replica) unsubscribe() {
 	defer r.service.mu.Unlock()
 	if l := r.service.links[r.peer]; l != nil {
 		delete(l.replicas, number)
-		handle := r.entry.Handle
-		if l.followers[handle] = without(slices.Clone(l.followers[handle]), r); len(l.followers[handle]) == 0 {
-			delete(l.followers, handle)
+		if l.followers[r.feed] = without(slices.Clone(l.followers[r.feed]), r); len(l.followers[r.feed]) == 0 {
+			delete(l.followers, r.feed)
 		}
 	}
 }
 
-func (s *service) onChange(from *plane.Peer, handle uint64, r *wire.Reader, m plane.Message) {
+func (s *service) onChange(from *plane.Peer, feed uint64, r *wire.Reader, m plane.Message) {
 	v := Version(r.Uint())
 	s.mu.Lock()
-	followers := s.link(from).followers[handle]
+	followers := s.link(from).followers[feed]
 	s.mu.Unlock()
 	if len(followers) == 0 || r.Err() != nil {
 		return
@@ -132,16 +171,38 @@ func (r *Replica) receive(subscription uint64, fields *wire.Reader, m plane.Mess
 			if r.paused {
 				r.fallBehind(r.gap)
 			}
-			r.backlog.add(step{version: v, whole: true, data: m.Keep(fields.Rest())})
+			r.onSnapshot(v, fields.Rest(), m)
 		}
 	case kindEnd:
 		r.end, r.last = fault.Read(fields), max(r.last, Version(number))
+	case kindNewer:
+		r.newer = max(r.newer, Version(number))
 	case kindNewest:
 		if number == r.ticket {
 			r.newest = Version(fields.Uint())
 		}
 	}
 	r.wake()
+}
+
+// onSnapshot starts the backlog. Without data, the version is the one that the master was told is here.
+func (r *Replica) onSnapshot(v Version, data []byte, m plane.Message) {
+	s := r.offered
+	r.offered = step{}
+	switch {
+	case len(data) > 0:
+		s.data.Release()
+		s.data = m.Keep(data)
+		// Other threads of this process may map it next. A small one costs no more to send again.
+		if len(data) > plane.Small && r.selected == nil && !r.config.latest && r.peer != r.service.node.Self() {
+			r.service.cache.put(cached{r.entry.ID, r.peer, v, s.data})
+		}
+	case s.version != v:
+		s.data.Release()
+		r.end = fmt.Errorf("the master sent version %d without its data", v)
+		return
+	}
+	r.backlog.add(step{version: v, whole: true, data: s.data})
 }
 
 func lost(cause error) error { return fmt.Errorf("%w: %w", ErrMasterGone, cause) }

@@ -35,7 +35,7 @@ type Config struct {
 
 // Limits is co.Limits.
 type Limits struct {
-	Message, Queue, Backlog int64
+	Message, Queue, Backlog, Cache int64
 }
 
 // ErrClosed is the error of calls on a closed node.
@@ -43,8 +43,10 @@ var ErrClosed = fmt.Errorf("node is closed: %w", net.ErrClosed)
 
 // Package co sets these, so that its types export nothing for the sake of other packages.
 var (
-	NodeOf func(coNode any) *Node
-	PeerOf func(coPeer any) *Peer
+	NodeOf     func(coNode any) *Node
+	PeerOf     func(coPeer any) *Peer
+	PublicNode func(*Node) any
+	PublicPeer func(*Peer) any
 )
 
 // A Node is one member of a cluster.
@@ -104,6 +106,11 @@ func Start(ctx context.Context, cfg Config) (*Node, error) {
 	n.ctx, n.cancel = context.WithCancel(context.Background())
 	n.startServices()
 	n.self = newSelf(n)
+	for _, s := range n.services {
+		if starter, ok := s.(Starter); ok {
+			starter.NodeStarted()
+		}
+	}
 	if err = n.listenAll(ctx); err == nil {
 		err = n.joinAll(ctx)
 	}

@@ -23,6 +23,9 @@ type Service interface {
 // A Greeter is a Service that wants to know of new peers.
 type Greeter interface{ PeerJoined(p *Peer) }
 
+// A Starter is a Service that needs all the others before it takes any peer.
+type Starter interface{ NodeStarted() }
+
 var constructors [wire.Services]func(*Node) Service
 
 // Provide adds a service to every node. It is for init functions.
