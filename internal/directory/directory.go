@@ -1,4 +1,4 @@
-// Package directory finds nodes, objects and barriers on this node, its peers, and their peers.
+// Package directory finds nodes, objects, barriers and queues on this node, its peers, and their peers.
 //
 // A query is answered at once and leaves no record but a flag: the asker is nudged when a name
 // may have appeared, and asks again. So a wait for a name costs the other nodes nothing.
@@ -29,6 +29,7 @@ const (
 	Node Kind = iota + 1
 	Object
 	Barrier
+	Queue
 )
 
 func (k Kind) String() string {
@@ -39,6 +40,8 @@ func (k Kind) String() string {
 		return "object"
 	case Barrier:
 		return "barrier"
+	case Queue:
+		return "queue"
 	default:
 		return fmt.Sprintf("thing of kind %d", uint8(k))
 	}

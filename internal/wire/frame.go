@@ -14,6 +14,7 @@ const (
 	Commands
 	Objects
 	Barriers
+	Queues
 
 	Services = 16
 )
@@ -28,6 +29,7 @@ const (
 	CommandKinds   = Kind(Commands) << 8
 	ObjectKinds    = Kind(Objects) << 8
 	BarrierKinds   = Kind(Barriers) << 8
+	QueueKinds     = Kind(Queues) << 8
 )
 
 // The link's own messages.
