@@ -16,6 +16,7 @@ require (
 )
 
 require (
+	github.com/klauspost/compress v1.21.0 // indirect
 	github.com/vishvananda/netlink v1.3.1 // indirect
 	github.com/vishvananda/netns v0.0.5 // indirect
 	github.com/vmihailenco/tagparser/v2 v2.0.0 // indirect
