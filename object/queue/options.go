@@ -1,0 +1,61 @@
+package queue
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/collage/collage/internal/directory"
+)
+
+// ErrEmpty is Pop's answer when no item waits. Items that others work on may still come back.
+var ErrEmpty = errors.New("queue is empty")
+
+const (
+	defaultPrefetch = 2
+	maxPrefetch     = 1 << 16
+	maxWaiting      = 1 << 16 // further calls on one consumer wait their turn unreported
+	maxConsumers    = 1 << 12 // of one queue
+)
+
+// An Option changes a new queue.
+type Option interface{ option() }
+
+// A MapOption changes a consumer.
+type MapOption interface{ mapOption() }
+
+type nameOption string
+
+func (nameOption) option() {}
+
+// Name lets other nodes map the queue by a name, which no object or barrier on its node may have.
+func Name(name string) Option { return nameOption(name) }
+
+type prefetchOption int
+
+func (prefetchOption) mapOption() {}
+
+// Prefetch is how many items a consumer keeps at hand from its first Pop or Next on.
+// The default is 2. With 0, each item costs a round trip.
+func Prefetch(n int) MapOption { return prefetchOption(n) }
+
+func nameIn(opts []Option) (name string, err error) {
+	for _, o := range opts {
+		if o, ok := o.(nameOption); ok {
+			name, err = string(o), directory.CheckName(string(o))
+		}
+	}
+	return name, err
+}
+
+func prefetchIn(opts []MapOption) (int, error) {
+	n := defaultPrefetch
+	for _, o := range opts {
+		if o, ok := o.(prefetchOption); ok {
+			n = int(o)
+		}
+	}
+	if n < 0 || n > maxPrefetch {
+		return 0, fmt.Errorf("Prefetch(%d) is not between 0 and %d", n, maxPrefetch)
+	}
+	return n, nil
+}
