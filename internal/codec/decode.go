@@ -42,6 +42,8 @@ func (d *decoder) value(p *Plan, v unsafe.Pointer) error {
 		return err
 	case t.kind == wireMap && p.kind == kindStruct:
 		return d.structure(p, v, int(t.n))
+	case t.kind == wireMap && p.kind == kindGroup:
+		return d.group((*Group)(v), int(t.n))
 	case t.kind == wireMap && p.kind == kindMap:
 		return d.mapping(p, v, int(t.n))
 	case t.kind == wireExt && p.kind == kindTime && d.b[0] == extTime:
@@ -73,6 +75,8 @@ func (d *decoder) zero(p *Plan, v unsafe.Pointer) {
 		d.setSlice(v, slice{})
 	case p.kind == kindMap || p.kind == kindPointer:
 		d.do(write{op: writePointer, dst: v})
+	case p.kind == kindGroup:
+		_ = d.group((*Group)(v), 0) // reads nothing, so it can't fail
 	case p.kind == kindStruct:
 		for i := range p.fields {
 			d.zero(p.fields[i].plan, p.fields[i].in(v))

@@ -27,7 +27,7 @@ func (e *encoder) diff(p *Plan, v unsafe.Pointer, n *node) (changed bool, err er
 			return e.diff(p, v, n)
 		}
 	case p.kind == kindPointer,
-		n.is(wireMap) && (p.kind == kindStruct || p.kind == kindMap),
+		n.is(wireMap) && (p.kind == kindStruct || p.kind == kindMap || p.kind == kindGroup),
 		n.is(wireArray) && (p.kind == kindArray || p.kind == kindSlice):
 		return e.diffComposite(p, v, n)
 	}
@@ -65,10 +65,13 @@ func (e *encoder) diffComposite(p *Plan, v unsafe.Pointer, n *node) (changed boo
 		changed, err = e.diff(p.elem, *(*unsafe.Pointer)(v), n)
 	case kindStruct:
 		changed, err = e.diffFields(p, v, n.branch)
+	case kindGroup:
+		changed, err = e.diffGroup(&(*Group)(v).Members, n.branch)
 	case kindMap:
 		changed, err = e.diffEntries(p, v, n.branch)
 	default:
-		changed, err = e.diffItems(p, p.items(v), n.items)
+		s := p.items(v)
+		changed, err = e.diffItems(p, s, n.items, span{0, s.len})
 	}
 	if err == nil {
 		e.leave(p)
@@ -173,23 +176,26 @@ func (e *encoder) diffEntries(p *Plan, v unsafe.Pointer, old *branch) (bool, err
 	return e.closeEntries(&list), nil
 }
 
-func (e *encoder) diffItems(p *Plan, s slice, old []node) (bool, error) {
+// diffItems compares the items in the windows, which ascend and cover all that were added.
+func (e *encoder) diffItems(p *Plan, s slice, old []node, windows ...span) (bool, error) {
 	if err := checkLength(2*uint64(s.len) + 2); err != nil {
 		return false, err
 	}
 	list := pairList{start: e.open(opItems)}
 	e.length(s.len)
-	for i := range s.len {
-		var n *node
-		if i < len(old) {
-			if n = &old[i]; plainlySame(p.elem, p.index(s.data, i), n) {
-				continue
+	for _, w := range windows {
+		for i := w.from; i < w.to; i++ {
+			var n *node
+			if i < len(old) {
+				if n = &old[i]; plainlySame(p.elem, p.index(s.data, i), n) {
+					continue
+				}
 			}
-		}
-		keyStart := len(e.B)
-		e.length(i)
-		if err := e.pair(&list, keyStart, p.elem, p.index(s.data, i), n); err != nil {
-			return false, atIndex(err, i)
+			keyStart := len(e.B)
+			e.length(i)
+			if err := e.pair(&list, keyStart, p.elem, p.index(s.data, i), n); err != nil {
+				return false, atIndex(err, i)
+			}
 		}
 	}
 	e.close(list.start, 2+2*list.pairs)

@@ -45,7 +45,7 @@ func (e *encoder) release() {
 	encoders.Put(e)
 }
 
-// enter steps into the struct, array, slice, map or pointer at v. An error ends the whole
+// enter steps into the struct, group, array, slice, map or pointer at v. An error ends the whole
 // walk, so only success has to be matched by leave.
 func (e *encoder) enter(p *Plan, v unsafe.Pointer) error {
 	if p.kind != kindPointer {
@@ -54,7 +54,7 @@ func (e *encoder) enter(p *Plan, v unsafe.Pointer) error {
 	if e.depth > maxDepth || len(e.trail) > maxTrail {
 		return refuse("nested more than %d deep", maxDepth)
 	}
-	if p.kind == kindStruct || p.kind == kindArray {
+	if p.kind.inPlace() {
 		return nil
 	}
 	here := visit{plan: p, target: *(*unsafe.Pointer)(v)}
@@ -72,7 +72,7 @@ func (e *encoder) leave(p *Plan) {
 	if p.kind != kindPointer {
 		e.depth--
 	}
-	if p.kind != kindStruct && p.kind != kindArray {
+	if !p.kind.inPlace() {
 		last := len(e.trail) - 1
 		e.trail[last], e.trail = visit{}, e.trail[:last]
 	}
@@ -122,6 +122,8 @@ func (e *encoder) composite(p *Plan, v unsafe.Pointer) error {
 	switch p.kind {
 	case kindStruct:
 		err = e.structure(p, v)
+	case kindGroup:
+		err = e.group(&(*Group)(v).Members)
 	case kindMap:
 		err = e.mapping(p, v)
 	case kindPointer:

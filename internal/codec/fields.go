@@ -61,7 +61,7 @@ func collect(fields []field, t reflect.Type, outer field) ([]field, error) {
 			omitEmpty: outer.omitEmpty || tag.has("omitempty"), typ: sf.Type, level: outer.level,
 		}
 		inline := tag.has("inline") || sf.Anonymous && tag.name == "" && !tag.has("noinline")
-		if inline && sf.Type.Kind() == reflect.Struct && coderOf(sf.Type) == nil && !sf.Type.ConvertibleTo(timeType) {
+		if inline && inlinable(sf.Type) {
 			f.goName += "."
 			f.level++
 			var err error
@@ -79,6 +79,10 @@ func collect(fields []field, t reflect.Type, outer field) ([]field, error) {
 		fields = append(fields, f)
 	}
 	return fields, nil
+}
+
+func inlinable(t reflect.Type) bool {
+	return t.Kind() == reflect.Struct && coderOf(t) == nil && !t.ConvertibleTo(timeType) && !isGroup(t)
 }
 
 // resolveNames gives a name to the outermost field that claims it, as Go does.

@@ -25,6 +25,8 @@ func (d *decoder) edit(p *Plan, v unsafe.Pointer, op, pairs int) error {
 	switch {
 	case op == opEntries && p.kind == kindStruct:
 		return d.patchFields(p, v, pairs)
+	case op == opEntries && p.kind == kindGroup:
+		return d.patchGroup((*Group)(v), pairs)
 	case p.isNil(v):
 		return diverged("it is nil, and the difference expects a value")
 	case op == opEntries && p.kind == kindMap:

@@ -27,9 +27,13 @@ const (
 	kindAny
 	kindRecords
 	kindOpaque
+	kindGroup
 )
 
 func (k kind) scalar() bool { return k <= kindFloat }
+
+// inPlace reports a composite value that is not reached through a reference of its own.
+func (k kind) inPlace() bool { return k == kindStruct || k == kindArray || k == kindGroup }
 
 // A Plan encodes, decodes and patches the values of one Go type. It is safe for concurrent use.
 type Plan struct {
@@ -147,6 +151,10 @@ func (c compiler) byKind(p *Plan) (err error) {
 	case reflect.Struct:
 		if t.ConvertibleTo(timeType) {
 			p.kind = kindTime
+			return nil
+		}
+		if isGroup(t) {
+			p.kind = kindGroup
 			return nil
 		}
 		return c.structure(p)

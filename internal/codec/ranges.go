@@ -14,7 +14,7 @@ const (
 	spanCost  = 10       // bytes for a range's offset and length
 )
 
-// A span is a changed range of bytes.
+// A span is a range of bytes or elements.
 type span struct{ from, to int }
 
 func (e *encoder) diffRaw(l *layout, s slice, old []byte) (bool, error) {
