@@ -1,12 +1,10 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"flag"
 	"fmt"
-	"image/png"
 	"log"
 	"os"
 	"os/signal"
@@ -14,6 +12,8 @@ import (
 	"time"
 
 	"github.com/collage/collage/co"
+	"github.com/collage/collage/examples/internal/child"
+	"github.com/collage/collage/examples/internal/cli"
 	"github.com/collage/collage/examples/internal/mesh"
 	"github.com/collage/collage/examples/internal/obj"
 	_ "github.com/collage/collage/rdma" // for rdma:// addresses
@@ -51,7 +51,7 @@ func interrupted() context.Context {
 func runTile(o *options) error {
 	ctx := context.Background()
 	if o.child {
-		dependOnParent()
+		child.DependOnParent()
 	} else {
 		ctx = interrupted()
 		fmt.Printf("tile %d: joining %s\n", o.tile, o.node.Join[0])
@@ -110,17 +110,14 @@ func runApplication(o *options) error {
 		defer server.Close()
 	}
 	if o.role == "all" {
-		tiles, err := startTiles(o, node.Addr(), func(err error) {
+		tiles := startTiles(o, node.Addr(), func(err error) {
 			if m.started() {
 				log.Print(err)
 			} else {
 				abort(err) // the first round would wait for it for ever
 			}
 		})
-		if err != nil {
-			return err
-		}
-		defer tiles.stop()
+		defer tiles.Stop()
 	} else {
 		fmt.Printf("waiting for tiles 0 to %d: wall -role tile -tile N -co-join %s\n", o.layout.tiles()-1, node.Addr())
 	}
@@ -157,11 +154,7 @@ func writePicture(path string, p *picture) error {
 	if len(missing) == len(p.parts) {
 		return fmt.Errorf("no tile showed frame %d, so %s was not written", p.frame, path)
 	}
-	var encoded bytes.Buffer
-	if err := png.Encode(&encoded, img); err != nil {
-		return err
-	}
-	if err := os.WriteFile(path, encoded.Bytes(), 0o644); err != nil {
+	if err := cli.WritePNG(path, img); err != nil {
 		return err
 	}
 	fmt.Printf("wrote frame %d to %s\n", p.frame, path)

@@ -8,11 +8,12 @@ import (
 
 	"github.com/collage/collage/barrier"
 	"github.com/collage/collage/co"
+	"github.com/collage/collage/examples/internal/cli"
 )
 
 func TestMonitorMeasuresCompleteRounds(t *testing.T) {
 	const ms = time.Millisecond
-	m := newMonitor(Layout{Size{2, 1}, Size{1, 1}}, io.Discard)
+	m := newMonitor(Layout{cli.Size{X: 2, Y: 1}, cli.Size{X: 1, Y: 1}}, io.Discard)
 	a, b, now := co.ID{1}, co.ID{2}, time.Now()
 
 	// One report overtakes the application's own release.

@@ -4,13 +4,11 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"io"
-	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/collage/collage/co"
 	"github.com/collage/collage/connection"
+	"github.com/collage/collage/examples/internal/cli"
 )
 
 const (
@@ -41,7 +39,7 @@ type options struct {
 // parseOptions reads the command line. After printing the help, it returns flag.ErrHelp.
 func parseOptions(args []string) (*options, error) {
 	fs := flag.NewFlagSet("wall", flag.ContinueOnError)
-	o := &options{flags: fs, layout: Layout{Grid: Size{2, 2}, Tile: Size{480, 270}}}
+	o := &options{flags: fs, layout: Layout{Grid: cli.Size{X: 2, Y: 2}, Tile: cli.Size{X: 480, Y: 270}}}
 	fs.StringVar(&o.role, "role", "all", "all (the application, which starts its tiles on this host), app or tile")
 	fs.IntVar(&o.tile, "tile", 0, "with -role tile: which one, from 0 in reading order")
 	fs.BoolVar(&o.child, "child", false, "with -role tile: ignore Ctrl-C and end when standard input does")
@@ -56,13 +54,8 @@ func parseOptions(args []string) (*options, error) {
 	fs.StringVar(&o.http, "http", "127.0.0.1:0", "`address` of the page; implies -serve")
 	fs.StringVar(&o.multicast, "multicast", "", "`group` to send the mesh and the frames through, the same on every host: rsp://239.255.42.43:4243?interface=lo")
 	o.node.RegisterFlags(fs)
-	fs.SetOutput(io.Discard) // or the list of flags would bury the error
-	if err := fs.Parse(args); err != nil {
-		if errors.Is(err, flag.ErrHelp) {
-			fs.SetOutput(os.Stdout)
-			fs.Usage()
-		}
-		return nil, fmt.Errorf("%w; -help lists the flags", err)
+	if err := cli.Parse(fs, args); err != nil {
+		return nil, err
 	}
 
 	given := map[string]bool{}
@@ -114,23 +107,14 @@ func (o *options) checkApplication(given map[string]bool) error {
 	switch whole := o.layout.whole(); {
 	case given["tile"] || o.child:
 		return errors.New("-tile and -child need -role tile")
-	case max(whole.Dx(), whole.Dy()) > maxSide:
-		return fmt.Errorf("-layout and -size give %dx%d pixels, and a side may have %d", whole.Dx(), whole.Dy(), maxSide)
+	case max(whole.Dx(), whole.Dy()) > cli.MaxSide:
+		return fmt.Errorf("-layout and -size give %dx%d pixels, and a side may have %d", whole.Dx(), whole.Dy(), cli.MaxSide)
 	case o.role == "all" && o.layout.tiles() > maxLocalTiles:
 		return fmt.Errorf("-layout %v needs more than %d processes: use -role app, and start the tiles yourself", o.layout.Grid, maxLocalTiles)
 	case o.role == "app" && len(o.node.Listen) > 0 && inProcess(o.node.Listen[0]):
 		return fmt.Errorf("%s is inside this process, where tiles cannot reach it: use -role all, or another transport", o.node.Listen[0])
 	case o.grace <= 0:
 		return fmt.Errorf("-grace %v: want more than 0, as in 500ms", o.grace)
-	case o.out == "":
-		return nil
 	}
-	// Find out now, not after the run, that the picture has nowhere to go.
-	if info, err := os.Stat(o.out); err == nil && info.IsDir() {
-		return fmt.Errorf("-out %s is a directory: name a file in it", o.out)
-	}
-	if _, err := os.Stat(filepath.Dir(o.out)); err != nil {
-		return fmt.Errorf("-out %s: %w", o.out, err)
-	}
-	return nil
+	return cli.CheckOut(o.out)
 }

@@ -11,14 +11,15 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/collage/collage/examples/internal/cli"
 	"github.com/collage/collage/examples/internal/raster"
 )
 
 func TestServedWallShowsPicturesAndFigures(t *testing.T) {
 	t.Parallel()
 	app := start(t, "-serve", "-model", tetrahedron(t), "-size", "40x30")
-	url := app.expect(`watch the wall at (http://127\.0\.0\.1:\d+/)`)[0]
-	app.expect(`frame +\d+  .*4 of 4 tiles`) // no total: it runs until Ctrl-C
+	url := app.Expect(`watch the wall at (http://127\.0\.0\.1:\d+/)`)[0]
+	app.Expect(`frame +\d+  .*4 of 4 tiles`) // no total: it runs until Ctrl-C
 	get := func(path string) *http.Response {
 		for range 30 {
 			response, err := http.Get(url + path)
@@ -54,7 +55,7 @@ func TestServedWallShowsPicturesAndFigures(t *testing.T) {
 }
 
 func TestOnlyThePageTurnsTheModel(t *testing.T) {
-	o := &options{layout: Layout{Size{1, 1}, Size{1, 1}}}
+	o := &options{layout: Layout{cli.Size{X: 1, Y: 1}, cli.Size{X: 1, Y: 1}}}
 	d := newDirector(o, newMonitor(o.layout, io.Discard))
 	handler := guard("wall.test", routes(d))
 	const own, drag = "127.0.0.1:8080", `{"Yaw": 0.5, "Pitch": 0.25}`

@@ -13,7 +13,7 @@ import (
 func TestJoinedTilesEqualOnePicture(t *testing.T) {
 	t.Parallel()
 	app := start(t, "-layout", "3x2", "-size", "107x91", "-frames", "12", "-grace", "30s")
-	app.expect(`12 frames in .* frames/s\nbarrier latency +median \d.*\nswap skew +median \d`)
+	app.Expect(`12 frames in .* frames/s\nbarrier latency +median \d.*\nswap skew +median \d`)
 	if frame := app.showed("", 321, 182); frame != 12 {
 		t.Errorf("the picture is of frame %d, want 12", frame)
 	}
@@ -22,7 +22,7 @@ func TestJoinedTilesEqualOnePicture(t *testing.T) {
 func TestWallOverMulticast(t *testing.T) {
 	t.Parallel()
 	app := start(t, "-multicast", conntest.Group(t), "-size", "40x30", "-frames", "30", "-grace", "30s")
-	if app.number(`multicast +(\d+) bytes`) < 1000 {
+	if app.Number(`multicast +(\d+) bytes`) < 1000 {
 		t.Error("the frames did not go through the group")
 	}
 	app.showed("", 80, 60)
@@ -35,7 +35,7 @@ func TestBunny(t *testing.T) {
 	}
 	t.Parallel()
 	app := start(t, "-model", bunny, "-frames", "5", "-grace", "30s")
-	app.expect("69666 triangles")
+	app.Expect("69666 triangles")
 	app.showed(bunny, 960, 540)
 }
 
@@ -50,7 +50,7 @@ func TestSecretReachesChildrenButNoCommandLine(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if public := strings.Join(childArgs(o, 0, "tcp://127.0.0.1:1"), " ") + app.text(); strings.Contains(public, secret) {
+	if public := strings.Join(childArgs(o, 0, "tcp://127.0.0.1:1"), " ") + app.Text(); strings.Contains(public, secret) {
 		t.Errorf("the secret is in %q", public)
 	}
 }
@@ -58,8 +58,8 @@ func TestSecretReachesChildrenButNoCommandLine(t *testing.T) {
 func TestChildrenEndWithAKilledApplication(t *testing.T) {
 	t.Parallel()
 	app := start(t, "-model", tetrahedron(t), "-size", "40x30", "-frames", "0")
-	app.expect("4 of 4 tiles")
-	app.kill() // returns once the children have let go of its output too
+	app.Expect("4 of 4 tiles")
+	app.Kill() // returns once the children have let go of its output too
 }
 
 func TestBadInputIsNamed(t *testing.T) {
@@ -92,12 +92,6 @@ func TestBadInputIsNamed(t *testing.T) {
 		{[]string{"-out", "nowhere/wall.png"}, "-out nowhere/wall.png"},
 		{[]string{"bunny.obj"}, "a model goes after -model"},
 	} {
-		p := start(t, c.args...)
-		if code := p.wait(); code == 0 || !strings.Contains(p.text(), c.want) || strings.Contains(p.text(), "panic") {
-			t.Errorf("%v: exit code %d, and want %q in the output", c.args, code, c.want)
-		}
-		if left, _ := os.ReadDir(p.cmd.Dir); len(left) > 0 {
-			t.Errorf("%v left %v behind", c.args, left)
-		}
+		start(t, c.args...).Refuses(c.want)
 	}
 }

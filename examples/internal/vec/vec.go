@@ -15,6 +15,9 @@ func (a V) Sub(b V) V { return V{a.X - b.X, a.Y - b.Y, a.Z - b.Z} }
 // Scale returns a times s.
 func (a V) Scale(s float32) V { return V{a.X * s, a.Y * s, a.Z * s} }
 
+// Mul returns the product of each pair of components, which is how colours filter.
+func (a V) Mul(b V) V { return V{a.X * b.X, a.Y * b.Y, a.Z * b.Z} }
+
 // Dot returns the scalar product.
 func (a V) Dot(b V) float32 { return a.X*b.X + a.Y*b.Y + a.Z*b.Z }
 
