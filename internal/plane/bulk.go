@@ -4,23 +4,29 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"slices"
 	"sync"
 
 	"github.com/collage/collage/connection"
 	"github.com/collage/collage/internal/buffer"
 	"github.com/collage/collage/internal/poll"
+	"github.com/collage/collage/internal/squeeze"
 	"github.com/collage/collage/internal/wire"
 )
 
 // A bulkLane carries large messages on a connection of their own, so that nothing small waits
-// behind them. They are written from the sender's buffer, and read into the receiver's.
+// behind them. They are written from the sender's buffer, unless compression saves time,
+// and read into the receiver's.
 type bulkLane struct {
 	lane
+	sender   squeeze.Sender
+	greeting []byte
+	packet   []byte // the writer's
 
 	mu       sync.Mutex
 	queue    []bulkMessage
 	finished bool
+	// What this node has measured of the peer's blocks, and has yet to tell it.
+	linkPace, groupPace squeeze.Pace
 }
 
 type bulkMessage struct {
@@ -30,11 +36,9 @@ type bulkMessage struct {
 
 // newBulkLane returns a lane that sends the bytes of first, if any, before all messages.
 func newBulkLane(p *Peer, conn connection.Connection, first []byte) *bulkLane {
-	b := &bulkLane{}
+	b := &bulkLane{greeting: first}
 	b.init(p, conn)
-	if len(first) > 0 {
-		b.push(bulkMessage{head: first})
-	}
+	b.bytes.Add(int64(len(first)))
 	return b
 }
 
@@ -70,16 +74,74 @@ func (b *bulkLane) take() (m bulkMessage, ok bool) {
 
 func (b *bulkLane) write() {
 	defer b.discard()
+	if !b.writeAll(b.greeting) {
+		return
+	}
 	for b.await() {
 		for m, ok := b.take(); ok; m, ok = b.take() {
-			// The head shares a packet with the body's first bytes.
-			lead := min(len(m.body.Data), 4<<10)
-			sent := b.writeAll(slices.Concat(m.head, m.body.Data[:lead])) && b.writeAll(m.body.Data[lead:])
+			sent := b.send(m)
 			m.body.Release()
 			if !sent {
 				return
 			}
 		}
+		if !b.emit(nil, nil, 0) {
+			return
+		}
+	}
+}
+
+func (b *bulkLane) send(m bulkMessage) bool {
+	if len(m.body.Data) == 0 || !b.peer.takesBlocks() {
+		return b.emit(m.head, m.body.Data, len(m.head)+len(m.body.Data))
+	}
+	kind, _ := wire.ParseHeader(m.head)
+	return b.sender.Send(kind, m.head[wire.HeaderSize:], m.body.Data, b.emit)
+}
+
+// emit writes frames that stand for covers bytes of the backlog, and with them any paces that are due.
+func (b *bulkLane) emit(front, data []byte, covers int) bool {
+	// The front shares a packet with the first bytes of data.
+	lead := min(len(data), 4<<10)
+	b.packet = append(append(b.packet[:0], front...), data[:lead]...)
+	if paces := b.takePaces(); paces != nil {
+		b.packet = append(paces, b.packet...)
+	}
+	b.bytes.Add(int64(len(b.packet) + len(data) - lead - covers))
+	return b.writeAll(b.packet) && b.writeAll(data[lead:])
+}
+
+// measured adds to one of the lane's paces. They are summed, so a busy writer queues nothing.
+func (b *bulkLane) measured(sum *squeeze.Pace, pace squeeze.Pace) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	*sum = sum.Add(pace)
+	poll.Signal(b.wake)
+}
+
+func (b *bulkLane) takePaces() (frames []byte) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.finished { // nothing may follow the goodbye
+		return nil
+	}
+	if b.linkPace.Bytes > 0 {
+		frames = wire.AppendFrame(frames, wire.KindPace, b.linkPace.Fields(), nil)
+	}
+	if b.groupPace.Bytes > 0 {
+		frames = wire.AppendFrame(frames, wire.KindGroupPace, b.groupPace.Fields(), nil)
+	}
+	b.linkPace, b.groupPace = squeeze.Pace{}, squeeze.Pace{}
+	return frames
+}
+
+func (b *bulkLane) reported(kind wire.Kind, pace squeeze.Pace) {
+	if kind == wire.KindPace {
+		b.sender.Paced(pace)
+		return
+	}
+	for _, h := range b.peer.hearers {
+		h.channel.sender.Paced(pace)
 	}
 }
 
@@ -93,7 +155,12 @@ func (b *bulkLane) discard() {
 }
 
 func (b *bulkLane) read() {
-	b.peer.laneEnded <- readError(b.peer.readFrames(heardFrom{b.conn, b.peer}, func(m Message) {
+	r := &squeeze.Receiver{
+		From:     heardFrom{b.conn, b.peer},
+		Measured: func(pace squeeze.Pace) { b.measured(&b.linkPace, pace) },
+		Reported: b.reported,
+	}
+	b.peer.laneEnded <- readError(b.peer.readFrames(r, func(m Message) {
 		b.peer.receiving.Lock()
 		defer b.peer.receiving.Unlock()
 		b.peer.deliver(m)
@@ -101,13 +168,12 @@ func (b *bulkLane) read() {
 }
 
 // readFrames reads each frame of r into a buffer of its own, up to a goodbye or an error.
-func (p *Peer) readFrames(r io.Reader, deliver func(Message)) error {
-	header := make([]byte, wire.HeaderSize)
+func (p *Peer) readFrames(r *squeeze.Receiver, deliver func(Message)) error {
 	for {
-		if _, err := io.ReadFull(r, header); err != nil {
+		kind, size, err := r.Next()
+		if err != nil {
 			return err
 		}
-		kind, size := wire.ParseHeader(header)
 		if kind == wire.KindGoodbye {
 			return errGoodbye
 		}

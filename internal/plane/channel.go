@@ -14,6 +14,7 @@ import (
 	"github.com/collage/collage/internal/buffer"
 	"github.com/collage/collage/internal/group"
 	"github.com/collage/collage/internal/poll"
+	"github.com/collage/collage/internal/squeeze"
 	"github.com/collage/collage/internal/wire"
 )
 
@@ -32,6 +33,8 @@ type channel struct {
 	wake  chan struct{} // for the writer
 	stir  chan struct{} // for the watchdog
 
+	sender squeeze.Sender
+
 	mu      sync.Mutex
 	queue   []*cast
 	large   int // casts in the queue, or being written, that a small one should not wait for
@@ -46,6 +49,8 @@ type cast struct {
 	head []byte
 	body buffer.Slice
 	list wire.Fields // each recipient's tag and first field
+
+	blocks bool // it is large, and all recipients take blocks
 }
 
 // A Recipient is a peer, and the number that starts its copy of a message.
@@ -110,7 +115,9 @@ func (c *channel) offer(kind wire.Kind, to []Recipient, head []byte, body buffer
 		return to
 	}
 	m := &cast{kind: kind, head: slices.Clone(head), body: body.Retain(), list: make(wire.Fields, 0, 12*n)}
+	m.blocks = !small
 	for _, r := range to[:n] {
+		m.blocks = m.blocks && r.Peer.takesBlocks()
 		m.address(r)
 		c.hearers[r.Peer.ID()].await(m, r.Number)
 	}
@@ -132,6 +139,12 @@ func (c *channel) enqueue(m *cast) {
 func (c *channel) write() {
 	gathered := buffer.Get(0)
 	defer gathered.Release()
+	flush := func(front, data []byte, _ int) bool {
+		_, _ = gathered.Write(front)
+		_, err := c.group.Write(gathered.B, data) // what does not arrive is sent again by unicast
+		gathered.B = gathered.B[:0]
+		return err == nil
+	}
 	for {
 		c.mu.Lock()
 		batch := c.queue
@@ -139,19 +152,20 @@ func (c *channel) write() {
 		c.mu.Unlock()
 		for i, m := range batch {
 			appendFrame(gathered, wire.KindCast, m.list, nil)
-			gathered.B = append(wire.AppendHeader(gathered.B, m.kind, len(m.head)+len(m.body.Data)), m.head...)
-			var large []byte
-			if len(m.body.Data) > Small {
-				large = m.body.Data
-			} else {
-				_, _ = gathered.Write(m.body.Data)
-			}
-			if large != nil || gathered.Len() >= chunkSize || i == len(batch)-1 {
-				_, _ = c.group.Write(gathered.B, large) // what does not arrive is sent again by unicast
-				gathered.B = gathered.B[:0]
+			large := len(m.body.Data) > Small
+			switch {
+			case m.blocks:
+				c.sender.Send(m.kind, m.head, m.body.Data, flush)
+			case large:
+				flush(append(wire.AppendHeader(nil, m.kind, len(m.head)+len(m.body.Data)), m.head...), m.body.Data, 0)
+			default:
+				appendFrame(gathered, m.kind, m.head, m.body.Data)
+				if gathered.Len() >= chunkSize || i == len(batch)-1 {
+					flush(nil, nil, 0)
+				}
 			}
 			m.body.Release()
-			if large != nil {
+			if large {
 				c.mu.Lock()
 				c.large--
 				c.mu.Unlock()

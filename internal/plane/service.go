@@ -48,8 +48,10 @@ func (n *Node) features() (bits uint64) {
 			bits |= 1 << id
 		}
 	}
-	return bits
+	return bits | wire.FeatureBlocks
 }
+
+func (p *Peer) takesBlocks() bool { return p.hello.Features&wire.FeatureBlocks != 0 }
 
 // A Message is a frame's payload. Data is valid during Receive only.
 type Message struct {

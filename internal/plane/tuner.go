@@ -11,6 +11,7 @@ import (
 
 	"github.com/collage/collage/connection"
 	"github.com/collage/collage/internal/buffer"
+	"github.com/collage/collage/internal/squeeze"
 	"github.com/collage/collage/internal/wire"
 )
 
@@ -26,6 +27,7 @@ const (
 type tuner struct {
 	node   *Node
 	stream connection.Connection
+	sender *Peer // of the message that is being read
 
 	mu     sync.Mutex
 	peer   *Peer // whose probe came through this stream
@@ -51,7 +53,10 @@ func (c *channel) accept() {
 }
 
 func (t *tuner) run() {
-	r := bufio.NewReaderSize(t, 16<<10)
+	r := &squeeze.Receiver{
+		From:     bufio.NewReaderSize(t, 16<<10),
+		Measured: t.measured,
+	}
 	var err error
 	for err == nil {
 		err = t.next(r)
@@ -65,6 +70,12 @@ func (t *tuner) run() {
 		t.tell(wire.KindCastAck)
 		t.tell(wire.KindCastLost)
 		t.peer = nil
+	}
+}
+
+func (t *tuner) measured(pace squeeze.Pace) {
+	if p := t.sender; p != nil {
+		p.bulk.measured(&p.bulk.groupPace, pace)
 	}
 }
 
@@ -104,10 +115,10 @@ func (t *tuner) tell(kind wire.Kind) {
 }
 
 // next reads a list of recipients, and the message that follows it.
-func (t *tuner) next(r *bufio.Reader) error {
-	kind, size, err := readHeader(r)
+func (t *tuner) next(r *squeeze.Receiver) error {
+	kind, size, err := r.Next()
 	if err != nil || kind != wire.KindCast {
-		return skip(r, size, err)
+		return skip(r, err)
 	}
 	if size > maxList {
 		return fmt.Errorf("a list of recipients has %d bytes", size)
@@ -118,17 +129,18 @@ func (t *tuner) next(r *bufio.Reader) error {
 	}
 	from, numbers := t.node.addressed(list.B)
 	list.Release()
-	kind, size, err = readHeader(r)
+	kind, size, err = r.Next()
 	if err != nil || from == nil {
-		return skip(r, size, err)
+		return skip(r, err)
 	}
 	if kind == wire.KindProbe {
 		t.probed(from, numbers[0])
-		return skip(r, size, nil)
+		return r.Skip()
 	}
 	if err := t.node.checkLength(size); err != nil {
 		return err
 	}
+	t.sender = from
 	// The message is read behind room for its first field.
 	const room = binary.MaxVarintLen64
 	buf, err := buffer.Read(io.MultiReader(bytes.NewReader(make([]byte, room)), r), room+int(size))
@@ -148,21 +160,11 @@ func (t *tuner) next(r *bufio.Reader) error {
 	return nil
 }
 
-func readHeader(r *bufio.Reader) (wire.Kind, int64, error) {
-	header, err := r.Peek(wire.HeaderSize)
+func skip(r *squeeze.Receiver, err error) error {
 	if err != nil {
-		return 0, 0, err
+		return err
 	}
-	kind, size := wire.ParseHeader(header)
-	_, err = r.Discard(wire.HeaderSize)
-	return kind, size, err
-}
-
-func skip(r io.Reader, size int64, err error) error {
-	if err == nil && size > 0 {
-		_, err = io.CopyN(io.Discard, r, size)
-	}
-	return err
+	return r.Skip()
 }
 
 // addressed finds this node in a list of recipients, by the tag of its link to the sender.

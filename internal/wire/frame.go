@@ -19,6 +19,9 @@ const (
 	Services = 16
 )
 
+// FeatureBlocks is the feature bit of a node that takes messages in blocks.
+const FeatureBlocks uint64 = 1 << Services
+
 // A Kind says what a frame holds: the service in its high byte, and that service's message in the low.
 type Kind uint16
 
@@ -45,6 +48,11 @@ const (
 	KindCastAck
 	KindCastLost
 	KindAddresses
+	KindBlocks    // holds the header of a frame whose payload follows in blocks
+	KindPlain     // a block as it is
+	KindPacked    // a compressed block
+	KindPace      // how fast blocks arrived over the link
+	KindGroupPace // and through a group
 )
 
 // Service is the protocol that k belongs to.
