@@ -17,7 +17,7 @@ import (
 	"github.com/collage/collage/internal/poll"
 )
 
-// A HandleOption changes how a command is handled.
+// A HandleOption changes how a command is handled. See [OnQueue].
 type HandleOption interface{ handleOption() }
 
 // A Command is a typed message, named alike on both sides. Req and Res are plain Go values,
@@ -32,6 +32,7 @@ type commandType struct {
 }
 
 // NewCommand declares a command. A bad name, or a type that can't be sent, is an error of each use.
+// Names that begin with "co:" are the library's own.
 func NewCommand[Req, Res any](name string) Command[Req, Res] {
 	request, requestErr := codec.For(reflect.TypeFor[Req]())
 	result, resultErr := codec.For(reflect.TypeFor[Res]())
@@ -60,7 +61,7 @@ func (c Command[Req, Res]) Handle(
 	if c.err != nil {
 		n.plane.Log().Error("command cannot be handled", "command", c.name, "error", c.err)
 	}
-	command.Of(n.plane).Handle(c.name, func(ctx context.Context, from *plane.Peer, request buffer.Slice, result *buffer.Buffer) error {
+	handler := func(ctx context.Context, from *plane.Peer, request buffer.Slice, result *buffer.Buffer) error {
 		var req Req
 		err := c.err
 		if err == nil {
@@ -75,7 +76,8 @@ func (c Command[Req, Res]) Handle(
 			return err
 		}
 		return c.result.Encode(result, unsafe.Pointer(&res))
-	})
+	}
+	command.Of(n.plane).Handle(c.name, command.With(handler, opts))
 }
 
 // Call runs the command on a peer and waits for its result. The handler's error comes back

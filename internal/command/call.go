@@ -41,8 +41,16 @@ func (s *Service) Call(ctx context.Context, to *plane.Peer, name string, request
 	if err := errors.Join(ctx.Err(), to.Fits(request.Len())); err != nil {
 		return buffer.Slice{}, err
 	}
+	_, result, err := s.ask(ctx, to, kindCall, name, request, pace)
+	return result, err
+}
+
+// ask sends a numbered request and waits for its answer. If ctx ends first, it sends a cancel.
+func (s *Service) ask(
+	ctx context.Context, to *plane.Peer, kind wire.Kind, name string, request *buffer.Buffer, pace *poll.Pace,
+) (uint64, buffer.Slice, error) {
 	if err := to.Room(ctx, request.Len()); err != nil {
-		return buffer.Slice{}, err
+		return 0, buffer.Slice{}, err
 	}
 	c := calls.Get().(*call)
 	defer calls.Put(c)
@@ -51,7 +59,7 @@ func (s *Service) Call(ctx context.Context, to *plane.Peer, name string, request
 	l, err := s.linkTo(to)
 	if err != nil {
 		s.mu.Unlock()
-		return buffer.Slice{}, err
+		return 0, buffer.Slice{}, err
 	}
 	l.lastCall++
 	number := l.lastCall
@@ -59,7 +67,7 @@ func (s *Service) Call(ctx context.Context, to *plane.Peer, name string, request
 	s.mu.Unlock()
 
 	head := make(wire.Fields, 0, 96).Uint(number)
-	to.Post(kindCall, head.Text(name), buffer.Whole(request))
+	to.Post(kind, head.Text(name), buffer.Whole(request))
 	if err := s.node.Wait(ctx, c.ready, pace); err != nil {
 		s.mu.Lock()
 		unanswered := l.waiting[number] != nil
@@ -67,11 +75,11 @@ func (s *Service) Call(ctx context.Context, to *plane.Peer, name string, request
 		s.mu.Unlock()
 		if unanswered {
 			to.TellAfter(request.Len(), kindCancel, head)
-			return buffer.Slice{}, err
+			return 0, buffer.Slice{}, err
 		}
 		<-c.ready
 	}
-	return c.result, c.err
+	return number, c.result, c.err
 }
 
 func (l *link) onAnswer(number uint64, r *wire.Reader, m plane.Message) {
@@ -110,6 +118,7 @@ func (s *Service) onCall(l *link, number uint64, r *wire.Reader, m plane.Message
 		result := buffer.Get(0)
 		defer result.Release()
 		ran, err := s.invoke(ctx, l.peer, name, request, result)
+		s.logPanic(name, err)
 		if err == nil {
 			err = l.peer.Fits(result.Len())
 		}
@@ -158,11 +167,23 @@ func (s *Service) invoke(
 	}
 	defer func() {
 		if v := recover(); v != nil {
-			s.node.Log().Error("handler panicked", "command", name, "panic", v, "stack", string(debug.Stack()))
-			ran, err = true, fmt.Errorf("panic: %v", v)
+			ran, err = true, panicked(v)
 		}
 	}()
 	return true, h(ctx, from, request, result)
+}
+
+// A panicError is a handler's panic. Its stack is for this node's log only.
+type panicError struct{ value, stack string }
+
+func panicked(v any) error { return &panicError{fmt.Sprint(v), string(debug.Stack())} }
+
+func (e *panicError) Error() string { return "panic: " + e.value }
+
+func (s *Service) logPanic(name string, err error) {
+	if p, ok := errors.AsType[*panicError](err); ok {
+		s.node.Log().Error("handler panicked", "command", name, "panic", p.value, "stack", p.stack)
+	}
 }
 
 // handler waits while the node is young: peers may call before the program has set its handlers.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/collage/collage/internal/buffer"
 	"github.com/collage/collage/internal/plane"
@@ -13,9 +14,23 @@ import (
 // cost is what a waiting send counts against the receiver's window, its bookkeeping included.
 func cost(size int) int64 { return int64(size) + 256 }
 
-// An outbox is the sending side of a link's sends, which wait for the receiver's credit.
+// Each account has a window of its own, so that the library's sends never wait for the application.
+const (
+	application = iota
+	library
+	accounts
+)
+
+// accountFor counts pushes as the application's, since its handlers take them.
+func accountFor(name string) int {
+	if strings.HasPrefix(name, "co:") && !strings.HasPrefix(name, "co:push/") {
+		return library
+	}
+	return application
+}
+
+// An outbox is the sending side of an account's sends, which wait for the receiver's credit.
 type outbox struct {
-	last     uint64
 	unpaid   int64
 	credited chan struct{} // set while a sender waits
 }
@@ -26,10 +41,10 @@ func (o *outbox) affords(size int, window int64) bool {
 }
 
 // spend returns the sequence number of a send that must then be posted.
-func (o *outbox) spend(size int) uint64 {
-	o.last++
-	o.unpaid += cost(size)
-	return o.last
+func (l *link) spend(account, size int) uint64 {
+	l.lastSend++
+	l.out[account].unpaid += cost(size)
+	return l.lastSend
 }
 
 // awaitCredit returns a channel that is closed when it is worth another try, or nil if it is now.
@@ -51,20 +66,6 @@ func (o *outbox) credit(amount int64) {
 	}
 }
 
-// An inbox puts a link's sends back in order: small ones overtake large ones on the way.
-type inbox struct {
-	waiting map[uint64]send
-	handled uint64
-	held    int64 // cost of those waiting
-	owed    int64 // cost of those handled, and not yet credited
-	busy    bool
-}
-
-type send struct {
-	name    string
-	request buffer.Slice
-}
-
 // Send queues a request for each peer, and returns the failures by the peers' places in to.
 // Peers with room come first and together, so that one that has stalled costs no other the request.
 func (s *Service) Send(ctx context.Context, name string, request *buffer.Buffer, to []*plane.Peer) (failed map[int]error) {
@@ -82,7 +83,7 @@ func (s *Service) Send(ctx context.Context, name string, request *buffer.Buffer,
 			left = append(left, i)
 		}
 	}
-	head := make(wire.Fields, 0, 96).Text(name)
+	head, account := make(wire.Fields, 0, 96).Text(name), accountFor(name)
 	for roomy := -1; ; {
 		var credited <-chan struct{}
 		ready := make([]plane.Recipient, 0, 16)
@@ -93,16 +94,16 @@ func (s *Service) Send(ctx context.Context, name string, request *buffer.Buffer,
 			switch {
 			case err != nil:
 				fail(i, err)
-			case i != roomy && !to[i].HasRoom(request.Len()) || !l.out.affords(request.Len(), to[i].Window()):
+			case i != roomy && !to[i].HasRoom(request.Len()) || !l.out[account].affords(request.Len(), to[i].Window()):
 				return false
 			default:
-				ready = append(ready, plane.Recipient{Peer: to[i], Number: l.out.spend(request.Len())})
+				ready = append(ready, plane.Recipient{Peer: to[i], Number: l.spend(account, request.Len())})
 			}
 			return true
 		})
 		s.node.Broadcast(kindSend, ready, head, buffer.Whole(request))
 		if len(left) > 0 {
-			credited = s.link(to[left[0]]).out.awaitCredit(request.Len(), to[left[0]].Window())
+			credited = s.link(to[left[0]]).out[account].awaitCredit(request.Len(), to[left[0]].Window())
 		}
 		s.mu.Unlock()
 		if len(left) == 0 {
@@ -125,50 +126,4 @@ func awaitTurn(ctx context.Context, to *plane.Peer, size int, credited <-chan st
 		}
 	}
 	return to.Room(ctx, size)
-}
-
-func (s *Service) onSend(l *link, sequence uint64, r *wire.Reader, m plane.Message) error {
-	in, name := &l.in, r.Text()
-	if _, repeated := in.waiting[sequence]; repeated || sequence <= in.handled || r.Err() != nil {
-		return r.Err()
-	}
-	limits := s.node.Config().Limits
-	if in.held += cost(len(r.Rest())); in.held-limits.Queue-cost(0) > limits.Message {
-		return errors.New("it sends commands without credit")
-	}
-	if in.waiting == nil {
-		in.waiting = map[uint64]send{}
-	}
-	in.waiting[sequence] = send{name, m.Keep(r.Rest())}
-	if !in.busy && sequence == in.handled+1 {
-		in.busy = true
-		s.workers.run(func() { s.handleSends(l) })
-	}
-	return nil
-}
-
-// handleSends works through a link's sends until the next in order has not arrived.
-func (s *Service) handleSends(l *link) {
-	in, window := &l.in, s.node.Config().Limits.Queue
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for !s.closed {
-		next, ok := in.waiting[in.handled+1]
-		if !ok {
-			break
-		}
-		in.handled++
-		delete(in.waiting, in.handled)
-		s.mu.Unlock()
-		if _, err := s.invoke(s.node.Context(), l.peer, next.name, next.request, nil); err != nil && s.node.Context().Err() == nil {
-			s.node.Log().Warn("command failed", "command", next.name, "from", l.peer.Name(), "error", err)
-		}
-		s.mu.Lock()
-		in.held -= cost(len(next.request.Data))
-		if in.owed += cost(len(next.request.Data)); in.owed > window/4 {
-			l.peer.Urgent(kindCredit, wire.Fields{}.Uint(uint64(in.owed)))
-			in.owed = 0
-		}
-	}
-	in.busy = false
 }

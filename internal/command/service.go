@@ -9,16 +9,19 @@ import (
 
 	"github.com/collage/collage/internal/buffer"
 	"github.com/collage/collage/internal/plane"
+	"github.com/collage/collage/internal/poll"
 	"github.com/collage/collage/internal/wire"
 )
 
 const (
-	kindCall   = wire.CommandKinds + iota + 1 // number, name, request
-	kindResult                                // number, result
-	kindError                                 // number, whether a handler ran, error
-	kindCancel                                // number
-	kindSend                                  // sequence number, name, request
-	kindCredit                                // cost of the sends that were handled
+	kindCall    = wire.CommandKinds + iota + 1 // number, name, request
+	kindResult                                 // number, result
+	kindError                                  // number, whether a handler ran, error
+	kindCancel                                 // number
+	kindSend                                   // sequence number, name, request
+	kindCredit                                 // cost of the sends that were handled, account
+	kindAcquire                                // number, as of a call
+	kindRelease                                // number
 )
 
 // MaxCalls bounds the calls from one peer that are being handled.
@@ -33,8 +36,9 @@ type Handler func(ctx context.Context, from *plane.Peer, request buffer.Slice, r
 
 // A Service is a node's handlers, and its commands under way.
 type Service struct {
-	node    *plane.Node
-	workers pool
+	node      *plane.Node
+	workers   pool
+	tokenPace poll.Pace
 
 	mu       sync.Mutex
 	closed   bool
@@ -43,6 +47,7 @@ type Service struct {
 	links    map[*plane.Peer]*link
 	running  int           // calls in handlers
 	quiet    chan struct{} // set by Close, and closed when running is zero
+	claims   []*claim      // the line for this node's send token
 }
 
 // A link is the commands between this node and one peer. Service.mu guards it.
@@ -55,8 +60,11 @@ type link struct {
 	handling map[uint64]context.CancelFunc
 	holding  int64 // bytes of the requests in handling
 
-	out outbox
-	in  inbox
+	lastSend uint64
+	out      [accounts]outbox
+	in       inbox
+
+	claims int // in Service.claims
 }
 
 func init() {
@@ -107,7 +115,7 @@ func (s *Service) link(p *plane.Peer) *link {
 
 // Receive implements plane.Service.
 func (s *Service) Receive(from *plane.Peer, m plane.Message) error {
-	if m.Kind < kindCall || m.Kind > kindCredit {
+	if m.Kind < kindCall || m.Kind > kindRelease {
 		return nil // of a newer release
 	}
 	r := wire.Read(m.Data)
@@ -127,10 +135,15 @@ func (s *Service) Receive(from *plane.Peer, m plane.Message) error {
 		if cancel := l.handling[number]; cancel != nil {
 			cancel()
 		}
+		s.dropClaims(l, func(n uint64) bool { return n == number })
 	case kindSend:
 		return s.onSend(l, number, &r, m)
 	case kindCredit:
-		l.out.credit(int64(number))
+		l.out[r.Below(accounts)].credit(int64(number))
+	case kindAcquire:
+		s.onAcquire(l, number)
+	case kindRelease:
+		s.onRelease(l, number)
 	}
 	return r.Err()
 }
@@ -142,6 +155,7 @@ func (s *Service) PeerGone(p *plane.Peer) {
 	if l := s.links[p]; l != nil {
 		delete(s.links, p)
 		l.end(p.Err())
+		s.dropClaims(l, func(uint64) bool { return true })
 	}
 }
 
@@ -153,7 +167,9 @@ func (l *link) end(err error) {
 	for _, cancel := range l.handling {
 		cancel()
 	}
-	l.out.credit(0)
+	for account := range l.out {
+		l.out[account].credit(0)
+	}
 }
 
 // Close implements plane.Service.

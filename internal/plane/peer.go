@@ -40,6 +40,7 @@ type Peer struct {
 
 	hearers   []*hearer // one for each group that both nodes list
 	suspected atomic.Bool
+	clock     peerClock
 
 	told      []string                 // this node's addresses as last sent; guarded by node.advertising
 	addresses atomic.Pointer[[]string] // newer than the hello's
@@ -64,6 +65,7 @@ func newPeer(n *Node, hello *wire.Hello) *Peer {
 	return &Peer{
 		node:      n,
 		hello:     hello,
+		clock:     peerClock{known: make(chan struct{})},
 		attached:  make(chan connection.Connection),
 		laneEnded: make(chan error, 4),
 		leaving:   make(chan struct{}),
@@ -207,6 +209,7 @@ func (p *Peer) supervise() error {
 		silence time.Duration
 		cause   error
 		lanes   int
+		beats   uint
 	)
 	for leaving := p.leaving; ; {
 		select {
@@ -216,7 +219,11 @@ func (p *Peer) supervise() error {
 			} else if silence >= timeout {
 				return fmt.Errorf("silent for %v", timeout)
 			}
-			p.Urgent(wire.KindHeartbeat, nil)
+			if beats++; beats%beatsPerPing == 0 {
+				p.ping()
+			} else {
+				p.Urgent(wire.KindHeartbeat, nil)
+			}
 		case err := <-p.laneEnded:
 			if cause == nil || errors.Is(cause, errGoodbye) {
 				cause = err

@@ -11,9 +11,10 @@ func (upkeep) Receive(from *Peer, m Message) error {
 	r := wire.Read(m.Data)
 	switch m.Kind {
 	case wire.KindPing:
-		from.Urgent(wire.KindPong, nil)
+		from.onPing(&r)
 	case wire.KindPong:
 		from.suspected.Store(false)
+		from.onPong(&r)
 	case wire.KindAddresses:
 		addresses := r.Texts(wire.MaxAddresses)
 		from.addresses.Store(&addresses)
@@ -29,6 +30,7 @@ func (upkeep) Receive(from *Peer, m Message) error {
 }
 
 func (upkeep) PeerJoined(p *Peer) {
+	p.ping()
 	p.node.readvertise(p) // a listener may have come or gone during the handshake
 	for _, h := range p.hearers {
 		h.start()
@@ -48,5 +50,5 @@ func (p *Peer) stopHearing() {
 // suspect marks a peer that has stopped following a group, until it shows that it is running.
 func (p *Peer) suspect() {
 	p.suspected.Store(true)
-	p.Urgent(wire.KindPing, nil)
+	p.ping()
 }
