@@ -22,12 +22,14 @@ type Barrier struct {
 	entry   directory.Entry
 	number  uint64 // among the node's participants
 	line    line
-	master  *host // set on the value that New returns
+	tracker *plane.Peer // the node at the line's other end
+	master  bool        // it is the value that New returns
 	ready   chan struct{}
 	pace    poll.Pace
 
 	mu      sync.Mutex
 	closed  bool
+	handle  uint64        // the barrier's on the tracker's node
 	end     error         // why the master is gone
 	changed chan struct{} // set while somebody waits for anything but a round
 	heights
@@ -57,11 +59,14 @@ func New(n *co.Node, height int, opts ...Option) (*Barrier, error) {
 func (s *service) create(height int, cfg config) (*Barrier, error) {
 	dir := directory.Of(s.node)
 	entry := dir.NewEntry(directory.Barrier, cfg.name)
-	h, err := s.newHost(entry, height, cfg.grace)
+	if cfg.tracker != nil && cfg.tracker != s.node.Self() {
+		return s.delegate(entry, height, cfg)
+	}
+	h, err := s.newHost(entry, s.node.Self(), height, cfg.grace)
 	if err != nil {
 		return nil, err
 	}
-	b, err := s.newParticipant(directory.Found{Entry: entry, Peer: s.node.Self()}, h)
+	b, err := s.newParticipant(directory.Found{Entry: entry, Peer: s.node.Self()}, true)
 	if err == nil {
 		b.line.join(object.Head)
 		err = dir.Publish(entry)
@@ -80,6 +85,7 @@ func (s *service) create(height int, cfg config) (*Barrier, error) {
 // with waiters, else the newest.
 func Map(ctx context.Context, n *co.Node, ref object.Ref, opts ...MapOption) (*Barrier, error) {
 	key := directory.Key{ID: ref.ID, Name: ref.Name}
+	var gone error // why the last master that had the name was of no use
 	for {
 		b, err := serviceOf(plane.NodeOf(n)).open(ctx, key, ref.Version)
 		if err == nil {
@@ -87,8 +93,12 @@ func Map(ctx context.Context, n *co.Node, ref object.Ref, opts ...MapOption) (*B
 		}
 		// A name outlives its master, but a version is one master's.
 		if !errors.Is(err, object.ErrMasterGone) || ref.ID != uuid.Nil || ref.Version != object.Head || ctx.Err() != nil {
+			if gone != nil && errors.Is(err, object.ErrNotFound) {
+				err = fmt.Errorf("%w (before that: %s)", err, gone.Error())
+			}
 			return nil, fmt.Errorf("map barrier %v: %w", key, err)
 		}
+		gone = err
 	}
 }
 
@@ -103,7 +113,15 @@ func (s *service) open(ctx context.Context, key directory.Key, v object.Version)
 	if found[0].Kind != directory.Barrier {
 		return nil, fmt.Errorf("%w: that is the %v, not a barrier", object.ErrType, found[0].Entry)
 	}
-	b, err := s.newParticipant(found[0], nil)
+	b, err := s.join(ctx, found[0], v)
+	if to, ok := errors.AsType[*referral](err); ok {
+		return s.follow(ctx, found[0].Entry, to, v)
+	}
+	return b, err
+}
+
+func (s *service) join(ctx context.Context, at directory.Found, v object.Version) (*Barrier, error) {
+	b, err := s.newParticipant(at, false)
 	if err != nil {
 		return nil, err
 	}
@@ -164,6 +182,9 @@ func (b *Barrier) ended(err error) {
 	if b.end == nil {
 		b.end = err
 	}
+	if b.master {
+		b.service.unpublish(b.entry) // a master may outlive its tracker, and the name is free then
+	}
 	b.notify()
 	poll.Signal(b.ready)
 }
@@ -187,9 +208,8 @@ func (b *Barrier) Close() error {
 	if repeated {
 		return nil
 	}
-	if b.master != nil {
-		directory.Of(b.service.node).Withdraw(b.entry)
-		b.master.close()
+	if b.master {
+		b.service.unpublish(b.entry)
 	}
 	b.line.leave()
 	b.service.forget(b)

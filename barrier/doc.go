@@ -5,7 +5,8 @@
 //	swap, err := barrier.Map(ctx, node, object.Named("swap"))  // on each tile
 //	round, err := swap.Enter(ctx)
 //
-// A barrier is a versioned object whose state is its height. The master tracks the entries.
+// A barrier is a versioned object whose state is its height. The master's node tracks the entries,
+// unless [TrackOn] names another.
 //
 //  1. Enter joins the round of the participant's version, and returns when exactly that version's
 //     height has entered. Any beyond it wait for the next round.
@@ -20,4 +21,6 @@
 //  6. A member is a participant that has entered. When one is lost or closed and fewer remain than
 //     the height, each survivor's pending or next Enter fails once with ErrBroken.
 //  7. An [Elastic] barrier goes on without those who are missing.
+//
+// [Gather] is an entry that carries a value. [Barrier.Status] and [List] tell who holds a round up.
 package barrier

@@ -16,7 +16,7 @@ import (
 type Round struct {
 	Version object.Version
 	Number  uint64    // counts the barrier's releases from 1
-	Time    time.Time // the master's clock at the release: a frame time for all
+	Time    time.Time // the tracker's clock at the release: a frame time for all
 	Entered int
 	Dropped []co.ID // by an elastic barrier, in this round
 }
@@ -28,34 +28,40 @@ type entrance struct {
 	seenRound uint64
 	seenBreak uint64
 	round     Round           // news if its number is past seenRound
+	values    []tracker.Value // of round
 	refusal   tracker.Refusal // news if it has the present ticket
 }
 
 // Enter waits until a round of the participant's version is full, and returns that round.
 // When ctx ends it withdraws; if the round was released meanwhile, the next Enter returns it.
 func (b *Barrier) Enter(ctx context.Context) (Round, error) {
+	round, _, err := b.enterWith(ctx, "")
+	return round, err
+}
+
+func (b *Barrier) enterWith(ctx context.Context, value string) (Round, []tracker.Value, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.inside {
-		return Round{}, fmt.Errorf("enter %v: %w", b.entry, ErrBusy)
+		return Round{}, nil, fmt.Errorf("enter %v: %w", b.entry, ErrBusy)
 	}
 	b.inside = true
-	err := b.enter(ctx)
+	err := b.enter(ctx, value)
 	b.inside = false
 	if err != nil {
-		return Round{}, fmt.Errorf("enter %v: %w", b.entry, err)
+		return Round{}, nil, fmt.Errorf("enter %v: %w", b.entry, err)
 	}
 	b.seenRound = b.round.Number
-	return b.round, nil
+	return b.round, b.values, nil
 }
 
 // enter is called with b.mu held, and lets it go to talk to the tracker and to wait.
-func (b *Barrier) enter(ctx context.Context) error {
+func (b *Barrier) enter(ctx context.Context, value string) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
 	b.ticket++
-	entry := tracker.Entry{Version: uint64(b.version), Ticket: b.ticket, SeenRound: b.seenRound, SeenBreak: b.seenBreak}
+	entry := tracker.Entry{Version: uint64(b.version), Ticket: b.ticket, SeenRound: b.seenRound, SeenBreak: b.seenBreak, Value: value}
 	var waitErr error
 	for sent := false; ; sent = true {
 		switch {
@@ -89,6 +95,7 @@ func (b *Barrier) released(r *tracker.Round) {
 	if r.Number > b.round.Number {
 		// Without the monotonic reading, so that the master's Time equals the others'.
 		b.round = Round{object.Version(r.Version), r.Number, time.Unix(0, r.Time.UnixNano()), r.Entered, slices.Clone(r.Dropped)}
+		b.values = r.Values
 		poll.Signal(b.ready)
 	}
 }

@@ -1,6 +1,13 @@
 package barrier
 
-import "context"
+import (
+	"context"
+	"time"
+
+	"github.com/collage/collage/co"
+	"github.com/collage/collage/internal/plane"
+	"github.com/collage/collage/internal/wire"
+)
 
 // Ping returns once the master has handled all that b has sent, or is gone.
 // Unlike a Sync to Newest, it leaves b's version alone.
@@ -9,3 +16,13 @@ func Ping(ctx context.Context, b *Barrier) {
 	defer b.mu.Unlock()
 	_ = b.catchUp(ctx)
 }
+
+// Without runs f, whose new nodes are those of a program that does not import this package.
+func Without(f func()) {
+	plane.Provide(wire.Barriers, nil)
+	defer plane.Provide(wire.Barriers, newService)
+	f()
+}
+
+// SetStuckAfter shortens the wait before n logs a stuck round. It comes before n's first barrier.
+func SetStuckAfter(n *co.Node, d time.Duration) { serviceOf(plane.NodeOf(n)).stuckAfter = d }

@@ -21,6 +21,14 @@ type heights struct {
 	next     int // from SetHeight
 	asked    uint64
 	answered uint64
+	commits  map[uint64]*verdict // by ticket: those that wait for the tracker
+}
+
+// A verdict is the tracker's answer to a commit.
+type verdict struct {
+	given   bool
+	version object.Version
+	err     error
 }
 
 // Height is that of the participant's version.
@@ -42,7 +50,7 @@ func (b *Barrier) SetHeight(height int) error {
 }
 
 func (b *Barrier) mastery() error {
-	if b.master == nil {
+	if !b.master {
 		return errNotMaster
 	}
 	return b.obstacle()
@@ -50,17 +58,47 @@ func (b *Barrier) mastery() error {
 
 // Commit makes a version with the height that was set, and moves the master to it.
 // If the height is unchanged, it makes none and returns the current one.
+//
+// With [TrackOn] it returns once the tracker has the version. If ctx ends before, the version may
+// still be made; a second Commit then returns it, and makes no other.
 func (b *Barrier) Commit(ctx context.Context) (object.Version, error) {
 	b.mu.Lock()
-	v, height, err := b.version, b.next, errors.Join(b.mastery(), ctx.Err())
-	b.mu.Unlock()
-	if err == nil && height != 0 {
-		v, err = b.master.commit(height)
+	defer b.mu.Unlock()
+	v, err := b.version, errors.Join(b.mastery(), ctx.Err())
+	if err == nil && b.next != 0 {
+		v, err = b.commit(ctx, b.next)
 	}
 	if err != nil {
 		return v, fmt.Errorf("commit %v: %w", b.entry, err)
 	}
 	return v, nil
+}
+
+// commit is called with b.mu held, and lets it go to talk to the tracker and to wait.
+func (b *Barrier) commit(ctx context.Context, height int) (object.Version, error) {
+	if b.commits == nil {
+		b.commits = map[uint64]*verdict{}
+	}
+	b.asked++
+	ticket, answer := b.asked, &verdict{}
+	b.commits[ticket] = answer
+	defer delete(b.commits, ticket)
+	b.mu.Unlock()
+	b.line.commit(ticket, height)
+	b.mu.Lock()
+	if err := b.await(ctx, func() bool { return answer.given }); err != nil {
+		return b.version, err
+	}
+	return answer.version, answer.err
+}
+
+func (b *Barrier) decided(ticket uint64, v object.Version, err error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if answer := b.commits[ticket]; answer != nil {
+		*answer = verdict{true, v, err}
+		b.notify()
+	}
 }
 
 // Sync moves the participant to version v, or to Head, Next or Newest, as [object.Replica.Sync] does.
@@ -95,7 +133,7 @@ func (b *Barrier) sync(ctx context.Context, v object.Version) error {
 	return b.syncTo(ctx, v)
 }
 
-// catchUp asks the master for an answer, which follows every version that was made before it.
+// catchUp asks the tracker for an answer, which follows every version that was made before it.
 func (b *Barrier) catchUp(ctx context.Context) error {
 	b.asked++
 	ticket := b.asked
@@ -132,10 +170,10 @@ func (b *Barrier) committed(first object.Version, heights []int) {
 	b.arrived = first + object.Version(len(heights)) - 1
 	b.ahead = append(b.ahead, heights...)
 	b.ahead = b.ahead[max(len(b.ahead)-tracker.MaxVersions, 0):]
-	if b.master != nil {
+	if b.master {
 		first = b.arrived
 	}
-	if b.version == 0 || b.master != nil {
+	if b.version == 0 || b.master {
 		_ = b.moveTo(first) // it has just arrived
 	}
 	b.notify()

@@ -2,7 +2,6 @@ package barrier
 
 import (
 	"fmt"
-	"net"
 	"sync"
 	"time"
 
@@ -22,6 +21,7 @@ type line interface {
 	enter(e tracker.Entry)
 	withdraw()
 	ask(ticket uint64)
+	commit(ticket uint64, height int)
 	leave()
 }
 
@@ -31,6 +31,7 @@ type ear interface {
 	released(r *tracker.Round)
 	refused(r tracker.Refusal)
 	newest(ticket uint64)
+	decided(ticket uint64, v object.Version, err error)
 	ended(err error)
 }
 
@@ -38,33 +39,76 @@ type ear interface {
 type host struct {
 	service *service
 	entry   directory.Entry
+	master  *plane.Peer
+	grace   time.Duration
 
-	mu      sync.Mutex
-	tracker *tracker.Tracker // nil once closed
-	height  int              // of the newest version
-	seats   map[*seat]struct{}
-	alarm   *time.Timer
-	armed   bool
+	mu         sync.Mutex
+	tracker    *tracker.Tracker // nil once closed
+	height     int              // of the newest version
+	seats      map[*seat]struct{}
+	lastSeat   uint64
+	batch      batch
+	graceAlarm alarm
+	stuckAlarm alarm
+}
+
+// An alarm that is set stays as it is, so most rounds touch no timer. Whoever it wakes looks afresh.
+type alarm struct {
+	ring  func()
+	timer *time.Timer
+	armed bool
+}
+
+func (a *alarm) set(due time.Time) {
+	if a.armed || due.IsZero() {
+		return
+	}
+	if a.armed = true; a.timer == nil {
+		a.timer = time.AfterFunc(time.Until(due), a.ring)
+	} else {
+		a.timer.Reset(time.Until(due))
+	}
+}
+
+func (a *alarm) stop() {
+	if a.timer != nil {
+		a.timer.Stop()
+	}
 }
 
 // A seat is a participant as the host knows it.
 type seat struct {
-	host *host
-	ear  ear
+	host   *host
+	ear    ear
+	master bool
+	number uint64 // counts the barrier's participants as they join
 	tracker.Participant
 }
 
-func (h *host) newSeat(at *plane.Peer, e ear) *seat {
-	s := &seat{host: h, ear: e}
+func (h *host) newSeat(at *plane.Peer, e ear, master bool) *seat {
+	s := &seat{host: h, ear: e, master: master}
 	s.Participant = tracker.Participant{Node: at.ID(), Name: at.Name(), Seat: s}
 	return s
 }
 
 // Release implements tracker.Sink.
-func (*host) Release(p *tracker.Participant, r *tracker.Round) { p.Seat.(*seat).ear.released(r) }
+func (h *host) Release(p *tracker.Participant, r *tracker.Round) {
+	if r.Number != h.batch.round.Number {
+		h.batch.flush()
+	}
+	to := p.Seat.(*seat).ear
+	if far, ok := to.(*remoteEar); ok && len(r.Values) > 0 {
+		h.batch.add(far.address, r)
+	} else {
+		to.released(r)
+	}
+}
 
 // Refuse implements tracker.Sink.
-func (*host) Refuse(p *tracker.Participant, r tracker.Refusal) { p.Seat.(*seat).ear.refused(r) }
+func (h *host) Refuse(p *tracker.Participant, r tracker.Refusal) {
+	h.batch.flush()
+	p.Seat.(*seat).ear.refused(r)
+}
 
 // do runs f on the tracker, unless the host is closed.
 func (h *host) do(f func(t *tracker.Tracker, now time.Time)) bool {
@@ -74,55 +118,50 @@ func (h *host) do(f func(t *tracker.Tracker, now time.Time)) bool {
 		return false
 	}
 	f(h.tracker, time.Now())
-	// Deadlines only move back, so an alarm that is set stays: most rounds touch no timer.
-	if due := h.tracker.Deadline(); !due.IsZero() && !h.armed {
-		if h.armed = true; h.alarm == nil {
-			h.alarm = time.AfterFunc(time.Until(due), h.ring)
-		} else {
-			h.alarm.Reset(time.Until(due))
-		}
+	h.batch.flush()
+	h.graceAlarm.set(h.tracker.Deadline())
+	if !h.stuckAlarm.armed {
+		h.stuckAlarm.set(h.tracker.StuckAt(h.service.stuckAfter))
 	}
 	return true
 }
 
 func (h *host) ring() {
 	h.do(func(t *tracker.Tracker, now time.Time) {
-		h.armed = false
+		h.graceAlarm.armed = false
 		t.Tick(now)
 	})
 }
 
-func (h *host) commit(height int) (v object.Version, err error) {
-	open := h.do(func(t *tracker.Tracker, now time.Time) {
-		if v = object.Version(t.Newest()); height == h.height {
-			return
-		}
-		if !t.CanCommit() {
-			err = fmt.Errorf("%w: %d versions are waiting for their rounds", co.ErrOverloaded, tracker.MaxVersions)
-			return
-		}
-		// Participants hear of the version before it makes any of them stale.
-		v, h.height = v+1, height
-		for s := range h.seats {
-			s.ear.committed(v, []int{height})
-		}
-		t.Commit(height, now)
-	})
-	if !open {
-		err = net.ErrClosed
+// commit is called with h.mu held.
+func (h *host) commit(height int, now time.Time) (object.Version, error) {
+	v := object.Version(h.tracker.Newest())
+	if height == h.height {
+		return v, nil
 	}
-	return v, err
+	if !h.tracker.CanCommit() {
+		return v, fmt.Errorf("%w: %d versions are waiting for their rounds", co.ErrOverloaded, tracker.MaxVersions)
+	}
+	// Participants hear of the version before it makes any of them stale.
+	v, h.height = v+1, height
+	for s := range h.seats {
+		s.ear.committed(v, []int{height})
+	}
+	h.tracker.Commit(height, now)
+	return v, nil
 }
 
-func (h *host) close() {
+func (h *host) close() { h.end(errMasterClosed) }
+
+func (h *host) end(cause error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for s := range h.seats {
-		s.ear.ended(errMasterClosed)
+		s.ear.ended(cause)
 	}
-	if h.tracker, h.seats = nil, nil; h.alarm != nil {
-		h.alarm.Stop()
-	}
+	h.tracker, h.seats = nil, nil
+	h.graceAlarm.stop()
+	h.stuckAlarm.stop()
 	h.service.dropHost(h)
 }
 
@@ -144,7 +183,8 @@ func (s *seat) join(v object.Version) {
 		case len(s.host.seats) > tracker.MaxParticipants:
 			s.ear.ended(fmt.Errorf("%w: a barrier has at most %d participants", co.ErrOverloaded, tracker.MaxParticipants))
 		default:
-			s.host.seats[s] = struct{}{}
+			s.host.lastSeat++
+			s.host.seats[s], s.number = struct{}{}, s.host.lastSeat
 			s.ear.committed(object.Version(start), heights)
 		}
 	})
@@ -169,7 +209,24 @@ func (s *seat) ask(ticket uint64) {
 	s.host.do(func(*tracker.Tracker, time.Time) { s.ear.newest(ticket) })
 }
 
-func (s *seat) leave() { s.vacate("closed") }
+func (s *seat) commit(ticket uint64, height int) {
+	s.host.do(func(t *tracker.Tracker, now time.Time) {
+		v, err := object.Version(t.Newest()), errNotMaster
+		if s.master {
+			v, err = s.host.commit(height, now)
+		}
+		s.host.batch.flush()
+		s.ear.decided(ticket, v, err)
+	})
+}
+
+func (s *seat) leave() {
+	if s.master {
+		s.host.close()
+	} else {
+		s.vacate("closed")
+	}
+}
 
 func (s *seat) vacate(how string) {
 	s.host.do(func(t *tracker.Tracker, now time.Time) {

@@ -1,11 +1,14 @@
 package barrier
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
+	"github.com/collage/collage/co"
 	"github.com/collage/collage/internal/directory"
 	"github.com/collage/collage/internal/fault"
+	"github.com/collage/collage/internal/plane"
 	"github.com/collage/collage/internal/tracker"
 )
 
@@ -27,8 +30,9 @@ type Option interface{ option() }
 type MapOption interface{ mapOption() }
 
 type config struct {
-	name  string
-	grace time.Duration
+	name    string
+	grace   time.Duration
+	tracker *plane.Peer // nil for the master's node
 }
 
 type optionFunc func(*config) error
@@ -51,6 +55,19 @@ func Elastic(grace time.Duration) Option {
 		if c.grace = grace; grace <= 0 {
 			return fmt.Errorf("Elastic(%v) needs a positive grace", grace)
 		}
+		return nil
+	})
+}
+
+// TrackOn has a peer count the entries, so that rounds do not pass through the master's node.
+// The peer's program has to import this package, and do nothing else. New waits for its answer
+// for at most PeerTimeout. The end of either the master or that node is [object.ErrMasterGone].
+func TrackOn(p *co.Peer) Option {
+	return optionFunc(func(c *config) error {
+		if p == nil {
+			return errors.New("TrackOn needs a peer, and got nil")
+		}
+		c.tracker = plane.PeerOf(p)
 		return nil
 	})
 }

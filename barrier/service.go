@@ -20,31 +20,32 @@ const maxSeats = 1 << 20
 
 // A service is the trackers and participants on one node. Nothing is called with its lock held.
 type service struct {
-	node *plane.Node
+	node       *plane.Node
+	stuckAfter time.Duration
 
 	mu           sync.Mutex
 	closed       bool
 	hosts        map[uint64]*host  // by handle
 	seats        map[address]*seat // other nodes' participants
-	participants map[uint64]participant
+	participants map[uint64]*Barrier
+	delegated    map[uint64]place // by handle: the trackers of this node's masters, where they are not here
 	lastNumber   uint64
 }
 
-type participant struct {
-	*Barrier
-	tracker *plane.Peer
-}
+func init() { plane.Provide(wire.Barriers, newService) }
 
-func init() {
-	plane.Provide(wire.Barriers, func(n *plane.Node) plane.Service {
-		return &service{node: n, hosts: map[uint64]*host{}, seats: map[address]*seat{}, participants: map[uint64]participant{}}
-	})
+func newService(n *plane.Node) plane.Service {
+	return &service{
+		node: n, stuckAfter: plane.WarnAfter,
+		hosts: map[uint64]*host{}, seats: map[address]*seat{}, participants: map[uint64]*Barrier{}, delegated: map[uint64]place{},
+	}
 }
 
 func serviceOf(n *plane.Node) *service { return n.Service(wire.Barriers).(*service) }
 
-func (s *service) newHost(entry directory.Entry, height int, grace time.Duration) (*host, error) {
-	h := &host{service: s, entry: entry, height: height, seats: map[*seat]struct{}{}}
+func (s *service) newHost(entry directory.Entry, master *plane.Peer, height int, grace time.Duration) (*host, error) {
+	h := &host{service: s, entry: entry, master: master, grace: grace, height: height, seats: map[*seat]struct{}{}}
+	h.graceAlarm.ring, h.stuckAlarm.ring = h.ring, h.reportStuck
 	h.tracker = tracker.New(height, grace, h)
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -62,26 +63,32 @@ func (s *service) dropHost(h *host) {
 }
 
 // newParticipant returns a Barrier that has yet to join.
-func (s *service) newParticipant(at directory.Found, master *host) (*Barrier, error) {
+func (s *service) newParticipant(at directory.Found, master bool) (*Barrier, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closed {
 		return nil, plane.ErrClosed
 	}
+	if to, ok := s.delegated[at.Handle]; ok && at.Peer == s.node.Self() {
+		at.Peer, at.Handle = to.peer, to.handle
+	}
 	if err := at.Peer.Err(); err != nil {
 		return nil, lost(err)
 	}
 	s.lastNumber++
-	b := &Barrier{service: s, entry: at.Entry, number: s.lastNumber, master: master, ready: make(chan struct{}, 1)}
+	b := &Barrier{
+		service: s, entry: at.Entry, number: s.lastNumber, master: master,
+		tracker: at.Peer, handle: at.Handle, ready: make(chan struct{}, 1),
+	}
 	switch h := s.hosts[at.Handle]; {
 	case at.Peer != s.node.Self():
 		b.line = &remoteLine{address{at.Peer, b.number}, at.Handle}
 	case h != nil:
-		b.line = h.newSeat(at.Peer, b)
+		b.line = h.newSeat(at.Peer, b, master)
 	default:
 		return nil, errMasterClosed
 	}
-	s.participants[b.number] = participant{b, at.Peer}
+	s.participants[b.number] = b
 	return b, nil
 }
 
@@ -89,6 +96,16 @@ func (s *service) forget(b *Barrier) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.participants, b.number)
+}
+
+// participantAt returns nil unless the participant's tracker is at.peer.
+func (s *service) participantAt(at address) *Barrier {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if b := s.participants[at.number]; b != nil && b.tracker == at.peer {
+		return b
+	}
+	return nil
 }
 
 // Receive implements plane.Service.
@@ -100,7 +117,11 @@ func (s *service) Receive(from *plane.Peer, m plane.Message) error {
 		if handle, v := r.Uint(), object.Version(r.Uint()); r.Err() == nil {
 			s.onJoin(at, handle, v)
 		}
-	case kindEnter, kindWithdraw, kindAsk, kindLeave:
+	case kindTrack:
+		return s.onTrack(at, &r)
+	case kindReleased:
+		s.hearRelease(at, &r)
+	case kindEnter, kindWithdraw, kindAsk, kindCommit, kindLeave:
 		s.mu.Lock()
 		seat := s.seats[at]
 		if m.Kind == kindLeave {
@@ -108,40 +129,44 @@ func (s *service) Receive(from *plane.Peer, m plane.Message) error {
 		}
 		s.mu.Unlock()
 		if seat != nil {
-			hearLine(seat, m.Kind, &r)
+			return hearLine(seat, m.Kind, &r)
 		}
 	default:
-		s.mu.Lock()
-		p := s.participants[at.number]
-		s.mu.Unlock()
-		if p.tracker == from {
-			hearEar(p.Barrier, m.Kind, &r)
+		if b := s.participantAt(at); b != nil {
+			hearEar(b, m.Kind, &r)
 		}
 	}
 	return r.Err()
 }
 
 func (s *service) onJoin(at address, handle uint64, v object.Version) {
-	ear := &remoteEar{at}
-	var err error
 	s.mu.Lock()
-	switch h := s.hosts[handle]; {
-	case s.seats[at] != nil:
-		err = fmt.Errorf("participant %d has joined already", at.number)
-	case h == nil:
-		err = errMasterClosed
-	case len(s.seats) >= maxSeats:
-		err = fmt.Errorf("%w: a node tracks at most %d participants", co.ErrOverloaded, maxSeats)
-	default:
-		s.seats[at] = h.newSeat(at.peer, ear)
-	}
-	seat := s.seats[at]
+	h := s.hosts[handle]
+	to, delegated := s.delegated[handle]
 	s.mu.Unlock()
-	if err != nil {
-		ear.ended(err)
-		return
+	if delegated {
+		to.refer(at)
+	} else if seat, err := s.admit(at, h, false); err != nil {
+		(&remoteEar{at}).ended(err)
+	} else {
+		seat.join(v)
 	}
-	seat.join(v)
+}
+
+// admit gives another node's participant a seat at h, which is nil if the barrier is closed.
+func (s *service) admit(at address, h *host, master bool) (*seat, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case s.seats[at] != nil:
+		return nil, fmt.Errorf("participant %d has joined already", at.number)
+	case h == nil:
+		return nil, errMasterClosed
+	case len(s.seats) >= maxSeats:
+		return nil, fmt.Errorf("%w: a node tracks at most %d participants", co.ErrOverloaded, maxSeats)
+	}
+	s.seats[at] = h.newSeat(at.peer, &remoteEar{at}, master)
+	return s.seats[at], nil
 }
 
 func lost(cause error) error { return fmt.Errorf("%w: %w", object.ErrMasterGone, cause) }
@@ -159,10 +184,16 @@ func (s *service) PeerGone(p *plane.Peer) {
 	}
 	for _, b := range s.participants {
 		if b.tracker == p {
-			orphans = append(orphans, b.Barrier)
+			orphans = append(orphans, b)
 		}
 	}
 	s.mu.Unlock()
+	// Masters first, so that no round is broken by a member that went with its master.
+	for _, seat := range seats {
+		if seat.master {
+			seat.host.end(lost(p.Err()))
+		}
+	}
 	for _, seat := range seats {
 		seat.vacate("was lost")
 	}
@@ -176,6 +207,7 @@ func (s *service) Close() {
 	s.mu.Lock()
 	s.closed = true
 	participants := slices.Collect(maps.Values(s.participants))
+	hosts := slices.Collect(maps.Values(s.hosts))
 	s.mu.Unlock()
 	// All here are closed before a master's end can reach them, and masters end before
 	// a member's leaving can break a round: the others hear the true cause.
@@ -185,9 +217,12 @@ func (s *service) Close() {
 		p.mu.Unlock()
 	}
 	for _, p := range participants {
-		if p.master != nil {
+		if p.master {
 			_ = p.Close()
 		}
+	}
+	for _, h := range hosts { // those that are left have their masters elsewhere
+		h.end(fmt.Errorf("%w: its tracker, node %q, was closed", object.ErrMasterGone, s.node.Config().Name))
 	}
 	for _, p := range participants {
 		_ = p.Close()

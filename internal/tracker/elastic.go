@@ -54,8 +54,10 @@ func (t *Tracker) dueElastic(now time.Time) int {
 	case e.since.IsZero() || e.spent < e.grace:
 		return 0
 	default:
+		late := now.Sub(t.opened(v.waiters))
 		for _, p := range slices.Clone(t.members) {
 			if p.waiting == nil {
+				p.sample(late)
 				t.dismiss(p)
 			}
 		}

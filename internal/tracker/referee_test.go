@@ -19,13 +19,15 @@ type answer struct {
 
 // A record is what the referee knows of one participant.
 type record struct {
-	member    bool
-	waitsAt   uint64
-	ticket    uint64
-	furthest  uint64
-	counted   []tracker.Round
-	lastBreak uint64
-	unheard   []casualty
+	member          bool
+	waitsAt         uint64
+	ticket          uint64
+	furthest        uint64
+	counted         []tracker.Round
+	lastBreak       uint64
+	unheard         []casualty
+	value           string
+	since, withdrew time.Time
 }
 
 type casualty struct {
@@ -38,11 +40,13 @@ type referee struct {
 	failf func(format string, args ...any)
 	grace time.Duration
 
-	heights []int // by version; there is no version 0
-	players []*player
-	queue   []*player // all who wait, in the order that they entered
-	last    tracker.Round
-	lastIn  []*player
+	heights  []int // by version; there is no version 0
+	players  []*player
+	queue    []*player // all who wait, in the order that they entered
+	last     tracker.Round
+	lastIn   []*player
+	history  []tracker.Record
+	reported bool
 
 	released, passed map[uint64]bool
 	// The rules leave open whether a version that nobody waited at was broken.
@@ -87,7 +91,7 @@ func take(answers *[]answer, p *player, refusal bool) (a answer, ok bool) {
 	return a, true
 }
 
-func (r *referee) entered(p *player, e tracker.Entry, answers *[]answer) {
+func (r *referee) entered(p *player, e tracker.Entry, now time.Time, answers *[]answer) {
 	p.ticket = e.Ticket
 	if n := len(p.counted); n > 0 && p.counted[n-1].Number > e.SeenRound {
 		a, _ := take(answers, p, false)
@@ -117,7 +121,11 @@ func (r *referee) entered(p *player, e tracker.Entry, answers *[]answer) {
 		r.require(!all, "rule 6: %s is not told of a loss", p.Name)
 		r.require(!r.passed[e.Version], "rule 4: %s is counted at the passed version %d", p.Name, e.Version)
 		p.member, p.waitsAt, p.furthest, p.unheard = true, e.Version, max(p.furthest, e.Version), nil
-		r.queue = append(r.queue, p)
+		r.queue, p.value = append(r.queue, p), e.Value
+		if now.Sub(p.withdrew) > time.Second {
+			p.since = now
+		}
+		p.withdrew = time.Time{}
 	}
 }
 
@@ -186,6 +194,13 @@ func (r *referee) due() (v uint64, leaving []*player) {
 	return v, leaving
 }
 
+// stuck reports whether somebody has waited at the oldest version for patience, with no release meanwhile.
+func (r *referee) stuck(patience time.Duration, now time.Time) bool {
+	return now.Sub(r.last.Time) >= patience && slices.ContainsFunc(r.queue, func(p *player) bool {
+		return now.Sub(p.since) >= patience && !slices.ContainsFunc(r.queue, func(q *player) bool { return q.waitsAt < p.waitsAt })
+	})
+}
+
 func sorted(ids []uuid.UUID) []uuid.UUID {
 	return slices.SortedFunc(slices.Values(ids), func(a, b uuid.UUID) int { return slices.Compare(a[:], b[:]) })
 }
@@ -216,6 +231,13 @@ func (r *referee) judge(answers []answer, now, deadline time.Time) {
 			break
 		}
 		r.last = tracker.Round{Version: v, Number: r.last.Number + 1, Time: now, Entered: len(leaving), Dropped: sorted(r.dropped)}
+		past := tracker.Record{Version: v, Number: r.last.Number, Time: now, Dropped: r.last.Dropped}
+		for _, p := range leaving {
+			if past.Arrivals = append(past.Arrivals, tracker.Arrival{Who: &p.Participant, Time: p.since}); p.value != "" {
+				r.last.Values = append(r.last.Values, tracker.Value{Node: p.Node, Data: p.value})
+			}
+		}
+		r.history, r.reported = append(r.history, past), false
 		for _, p := range leaving {
 			a, _ := take(&answers, p, false)
 			p.counted = append(p.counted, a.round)

@@ -53,6 +53,7 @@ type event struct {
 func (w *world) Release(p *tracker.Participant, r *tracker.Round) {
 	w.send(answer{to: p.Seat.(*player), round: *r})
 	w.trace = append(w.trace, event{p.Name, "  gets round", r.Number})
+	w.seen["value"] += len(r.Values)
 	w.seen["drop"] += len(r.Dropped)
 }
 
@@ -70,6 +71,14 @@ func (w *world) step(e event, f func()) {
 	w.trace, w.answers = append(w.trace, e), w.answers[:0]
 	f()
 	w.judge(w.answers, w.now, w.Deadline())
+
+	const patience = 5 * time.Second
+	want := !w.reported && w.stuck(patience, w.now)
+	w.require(w.Stuck(patience, w.now) == want, "the round should be reported as stuck: %v", want)
+	if want {
+		w.reported = true
+		w.seen["stuck"]++
+	}
 }
 
 func (w *world) join() {
@@ -81,6 +90,9 @@ func (w *world) join() {
 
 func (w *world) callEnter(p *player) {
 	p.entry.Ticket++
+	if p.entry.Value = ""; w.rand.IntN(2) == 0 {
+		p.entry.Value = fmt.Sprint(p.entry.Ticket)
+	}
 	if p.inside = true; !p.collect() {
 		e := p.entry
 		p.up = append(p.up, &e)
@@ -102,10 +114,13 @@ func (w *world) deliverUp(p *player) {
 		if n := len(p.counted); n > len(p.returned) && p.waitsAt == 0 {
 			w.seen["crossed withdrawal"]++
 		}
+		if p.waitsAt != 0 {
+			p.record.withdrew = w.now
+		}
 		w.step(event{p.Name, "withdraws", 0}, func() { w.Withdraw(&p.Participant, w.now); w.unqueue(p) })
 		return
 	}
-	w.step(event{p.Name, "enters version", e.Version}, func() { w.Enter(&p.Participant, *e, w.now); w.entered(p, *e, &w.answers) })
+	w.step(event{p.Name, "enters version", e.Version}, func() { w.Enter(&p.Participant, *e, w.now); w.entered(p, *e, w.now, &w.answers) })
 }
 
 func (w *world) deliverDown(p *player) {
@@ -177,6 +192,13 @@ func (w *world) finish() {
 		w.require(reflect.DeepEqual(p.returned, p.counted), "rule 5: %s was counted in %v, and returned %v", p.Name, p.counted, p.returned)
 		w.seen["round"] += len(p.returned)
 	}
+	records := w.Records()
+	for i := range records {
+		records[i].Dropped = sorted(records[i].Dropped)
+	}
+	want := w.history[max(len(w.history)-tracker.History, 0):]
+	w.require(slices.EqualFunc(records, want, func(a, b tracker.Record) bool { return reflect.DeepEqual(a, b) }),
+		"the history is %v, want %v", records, want)
 }
 
 func TestRandomSchedules(t *testing.T) {
@@ -205,7 +227,7 @@ func TestRandomSchedules(t *testing.T) {
 		w.finish()
 	}
 	t.Log(seen)
-	for _, what := range []string{"round", "crossed withdrawal", "repeated round", "missed refusal", "broken", "stale", "drop"} {
+	for _, what := range []string{"round", "crossed withdrawal", "repeated round", "missed refusal", "broken", "stale", "drop", "value", "stuck"} {
 		if *schedules >= 100 && seen[what] < int(*schedules)/10 {
 			t.Errorf("the schedules met %q only %d times", what, seen[what])
 		}

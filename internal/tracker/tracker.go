@@ -12,6 +12,9 @@ import (
 // MaxParticipants bounds a barrier's participants, and so its height.
 const MaxParticipants = 4096
 
+// MaxValue bounds an entry's value, in bytes.
+const MaxValue = 1024
+
 // A Participant is one value that can enter. The tracker owns all but its first fields.
 type Participant struct {
 	Node uuid.UUID
@@ -26,6 +29,8 @@ type Participant struct {
 	round   Round  // the last that it was counted in
 	loss    *loss  // which it has not entered since
 	broken  *loss  // which it has been told of, and may have missed
+	value   string // of its entry
+	timing
 }
 
 // An Entry is a call of Enter. It says what the participant has seen,
@@ -35,6 +40,13 @@ type Entry struct {
 	Ticket    uint64 // comes back in a Refusal
 	SeenRound uint64
 	SeenBreak uint64
+	Value     string // encoded; empty for a plain entry
+}
+
+// A Value is what an entry carried.
+type Value struct {
+	Node uuid.UUID
+	Data string
 }
 
 // A Round is a release.
@@ -44,6 +56,7 @@ type Round struct {
 	Time    time.Time
 	Entered int
 	Dropped []uuid.UUID
+	Values  []Value // in the order of the entries; never changed after the release
 }
 
 // A Refusal ends an entry without a round. It is about a lost member if Break is set,
@@ -71,6 +84,9 @@ type Tracker struct {
 	lastIn  []*Participant // who was in the last round
 	losses  uint64
 	elastic *elastic // nil for a strict barrier
+
+	history  history
+	reported bool // that the open round is stuck
 }
 
 // New returns a tracker at version 1. A positive grace makes it elastic.
@@ -100,7 +116,7 @@ func (t *Tracker) Enter(p *Participant, e Entry, now time.Time) {
 	if p.gone {
 		return
 	}
-	t.stopWaiting(p)
+	t.withdraw(p, now)
 	p.ticket = e.Ticket
 	if p.broken != nil && e.SeenBreak >= p.broken.number {
 		p.broken = nil
@@ -116,6 +132,8 @@ func (t *Tracker) Enter(p *Participant, e Entry, now time.Time) {
 			p.member, t.members = true, append(t.members, p)
 		}
 		p.loss, p.waiting, p.entered = nil, v, max(p.entered, v.number)
+		p.value = e.Value
+		p.arrive(now)
 		t.waiters++
 		t.addWaiter(v, p)
 	}
@@ -124,8 +142,15 @@ func (t *Tracker) Enter(p *Participant, e Entry, now time.Time) {
 
 // Withdraw takes p's entry back, if it is still waiting.
 func (t *Tracker) Withdraw(p *Participant, now time.Time) {
-	t.stopWaiting(p)
+	t.withdraw(p, now)
 	t.settle(now)
+}
+
+func (t *Tracker) withdraw(p *Participant, now time.Time) {
+	if p.waiting != nil {
+		p.withdrew = now
+		t.stopWaiting(p)
+	}
 }
 
 // Leave ends p for good. How says whether it "was lost" or "closed".
@@ -181,11 +206,18 @@ func (t *Tracker) due(now time.Time) int {
 }
 
 func (t *Tracker) release(v *version, n int, now time.Time) {
+	t.noteLateness(v.waiters[:n])
 	t.last = Round{Version: v.number, Number: t.last.Number + 1, Time: now, Entered: n}
+	for _, p := range v.waiters[:n] {
+		if p.value != "" {
+			t.last.Values = append(t.last.Values, Value{p.Node, p.value})
+		}
+	}
 	if t.elastic != nil {
 		t.last.Dropped = t.elastic.endRound()
 	}
-	v.released, v.broken = true, false
+	t.history.add(&t.last, v.waiters[:n])
+	v.released, v.broken, t.reported = true, false, false
 	t.lastIn = append(t.lastIn[:0], v.waiters[:n]...)
 	t.removeFirst(v, n)
 	t.waiters -= n
