@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"time"
 
 	"github.com/collage/collage/co"
 )
@@ -70,4 +71,86 @@ func ExampleNode_Events() {
 	// Output:
 	// tile in row 2 joined
 	// tile in row 2 left
+}
+
+// examplePair starts a node, and returns it with the Peer that a second node has for it.
+func examplePair(ctx context.Context) (server *co.Node, peer *co.Peer, stop func()) {
+	server, err := co.Start(ctx, co.Config{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	client, err := co.Start(ctx, co.Config{Join: []string{server.Addr()}})
+	if err != nil {
+		log.Fatal(err)
+	}
+	return server, client.Peers()[0], func() { client.Close(); server.Close() }
+}
+
+func ExampleCommandQueue() {
+	ctx := context.Background()
+	tile, toTile, stop := examplePair(ctx)
+	defer stop()
+
+	var textures []string // only the drawing goroutine touches these
+	queue := co.NewCommandQueue(tile)
+	upload := co.NewCommand[string, struct{}]("upload")
+	upload.Handle(tile, func(_ context.Context, _ *co.Peer, name string) (struct{}, error) {
+		textures = append(textures, name)
+		return struct{}{}, nil
+	}, co.OnQueue(queue))
+
+	for _, name := range []string{"sky", "grass"} {
+		if err := upload.Send(ctx, name, toTile); err != nil {
+			log.Fatal(err)
+		}
+	}
+
+	for len(textures) < 2 {
+		if err := queue.Wait(ctx); err != nil { // a loop that draws all the time only calls Run
+			log.Fatal(err)
+		}
+		if _, err := queue.Run(); err != nil {
+			log.Fatal(err)
+		}
+	}
+	fmt.Println(textures)
+	// Output: [sky grass]
+}
+
+func ExamplePeer_AcquireToken() {
+	ctx := context.Background()
+	compositor, peer, stop := examplePair(ctx)
+	defer stop()
+	sizes := make(chan int, 1)
+	pixels := co.NewCommand[[]byte, struct{}]("pixels")
+	pixels.Handle(compositor, func(_ context.Context, _ *co.Peer, b []byte) (struct{}, error) {
+		sizes <- len(b)
+		return struct{}{}, nil
+	})
+
+	token, err := peer.AcquireToken(ctx)
+	if err != nil {
+		log.Fatal(err)
+	}
+	err = pixels.Send(ctx, make([]byte, 1<<20), peer)
+	token.Release() // the next sender's turn comes when the pixels have arrived
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(<-sizes)
+	// Output: 1048576
+}
+
+func ExamplePeer_Clock() {
+	ctx := context.Background()
+	_, app, stop := examplePair(ctx)
+	defer stop()
+
+	clock, err := app.Clock(ctx)
+	if err != nil {
+		log.Fatal(err)
+	}
+	shared := clock.Now() // the same on each node that asks app
+	fmt.Println("on one host, the clocks agree:", time.Since(shared).Abs() < time.Second)
+	// Output: on one host, the clocks agree: true
 }
