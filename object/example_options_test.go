@@ -39,7 +39,7 @@ func ExampleSnapshots() {
 
 	copy(video, []byte{7, 8, 9})
 	must(replica.Sync(ctx, must(master.Commit(ctx))))
-	fmt.Println(seen)
+	fmt.Printf("%d\n", seen)
 	// Output: [7 8 9]
 }
 

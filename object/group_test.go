@@ -188,6 +188,20 @@ func TestALateMemberIgnoresDifferencesUntilItIsFilled(t *testing.T) {
 	}
 }
 
+func TestNewestFillsALateMemberThoughTheSelectionIsTheSame(t *testing.T) {
+	nodes := cotest.Cluster(t, 2)
+	m := register(t, nodes[0], groupOf(t, map[string]any{"a": new(7)}))
+	for _, opts := range [][]object.MapOption{nil, {object.Latest()}} {
+		for _, got := range []*object.Group{{Factory: func(string) any { return nil }}, groupOf(t, map[string]any{"a": new(int)})} {
+			r := mapped(t, nodes[1], m.Ref(), got, opts...)
+			got.Remove("a")
+			addTo(t, got, map[string]any{"a": new(int)})
+			syncs(t, r, object.Newest, object.First)
+			holdsMembers(t, got, map[string]any{"a": 7})
+		}
+	}
+}
+
 func TestOnlyAndPushWorkOnAGroup(t *testing.T) {
 	nodes := cotest.Cluster(t, 2)
 	left, right := frame{}, frame{}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -188,7 +187,7 @@ func (r *Replica) syncLatest(ctx context.Context, v Version) (err error) {
 }
 
 func (r *Replica) syncNewest(ctx context.Context) error {
-	if now := r.selection(); (now == nil) != (r.selected == nil) || !slices.Equal(now, r.selected) {
+	if r.outgrown(r.selected) {
 		return r.refetch(ctx) // the group wants other members now
 	}
 	if r.obstacle() == nil {
@@ -218,7 +217,7 @@ func (r *Replica) refetch(ctx context.Context) error {
 	if r.closed || masterIsGone(r.end) {
 		return r.advance(ctx, never)
 	}
-	if r.config.latest && r.obstacle() == nil && slices.Equal(r.selection(), r.selected) {
+	if r.config.latest && r.obstacle() == nil && !r.outgrown(r.selected) {
 		r.offered.version = r.Version()
 	}
 	if r.gap = r.obstacle(); r.gap == nil {

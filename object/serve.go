@@ -210,7 +210,7 @@ func (m *Master) start(sub *subscriber, v Version, size int) error {
 // large for any of them, it goes to none.
 func (m *Master) sendChange(v Version, change *buffer.Buffer, selection []string, audiences ...*audience) error {
 	body := buffer.Whole(change)
-	if selection != nil {
+	if selection != nil && !isPacked(change.B) { // the replica says why it can't take a pack
 		var err error
 		if body, err = narrowed(codec.NarrowDiff, change.B, selection); err != nil {
 			return err

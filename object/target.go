@@ -2,6 +2,7 @@ package object
 
 import (
 	"reflect"
+	"slices"
 	"unsafe"
 
 	"github.com/collage/collage/internal/buffer"
@@ -34,6 +35,16 @@ func (t *target) selection() []string {
 		return g.selection()
 	}
 	return nil
+}
+
+// outgrown reports whether the value is a group that a subscription for selected no longer fills.
+func (t *target) outgrown(selected []string) bool {
+	g, ok := t.into.(*Group)
+	if !ok {
+		return false
+	}
+	now := g.selection()
+	return g.unfilled() || (now == nil) != (selected == nil) || !slices.Equal(now, selected)
 }
 
 // take moves the value on by a step. A snapshot without data is of the version that the value holds.
