@@ -18,7 +18,12 @@ import (
 const rdmaTransfer transfer = 160 << 20
 
 func init() {
-	sides := []harness.Side{{Name: "ours", Run: ourRDMAStream}}
+	registerRDMA("rdma/default", "")
+	registerRDMA("rdma/ring", "?ring=8MiB")
+}
+
+func registerRDMA(name, options string) {
+	sides := []harness.Side{{Name: "ours", Run: func(t *harness.Trial) (harness.Values, error) { return ourRDMAStream(t, options) }}}
 	var peers []string
 	for _, w := range []writeBW{{16 << 10, 1}, {64 << 10, 1}, {1 << 20, 1}, {1 << 20, 2}} {
 		name := fmt.Sprintf("ib_write_bw -s %d -q %d", w.message, w.pairs)
@@ -26,8 +31,8 @@ func init() {
 		peers = append(peers, name)
 	}
 	harness.Register(harness.Row{
-		Name:    "rdma",
-		About:   "a stream between two processes on Soft-RoCE in a virtual machine, beside ib_write_bw",
+		Name:    name,
+		About:   "a stream over rdma://" + options + " on Soft-RoCE in a virtual machine, beside ib_write_bw",
 		RDMA:    true,
 		Sides:   sides,
 		Figures: []harness.Figure{{Name: "rate", Unit: "MB/s", Beside: peers, AtLeast: 0.7}},
@@ -36,9 +41,9 @@ func init() {
 }
 
 // ourRDMAStream times a transfer from the first Write to the reader's last byte.
-func ourRDMAStream(t *harness.Trial) (harness.Values, error) {
+func ourRDMAStream(t *harness.Trial, options string) (harness.Values, error) {
 	size := rdmaTransfer.size(t)
-	reader := rdmaReader.Start(t, rdmaEnd{"rdma://" + net.JoinHostPort(harness.RDMAHost(), "0"), size})
+	reader := rdmaReader.Start(t, rdmaEnd{"rdma://" + net.JoinHostPort(harness.RDMAHost(), "0") + options, size})
 	var address string
 	if err := reader.Recv(&address); err != nil {
 		return nil, err

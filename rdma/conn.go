@@ -16,7 +16,7 @@ import (
 
 // maxPiece is the most that is copied before the other end hears of it, so that copying
 // and sending overlap.
-const maxPiece = 256 << 10
+const maxPiece = 1 << 20
 
 // conn is a byte stream over a link.
 type conn struct {
