@@ -36,7 +36,8 @@ type wall struct {
 	Replicas int
 	Group    bool
 	Commits  int
-	Size     int // the bytes that each commit changes
+	Size     int  // the bytes that each commit changes
+	Whole    bool // commits are snapshots, and not differences
 
 	Host int
 	Join []string
@@ -77,7 +78,11 @@ func (w wall) asMaster(ctx context.Context, parent *harness.Parent, commits func
 	}
 	defer node.Close()
 	var value scene
-	master, err := object.Register(node, &value, object.Name("scene"))
+	opts := []object.RegisterOption{object.Name("scene")}
+	if w.Whole {
+		opts = append(opts, object.Snapshots())
+	}
+	master, err := object.Register(node, &value, opts...)
 	if err != nil {
 		return err
 	}

@@ -11,7 +11,7 @@ import (
 	"testing/iotest"
 	"time"
 
-	"github.com/klauspost/compress/s2" //nolint:staticcheck // as in the package
+	"github.com/klauspost/compress/s2"
 
 	"github.com/collage/collage/internal/wire"
 )

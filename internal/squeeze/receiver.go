@@ -5,7 +5,7 @@ import (
 	"io"
 	"time"
 
-	"github.com/klauspost/compress/s2" //nolint:staticcheck // frozen in favour of another module, and stable
+	"github.com/klauspost/compress/s2"
 
 	"github.com/collage/collage/internal/buffer"
 	"github.com/collage/collage/internal/wire"
@@ -151,7 +151,6 @@ func (r *Receiver) readPlain(p []byte) (int, error) {
 	return n, err
 }
 
-//nolint:staticcheck // see the import
 func (r *Receiver) readPacked(p []byte, size int) (int, error) {
 	scratch := buffer.Get(size)
 	defer scratch.Release()

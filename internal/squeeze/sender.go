@@ -4,7 +4,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/klauspost/compress/s2" //nolint:staticcheck // frozen in favour of another module, and stable
+	"github.com/klauspost/compress/s2"
 
 	"github.com/collage/collage/internal/buffer"
 	"github.com/collage/collage/internal/wire"
@@ -77,10 +77,10 @@ func (s *Sender) block(body []byte, scratch *buffer.Slice) (data []byte, n int) 
 func (s *Sender) compress(in []byte, scratch *buffer.Slice) []byte {
 	s.mu.Unlock()
 	if scratch.Buf == nil {
-		scratch.Buf = buffer.Get(s2.MaxEncodedLen(BlockSize)) //nolint:staticcheck // see the import
+		scratch.Buf = buffer.Get(s2.MaxEncodedLen(BlockSize))
 	}
 	start := time.Now()
-	out := s2.Encode(scratch.Buf.B, in) //nolint:staticcheck // see the import
+	out := s2.Encode(scratch.Buf.B, in) //nolint:staticcheck // S2 is frozen in favour of another module, and its format is stable
 	took := time.Since(start)
 	s.mu.Lock()
 	if s.policy.compressed(len(in), len(out), took) {
