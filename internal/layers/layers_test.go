@@ -158,7 +158,7 @@ func TestCoreNeedsNoC(t *testing.T) {
 	for _, system := range []string{"linux", "darwin", "windows"} {
 		list := exec.CommandContext(t.Context(), "go", "list", "-deps",
 			"-f", "{{if not .Standard}}{{.ImportPath}} {{len .CgoFiles}}{{end}}",
-			"./co", "./object", "./barrier")
+			"./co", "./object", "./barrier", "./object/queue")
 		list.Dir = root
 		// With cgo off, the files that use it would be left out of the list.
 		list.Env = append(os.Environ(), "GOOS="+system, "GOARCH=amd64", "CGO_ENABLED=1")
@@ -172,7 +172,7 @@ func TestCoreNeedsNoC(t *testing.T) {
 		for line := range strings.Lines(string(out)) {
 			pkg, cgoFiles, _ := strings.Cut(strings.TrimSpace(line), " ")
 			if cgoFiles != "0" || strings.Contains(pkg, "/purego") {
-				t.Errorf("on %s, co, object and barrier pull in %s, which links C", system, pkg)
+				t.Errorf("on %s, co, object, barrier and queue pull in %s, which links C", system, pkg)
 			}
 		}
 	}

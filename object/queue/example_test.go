@@ -30,20 +30,20 @@ func Example() {
 	node := must(co.Start(ctx, co.Config{Join: []string{app.Addr()}}))
 	defer node.Close()
 	work := must(queue.Map[Tile](ctx, node, object.Named("tiles")))
-	for {
-		item, err := work.Pop(ctx)
-		if errors.Is(err, queue.ErrEmpty) {
-			break
-		}
-		fmt.Println("tile", must(item, err).Value, "attempt", item.Attempt)
+	for range 3 {
+		item := must(work.Next(ctx))
+		fmt.Println("tile", item.Value, "attempt", item.Attempt)
 		item.Done()
 	}
 	fmt.Println("frame:", tiles.Wait(ctx))
+	_, err := work.Pop(ctx)
+	fmt.Println("empty:", errors.Is(err, queue.ErrEmpty))
 	// Unordered output:
 	// tile {0 0} attempt 2
 	// tile {64 0} attempt 1
 	// tile {0 64} attempt 1
 	// frame: <nil>
+	// empty: true
 }
 
 func must[T any](v T, err error) T {

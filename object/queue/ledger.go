@@ -32,6 +32,7 @@ func (h *jobs) Pop() any {
 
 // An ear hears what the ledger tells one consumer. Deliveries to it are numbered from 1.
 type ear interface {
+	hasRoom(size int) bool
 	deliver(number uint64, j *job)
 	recall(sent uint64)
 	empty(sent, ticket uint64)
@@ -128,7 +129,10 @@ func (l *ledger) report(a *account, r report) {
 func (l *ledger) dispatch() {
 	l.deal(0, func(a *account) bool { return a.spare() < 0 })
 	// The last few stay here for whoever asks first, which mostly saves the recall.
-	l.deal(len(l.accounts)-1, func(a *account) bool { return a.spare() < a.last.prefetch && !a.recalling })
+	l.deal(len(l.accounts)-1, func(a *account) bool {
+		busy := a.recalling || a.last.recalled // it has taken nothing since it was recalled
+		return a.spare() < a.last.prefetch && !busy && a.ear.hasRoom(len(l.ready[0].data))
+	})
 	if !slices.ContainsFunc(l.accounts, func(a *account) bool { return a.spare() < 0 }) {
 		return
 	}

@@ -34,6 +34,8 @@ type address struct {
 
 func (a address) begin() wire.Fields { return make(wire.Fields, 0, 48).Uint(a.number) }
 
+func (a address) hasRoom(size int) bool { return a.peer.HasRoom(size) }
+
 func (a address) deliver(number uint64, j *job) {
 	if err := a.peer.Fits(len(j.data)); err != nil {
 		a.peer.Tell(kindWithheld, fault.Append(a.begin().Uint(number), err))
