@@ -13,12 +13,12 @@ type clockPair struct {
 	filter         clockFilter
 	now            time.Duration
 	ahead          time.Duration // the peer's steady clock at time zero
-	ppm            time.Duration // how much faster it runs
+	ppm            int64         // how much faster it runs
 	wall, peerWall time.Duration // each one's wall clock less its steady one
 }
 
 func (c *clockPair) peer() reading {
-	steady := c.ahead + c.now + c.now*c.ppm/1e6
+	steady := c.ahead + c.now + time.Duration(int64(c.now)*c.ppm/1e6)
 	return reading{steady, steady + c.peerWall}
 }
 
@@ -91,7 +91,7 @@ func TestClockUnderDriftAndOneSidedQueues(t *testing.T) {
 	for seed := range uint64(200) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		c := skewedPair()
-		c.ppm = time.Duration(random.IntN(161) - 80)
+		c.ppm = random.Int64N(161) - 80
 		for i := range 100 {
 			var queued time.Duration
 			if i%5 != 0 {
