@@ -115,7 +115,7 @@ func (w *world) deliverUp(p *player) {
 			w.seen["crossed withdrawal"]++
 		}
 		if p.waitsAt != 0 {
-			p.record.withdrew = w.now
+			p.withdrew = w.now
 		}
 		w.step(event{p.Name, "withdraws", 0}, func() { w.Withdraw(&p.Participant, w.now); w.unqueue(p) })
 		return
