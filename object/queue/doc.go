@@ -14,5 +14,5 @@
 // ahead of the rest. So each item is done at least once, and exactly once if no consumer goes.
 //
 // Consumers fetch a few items ahead. When one runs dry and the master has none left, the master
-// takes back what the others have not started: [ErrEmpty] means that no item waits anywhere.
+// takes back what the others have not started, before it answers [ErrEmpty].
 package queue

@@ -63,7 +63,11 @@ func TestEmptyIsNoTimeout(t *testing.T) {
 	r.is(err, context.DeadlineExceeded)
 	r.equal(errors.Is(err, queue.ErrEmpty), false)
 	proxy.Thaw()
-	r.pop(r.consumer(r.away, 0), 7, 1).Done()
+	// Not Pop: the master may not have heard of the timeout yet.
+	item, err := r.consumer(r.away, 0).Next(r.ctx)
+	r.is(err, nil)
+	r.equal([]int{item.Value, item.Attempt}, []int{7, 1})
+	item.Done()
 	r.is(r.Wait(r.ctx), nil)
 }
 
