@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 	"testing/iotest"
+	"testing/synctest"
 	"time"
 
 	"github.com/klauspost/compress/s2"
@@ -117,6 +118,44 @@ func TestPacesPassBetweenBlocks(t *testing.T) {
 	if got, err := io.ReadAll(r); string(got) != "abcd" || err != nil || !slices.Equal(paces, []Pace{want, want}) {
 		t.Errorf("%q, %v, %v", got, err, paces)
 	}
+}
+
+// A shaped link lets a burst through at once, and the rest at 100 MB/s.
+type shaped struct {
+	io.Reader
+	burst int
+}
+
+func (s *shaped) Read(p []byte) (int, error) {
+	n, err := s.Reader.Read(p[:min(len(p), 1500)])
+	if s.burst -= n; s.burst < 0 {
+		time.Sleep(seconds(n, 100e6))
+	}
+	return n, err
+}
+
+func TestNeitherABurstNorAPauseSkewsThePace(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var paces []Pace
+		r := &Receiver{
+			From:     &shaped{bytes.NewReader(bytes.Repeat(encode(t, nil, random(128<<10)), 32)), 256 << 10},
+			Measured: func(p Pace) { paces = append(paces, p) },
+		}
+		for range 32 {
+			if _, _, err := drain(r, make([]byte, mb)); err != nil {
+				t.Fatal(err)
+			}
+			time.Sleep(time.Second)
+		}
+		if len(paces) < 4 {
+			t.Fatalf("the paces are %v", paces)
+		}
+		for i, p := range paces {
+			if rate := float64(p.Bytes) / p.Time.Seconds(); rate < 99e6 || rate > 160e6 || i > 0 && rate > 101e6 {
+				t.Errorf("pace %d is %.0f MB/s", i, rate/1e6)
+			}
+		}
+	})
 }
 
 func TestSkippingFindsTheNextMessage(t *testing.T) {

@@ -30,8 +30,6 @@ const (
 	// The link's past fades by a factor of e over this many bytes, or this much transfer time.
 	memoryBytes = 4 << 20
 	memoryTime  = 25 * time.Millisecond
-	// A new link starts as if this time had passed without a byte, so that one burst can't pass for speed.
-	firstDoubt = 2 * time.Millisecond
 )
 
 // A Pace is how long some bytes took to arrive. Only a receiver knows:
@@ -76,9 +74,6 @@ func (p *policy) rate() float64 {
 func (p *policy) paced(pace Pace) {
 	if pace.Bytes <= 0 || pace.Time < 0 {
 		return
-	}
-	if p.bytes == 0 {
-		p.seconds = firstDoubt.Seconds()
 	}
 	bytes, seconds := float64(pace.Bytes), max(pace.Time, time.Microsecond).Seconds()
 	// No report outweighs the memory, so one pause of the receiver is soon forgotten.

@@ -94,14 +94,6 @@ func TestThePolicyFollowsTheLinkAndTheData(t *testing.T) {
 	}
 }
 
-func TestABurstDoesNotPassForAFastLink(t *testing.T) {
-	w := world{link: 125e6, compressor: 600e6, shrinksTo: 0.3}
-	w.paced(Pace{256 << 10, 10 * time.Microsecond})
-	if got := w.send(1, 8*mb); got.wire > 0.31 {
-		t.Errorf("%+v", got)
-	}
-}
-
 func TestAnAbsurdReportIsForgotten(t *testing.T) {
 	for _, lie := range []Pace{{}, {-1, 1}, {1, -1}, {math.MaxInt64, 0}, {1, math.MaxInt64}, {math.MaxInt64, math.MaxInt64}} {
 		w := world{link: 100e6, compressor: 600e6, shrinksTo: 0.3}

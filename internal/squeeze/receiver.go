@@ -17,7 +17,7 @@ const (
 	freeGrowth = 64 << 20
 	maxGrowth  = 2 * maxShrink
 
-	// A pace is reported once it amounts to either of these.
+	// A pace is reported once it amounts to either of these, so that one burst can't pass for speed.
 	reportBytes = 1 << 20
 	reportTime  = 5 * time.Millisecond
 
