@@ -31,7 +31,7 @@ func Start(ctx context.Context, cfg Config) (*Node, error) {
 	if err != nil {
 		return nil, fmt.Errorf("start node: %w", err)
 	}
-	n, err := plane.Start(ctx, resolved)
+	n, err := plane.Start(ctx, resolved, func(n *plane.Node) { (&Node{n}).serveStats() })
 	if err != nil {
 		return nil, fmt.Errorf("start node %q: %w", resolved.Name, err)
 	}

@@ -1,10 +1,36 @@
 package co
 
-import "github.com/collage/collage/multicast"
+import (
+	"context"
+	"time"
 
-// Stats is a node's counters at one moment.
+	"github.com/collage/collage/multicast"
+)
+
+// Stats is a node's state and counters at one moment.
 type Stats struct {
-	Groups []GroupStats
+	ID     ID
+	Name   string
+	Labels map[string]string
+	Addrs  []string
+	Uptime time.Duration
+
+	Joined, Left, Lost uint64 // peers, since the start
+	Peers              []PeerStats
+	Groups             []GroupStats
+}
+
+// PeerStats is the state of the link to a peer. Its bytes are counted after compression,
+// and without those that went through a group.
+type PeerStats struct {
+	ID            ID
+	Name          string
+	Labels        map[string]string
+	Addr          string
+	RoundTrip     time.Duration // zero until it has been measured
+	BytesSent     uint64
+	BytesReceived uint64
+	BytesQueued   int64
 }
 
 // GroupStats is the state of a multicast group in Config.Listen.
@@ -14,11 +40,29 @@ type GroupStats struct {
 	multicast.Stats
 }
 
-// Stats returns the node's counters.
+// Stats returns the node's counters. It sends nothing.
 func (n *Node) Stats() Stats {
-	var s Stats
+	self := peerFor(n.plane.Self())
+	s := Stats{ID: n.ID(), Name: self.Name(), Labels: self.Labels(), Addrs: n.Addrs(), Uptime: time.Since(n.plane.Started())}
+	s.Joined, s.Left, s.Lost = n.plane.Turnover()
+	for _, p := range n.Peers() {
+		ps := PeerStats{ID: p.ID(), Name: p.Name(), Labels: p.Labels(), Addr: p.Addr(), RoundTrip: p.plane.RoundTrip()}
+		ps.BytesSent, ps.BytesReceived, ps.BytesQueued = p.plane.Traffic()
+		s.Peers = append(s.Peers, ps)
+	}
 	for _, g := range n.plane.Groups() {
 		s.Groups = append(s.Groups, GroupStats{g.Address, g.Peers, multicast.Stats(g.Stats)})
 	}
 	return s
+}
+
+var statsCommand = NewCommand[struct{}, Stats]("co:stats")
+
+// Stats asks the other node for its counters.
+func (p *Peer) Stats(ctx context.Context) (Stats, error) {
+	return statsCommand.Call(ctx, p, struct{}{})
+}
+
+func (n *Node) serveStats() {
+	statsCommand.Handle(n, func(context.Context, *Peer, struct{}) (Stats, error) { return n.Stats(), nil })
 }

@@ -14,9 +14,9 @@ import (
 func (n *Node) Advertised() []string {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	list := make([]string, len(n.listeners))
-	for i, l := range n.listeners {
-		list[i] = l.Description().String()
+	var list []string
+	for _, l := range n.listeners {
+		list = append(list, l.Description().String())
 	}
 	for _, c := range n.channels {
 		list = append(list, c.group.Description().String())

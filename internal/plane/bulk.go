@@ -207,6 +207,7 @@ func (h heardFrom) Read(p []byte) (int, error) {
 	n, err := h.Reader.Read(p)
 	if n > 0 {
 		h.peer.heard.Store(true)
+		h.peer.traffic.received.Add(uint64(n))
 	}
 	return n, err
 }

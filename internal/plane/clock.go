@@ -83,3 +83,12 @@ func (p *Peer) Clock(ctx context.Context) (offset, roundTrip time.Duration, err 
 	offset, roundTrip = p.clock.filter.estimate(p.node.readClocks())
 	return offset, roundTrip, nil
 }
+
+// RoundTrip is Clock's, or zero on a link that is too new.
+func (p *Peer) RoundTrip() time.Duration {
+	if !isClosed(p.clock.known) {
+		return 0
+	}
+	_, roundTrip, _ := p.Clock(context.Background())
+	return roundTrip
+}

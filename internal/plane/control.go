@@ -132,6 +132,7 @@ func (c *controlLane) flushLocked() {
 		}
 		n, _ := poll.TryWrite(c.conn, next.Data) // the writer meets the same error, and reports it
 		c.sent(n)
+		c.peer.traffic.sent.Add(uint64(n))
 		if n == len(next.Data) {
 			next.Release()
 			continue

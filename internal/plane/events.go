@@ -99,6 +99,11 @@ func (n *Node) forget(p *Peer) {
 	wasUp := p.order != 0
 	delete(n.peers, p.ID())
 	delete(n.tags, p.tag())
+	if wasUp && p.left {
+		n.left++
+	} else if wasUp {
+		n.lost++
+	}
 	n.announce(e)
 	n.mu.Unlock()
 	switch {

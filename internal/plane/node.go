@@ -72,19 +72,21 @@ type Node struct {
 	handshakes  atomic.Int32
 	complaints  atomic.Int64 // when a stranger was last logged
 
-	mu        sync.Mutex
-	closed    bool
-	listeners []connection.Listener
-	peers     map[uuid.UUID]*Peer // also those whose link is still being set up
-	tags      map[uint64]*Peer    // those that share a group, by their links' tags
-	joined    uint64              // counts the peers that have come up
-	changed   chan struct{}       // closed and replaced when peers changes
-	dialling  map[uuid.UUID]chan struct{}
-	watchers  map[*Watcher]struct{}
+	mu         sync.Mutex
+	closed     bool
+	listeners  []connection.Listener
+	peers      map[uuid.UUID]*Peer // also those whose link is still being set up
+	tags       map[uint64]*Peer    // those that share a group, by their links' tags
+	left, lost uint64
+	joined     uint64        // counts the peers that have come up
+	changed    chan struct{} // closed and replaced when peers changes
+	dialling   map[uuid.UUID]chan struct{}
+	watchers   map[*Watcher]struct{}
 }
 
 // Start listens, and returns once one of the Join addresses has answered.
-func Start(ctx context.Context, cfg Config) (*Node, error) {
+// It calls prepare before any peer can come.
+func Start(ctx context.Context, cfg Config, prepare func(*Node)) (*Node, error) {
 	poller, err := poll.New()
 	if err != nil {
 		return nil, err
@@ -111,6 +113,7 @@ func Start(ctx context.Context, cfg Config) (*Node, error) {
 			starter.NodeStarted()
 		}
 	}
+	prepare(n)
 	if err = n.listenAll(ctx); err == nil {
 		err = n.joinAll(ctx)
 	}

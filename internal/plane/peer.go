@@ -44,6 +44,7 @@ type Peer struct {
 
 	told      []string                 // this node's addresses as last sent; guarded by node.advertising
 	addresses atomic.Pointer[[]string] // newer than the hello's
+	traffic   traffic
 	heard     atomic.Bool
 	laneEnded chan error    // the two readers and the two writers each report here once
 	leaving   chan struct{} // closed when this side has said goodbye

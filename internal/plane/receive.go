@@ -26,6 +26,7 @@ func (r *controlReader) Space() []byte { return r.buf[len(r.buf):cap(r.buf)] }
 func (r *controlReader) Filled(n int) {
 	p := r.peer
 	p.heard.Store(true)
+	p.traffic.received.Add(uint64(n))
 	p.control.streak.Store(0)
 
 	p.receiving.Lock()

@@ -210,6 +210,7 @@ func (l *lane) writeAll(b []byte) bool {
 			}
 		}
 		l.sent(n)
+		l.peer.traffic.sent.Add(uint64(n))
 		if err != nil {
 			l.peer.laneEnded <- writeError{err}
 			return false

@@ -1,0 +1,122 @@
+// Package cli is what the commands of collage share: the node's flags, output and exit codes.
+package cli
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/collage/collage/co"
+)
+
+// ToolLabel marks the nodes that this program starts.
+const ToolLabel = "collage.tool"
+
+// An App is one run of the program.
+type App struct {
+	Node    co.Config
+	JSON    bool
+	Timeout time.Duration
+	Out     io.Writer
+	Err     io.Writer
+
+	command string
+	running bool // the command line has been accepted
+}
+
+// Main runs the command that args name, and returns the exit code.
+func Main(args []string, commands []func(*App) *cobra.Command) int {
+	a := &App{Out: os.Stdout, Err: os.Stderr}
+	root := &cobra.Command{
+		Use:           "collage",
+		Short:         "Start a Collage cluster and look inside it",
+		Long:          "Start a Collage cluster and look inside it.\n\nThe secret comes from CO_SECRET or --secret-file.\n\n" + exitCodes,
+		Example:       "  collage --join tcp://head:4242 top",
+		SilenceUsage:  true,
+		SilenceErrors: true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			if a.Timeout < 0 {
+				return fmt.Errorf("--timeout %v is negative", a.Timeout)
+			}
+			a.command = cmd.Name()
+			return errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups(), a.accept())
+		},
+	}
+	a.addFlags(root)
+	for _, command := range commands {
+		root.AddCommand(command(a))
+	}
+	root.SetArgs(args)
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second Ctrl-C ends the program at once
+	cmd, err := root.ExecuteContextC(ctx)
+	if err != nil && !a.running {
+		err = Usage("%w\nSee '%s --help'.", err, cmd.CommandPath())
+	}
+	return a.report(ctx, err)
+}
+
+func (a *App) accept() error {
+	a.running = true
+	return nil
+}
+
+func (a *App) addFlags(root *cobra.Command) {
+	flags := root.PersistentFlags()
+	node := flag.NewFlagSet("", flag.ContinueOnError)
+	a.Node.RegisterFlags(node)
+	node.VisitAll(func(f *flag.Flag) {
+		f.Name = strings.TrimPrefix(f.Name, "co-")
+		flags.AddGoFlag(f)
+		// These tune a node, and would bury the rest in each command's help.
+		flags.Lookup(f.Name).Hidden = f.Name == "spin" || f.Name == "labels" || strings.HasPrefix(f.Name, "max-")
+	})
+	flags.BoolVar(&a.JSON, "json", false, "print JSON in place of tables")
+	flags.DurationVar(&a.Timeout, "timeout", 10*time.Second, "how long to wait for the cluster or a name; 0 is for ever")
+}
+
+// Bound returns a context that ends with --timeout.
+func (a *App) Bound(ctx context.Context) (context.Context, context.CancelFunc) {
+	if a.Timeout == 0 {
+		return context.WithCancel(ctx)
+	}
+	return context.WithTimeout(ctx, a.Timeout)
+}
+
+// Start starts this program's node within --timeout. The caller closes it.
+func (a *App) Start(ctx context.Context) (*co.Node, error) {
+	cfg := a.Node
+	cfg.Labels = map[string]string{ToolLabel: a.command}
+	for key, value := range a.Node.Labels {
+		cfg.Labels[key] = value
+	}
+	if cfg.Name == "" {
+		cfg.Name = fmt.Sprintf("collage-%s-%d", a.command, os.Getpid())
+	}
+	if cfg.Logger == nil {
+		cfg.Logger = slog.New(slog.NewTextHandler(a.Err, nil))
+	}
+	ctx, cancel := a.Bound(ctx)
+	defer cancel()
+	return co.Start(ctx, cfg)
+}
+
+// Join is Start for a command that is pointless without a cluster.
+func (a *App) Join(ctx context.Context) (*co.Node, error) {
+	if len(a.Node.Join) == 0 {
+		return nil, Usage("%s needs a node's address: --join tcp://host:4242, or CO_JOIN", a.command)
+	}
+	return a.Start(ctx)
+}

@@ -1,0 +1,69 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/collage/collage/co"
+)
+
+// A Member is a node of the cluster. If it could not be reached or did not answer, Err says why,
+// Peer may be nil, and Stats holds only what its neighbour knew.
+type Member struct {
+	Peer  *co.Peer
+	Stats co.Stats
+	Err   error
+}
+
+// IsTool reports whether the member is a run of this program.
+func (m Member) IsTool() bool { return m.Stats.Labels[ToolLabel] != "" }
+
+// Survey connects to every node that n's peers lead to, and returns them by name, without n.
+// One that is frozen costs patience, and no more.
+func Survey(ctx context.Context, n *co.Node, patience time.Duration) []Member {
+	var (
+		mu      sync.Mutex
+		visits  sync.WaitGroup
+		members []Member
+		seen    = map[co.ID]bool{n.ID(): true}
+		visit   func(neighbours []co.PeerStats)
+	)
+	visit = func(neighbours []co.PeerStats) {
+		mu.Lock()
+		defer mu.Unlock()
+		for _, known := range neighbours {
+			if seen[known.ID] {
+				continue
+			}
+			seen[known.ID] = true
+			visits.Go(func() {
+				m := ask(ctx, n, known, patience)
+				visit(m.Stats.Peers)
+				mu.Lock()
+				defer mu.Unlock()
+				members = append(members, m)
+			})
+		}
+	}
+	visit(n.Stats().Peers)
+	visits.Wait()
+	slices.SortFunc(members, func(a, b Member) int {
+		return cmp.Or(cmp.Compare(a.Stats.Name, b.Stats.Name), slices.Compare(a.Stats.ID[:], b.Stats.ID[:]))
+	})
+	return members
+}
+
+func ask(ctx context.Context, n *co.Node, known co.PeerStats, patience time.Duration) (m Member) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	if m.Peer, m.Err = n.ConnectID(ctx, known.ID); m.Err == nil {
+		m.Stats, m.Err = m.Peer.Stats(ctx)
+	}
+	if m.Err != nil {
+		m.Stats = co.Stats{ID: known.ID, Name: known.Name, Labels: known.Labels}
+	}
+	return m
+}
