@@ -122,7 +122,7 @@ func wantNotes(t *testing.T, numbers chan int, count int) {
 }
 
 func goCall(ctx context.Context, to *co.Peer, size int) chan error {
-	return background(func() error { return errorOf(hang.Call(ctx, to, make([]byte, size))) })
+	return background(func() error { return errorOf(hang.Call(ctx, to, noise(size))) })
 }
 
 func background(f func() error) chan error {

@@ -84,7 +84,7 @@ func TestCloseGivesUpOnAFrozenPeer(t *testing.T) {
 	t.Parallel()
 	for _, key := range []string{"", secret} {
 		p := proxied(t, co.Config{PeerTimeout: short, Secret: key}, co.Config{PeerTimeout: time.Hour, Secret: key})
-		payload := make([]byte, 16<<20)
+		payload := noise(16 << 20)
 		p.proxy.Freeze()
 		must(t, echo.Send(bounded(t), payload, p.toServer))
 		must(t, receive(t, background(p.client.Close)))

@@ -17,7 +17,7 @@ import (
 // sendMixed sends notes on both sides of the size at which they change connection.
 func sendMixed(t *testing.T, to *co.Peer, count int) {
 	t.Helper()
-	ctx, random, padding := bounded(t), rand.New(rand.NewPCG(1, 2)), make([]byte, large)
+	ctx, random, padding := bounded(t), rand.New(rand.NewPCG(1, 2)), noise(large)
 	for i := range count {
 		size := []int{0, 10, 1000, 32<<10 - random.IntN(40), large}[random.IntN(5)]
 		must(t, note.Send(ctx, numbered{i, padding[:size]}, to))
@@ -27,8 +27,9 @@ func sendMixed(t *testing.T, to *co.Peer, count int) {
 // fill sends notes until one finds no room, and returns how many were taken.
 func fill(t *testing.T, to *co.Peer, size int) int {
 	t.Helper()
+	padding := noise(size)
 	for i := range 1000 {
-		if err := note.Send(within(t, 200*time.Millisecond), numbered{i, make([]byte, size)}, to); err != nil {
+		if err := note.Send(within(t, 200*time.Millisecond), numbered{i, padding}, to); err != nil {
 			wantError(t, err, context.DeadlineExceeded, `"note"`)
 			return i
 		}
@@ -91,7 +92,7 @@ func TestSmallCallOvertakesLargeSend(t *testing.T) {
 	p := proxied(t, co.Config{}, co.Config{})
 	numbers := handleNotes(p.server, 2)
 	p.proxy.Throttle(1 << 20)
-	must(t, note.Send(bounded(t), numbered{0, make([]byte, size)}, p.toServer))
+	must(t, note.Send(bounded(t), numbered{0, noise(size)}, p.toServer))
 	must(t, note.Send(bounded(t), numbered{Number: 1}, p.toServer))
 	for range 10 {
 		wantEcho(t, p.toServer)

@@ -3,7 +3,6 @@ package object_test
 import (
 	"bytes"
 	"context"
-	"math/rand/v2"
 	"testing"
 
 	"github.com/collage/collage/co"
@@ -12,7 +11,7 @@ import (
 
 func randomPixels(seed byte, n int) []byte {
 	p := make([]byte, n)
-	_, _ = rand.NewChaCha8([32]byte{seed}).Read(p)
+	fill(p, int(seed))
 	return p
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"math/rand/v2"
 	"testing"
 	"time"
 
@@ -118,8 +119,7 @@ func later(f func() error) func() error {
 	return func() error { return <-done }
 }
 
+// fill writes bytes that don't compress, and so take their full size on a link.
 func fill(b []byte, with int) {
-	for i := range b {
-		b[i] = byte(with + i>>8)
-	}
+	_, _ = rand.NewChaCha8([32]byte{byte(with), byte(with >> 8)}).Read(b) // never fails
 }

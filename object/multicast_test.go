@@ -135,7 +135,7 @@ func TestSendsGoOutOnceAndKeepTheirOrder(t *testing.T) {
 	}
 	peers := []*co.Peer{cotest.Peer(t, w.app, w.tiles[0]), cotest.Peer(t, w.app, w.tiles[1])}
 	for i := range sends {
-		if err := show.Send(bounded(t), frame{Number: i, Pixels: make([]byte, size(i))}, peers...); err != nil {
+		if err := show.Send(bounded(t), frame{Number: i, Pixels: randomPixels(1, size(i))}, peers...); err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -107,7 +107,7 @@ func TestASmallCommitOvertakesALargeOne(t *testing.T) {
 	large, small := register(t, app, &scene), register(t, app, &camera)
 	largeReplica, smallReplica := mapped(t, tile, large.Ref(), &gotScene), mapped(t, tile, small.Ref(), &gotCamera)
 	proxy.Throttle(100_000) // over ten minutes for the scene
-	scene.Pixels = make([]byte, 70<<20)
+	scene.Pixels = bytes.Repeat(randomPixels(1, 1<<20), 70)
 	commit(t, large)
 	count(t, small, &camera, 3)
 	syncs(t, smallReplica, 4, 4)

@@ -234,7 +234,7 @@ func TestSyncAppliesWhatHadArrivedBeforeTheMasterWent(t *testing.T) {
 			var sent, got, witnessed frame
 			m := register(t, app, &sent, object.Name("frame"))
 			r, witness := mapped(t, tile, m.Ref(), &got), mapped(t, tile, m.Ref(), &witnessed)
-			sent.Pixels = make([]byte, 4<<20) // the end must not overtake it
+			sent.Pixels = randomPixels(1, 4<<20) // the end must not overtake it
 			count(t, m, &sent, 3)
 			switch how {
 			case "master closed":
