@@ -5,12 +5,14 @@ import (
 	"image"
 	"io"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
 	"testing"
 
-	"github.com/collage/collage/examples/internal/proctest"
+	"github.com/collage/collage/examples/internal/pictest"
+	"github.com/collage/collage/internal/proctest"
 )
 
 func TestMain(m *testing.M) { proctest.Main(m, main) }
@@ -31,7 +33,7 @@ func finished(t *testing.T, app *proctest.Process) int {
 	t.Helper()
 	redelivered := app.Number(`36 tiles in all, (\d+) redelivered`)
 	app.Succeeds()
-	app.Drew("tiles.png", alone(3))
+	pictest.Equal(t, filepath.Join(app.Dir(), "tiles.png"), alone(3))
 	sum := 0
 	for _, match := range regexp.MustCompile(`" drew (\d+) tiles`).FindAllStringSubmatch(app.Text(), -1) {
 		n, _ := strconv.Atoi(match[1])

@@ -7,8 +7,9 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/collage/collage/examples/internal/proctest"
+	"github.com/collage/collage/examples/internal/pictest"
 	"github.com/collage/collage/examples/internal/raster"
+	"github.com/collage/collage/internal/proctest"
 )
 
 func TestMain(m *testing.M) { proctest.Main(m, main) }
@@ -44,7 +45,7 @@ func (p *process) showed(modelPath string, width, height int) int {
 		p.t.Fatal(err)
 	}
 	want, lit := raster.New(whole.Max, whole).Draw(model, camera), 0
-	p.Drew("wall.png", want)
+	pictest.Equal(p.t, filepath.Join(p.Dir(), "wall.png"), want)
 	for y := range whole.Dy() {
 		for x := range whole.Dx() {
 			if c := want.RGBAAt(x, y); c.R > c.B { // the model is warm and the backdrop cool

@@ -1,14 +1,10 @@
-// Package proctest runs an example as real processes, and reads what they print and write.
+// Package proctest runs a package main as real processes, and reads what they print.
 package proctest
 
 import (
 	"bytes"
-	"image"
-	"image/color"
-	"image/png"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
@@ -17,22 +13,22 @@ import (
 	"time"
 )
 
-// asExample makes the test binary the example, for the tests and for the example's own children.
-const asExample = "EXAMPLE_TEST_MAIN"
+// asProgram makes the test binary the program, for the tests and for the program's own children.
+const asProgram = "PROCTEST_MAIN"
 
 // Limit bounds each wait; only a failing test reaches it.
 const Limit = 40 * time.Second
 
-// Main is the body of an example's TestMain.
+// Main is the body of a program's TestMain.
 func Main(m *testing.M, main func()) {
-	if os.Getenv(asExample) != "" {
+	if os.Getenv(asProgram) != "" {
 		main()
 		return
 	}
 	os.Exit(m.Run())
 }
 
-// A Process is a running example.
+// A Process is a running program.
 type Process struct {
 	t     *testing.T
 	cmd   *exec.Cmd
@@ -41,24 +37,40 @@ type Process struct {
 	seen  int // output that Expect has passed
 
 	mu     sync.Mutex
-	output bytes.Buffer
+	output bytes.Buffer // both streams, each in its own order
+	stdout bytes.Buffer
+	stderr bytes.Buffer
 }
 
-// Start runs the example in an empty directory, and kills it at the end of the test.
+// Start runs the program in an empty directory, and kills it at the end of the test.
+// It inherits the environment, less the CO_ variables.
 func Start(t *testing.T, args ...string) *Process {
+	t.Helper()
+	return StartEnv(t, nil, args...)
+}
+
+// StartEnv is Start with more variables, each as NAME=value.
+func StartEnv(t *testing.T, env []string, args ...string) *Process {
 	t.Helper()
 	program, err := os.Executable()
 	if err != nil {
 		t.Fatal(err)
 	}
+	return StartProgram(t, program, env, args...)
+}
+
+// StartProgram is StartEnv for another executable.
+func StartProgram(t *testing.T, program string, env []string, args ...string) *Process {
+	t.Helper()
 	p := &Process{t: t, cmd: exec.Command(program, args...), ended: make(chan struct{}), wrote: make(chan struct{}, 1)}
-	p.cmd.Env = []string{asExample + "=1", "GORACE=halt_on_error=1 atexit_sleep_ms=0"}
+	p.cmd.Env = []string{asProgram + "=1", "GORACE=halt_on_error=1 atexit_sleep_ms=0"}
 	for _, entry := range os.Environ() {
 		if !strings.HasPrefix(entry, "CO_") {
 			p.cmd.Env = append(p.cmd.Env, entry)
 		}
 	}
-	p.cmd.Dir, p.cmd.Stdout, p.cmd.Stderr = t.TempDir(), p, p
+	p.cmd.Env = append(p.cmd.Env, env...)
+	p.cmd.Dir, p.cmd.Stdout, p.cmd.Stderr = t.TempDir(), stream{p, &p.stdout}, stream{p, &p.stderr}
 	if err := p.cmd.Start(); err != nil {
 		t.Fatal(err)
 	}
@@ -75,23 +87,44 @@ func Start(t *testing.T, args ...string) *Process {
 	return p
 }
 
-// Write collects the output.
-func (p *Process) Write(b []byte) (int, error) {
+// A stream collects standard output or standard error.
+type stream struct {
+	p   *Process
+	own *bytes.Buffer
+}
+
+func (s stream) Write(b []byte) (int, error) {
+	p := s.p
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	select {
 	case p.wrote <- struct{}{}:
 	default:
 	}
+	s.own.Write(b)
 	return p.output.Write(b)
 }
 
-// Text returns all output so far.
-func (p *Process) Text() string {
+// Text returns all output so far. The order between the two streams is not exact.
+func (p *Process) Text() string { return p.read(&p.output) }
+
+// Stdout returns the standard output so far.
+func (p *Process) Stdout() string { return p.read(&p.stdout) }
+
+// Stderr returns the standard error so far.
+func (p *Process) Stderr() string { return p.read(&p.stderr) }
+
+func (p *Process) read(b *bytes.Buffer) string {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.output.String()
+	return b.String()
 }
+
+// Dir is the process's working directory.
+func (p *Process) Dir() string { return p.cmd.Dir }
+
+// Pid is the process's id.
+func (p *Process) Pid() int { return p.cmd.Process.Pid }
 
 // Expect waits for a pattern after the previous match, and returns its groups.
 func (p *Process) Expect(pattern string) []string {
@@ -168,28 +201,5 @@ func (p *Process) Refuses(want string) {
 	}
 	if left, _ := os.ReadDir(p.cmd.Dir); len(left) > 0 {
 		p.t.Errorf("%v left %v behind", p.cmd.Args[1:], left)
-	}
-}
-
-// Drew compares a PNG file in the process's directory with want, pixel for pixel.
-func (p *Process) Drew(name string, want *image.RGBA) {
-	p.t.Helper()
-	file, err := os.ReadFile(filepath.Join(p.cmd.Dir, name))
-	if err != nil {
-		p.t.Fatal(err)
-	}
-	got, err := png.Decode(bytes.NewReader(file))
-	if err != nil {
-		p.t.Fatal(err)
-	}
-	if got.Bounds() != want.Rect {
-		p.t.Fatalf("%s is %v, want %v", name, got.Bounds(), want.Rect)
-	}
-	for y := range want.Rect.Dy() {
-		for x := range want.Rect.Dx() {
-			if c := want.RGBAAt(x, y); color.RGBAModel.Convert(got.At(x, y)) != c {
-				p.t.Fatalf("pixel %d,%d of %s is %v, want %v", x, y, name, got.At(x, y), c)
-			}
-		}
 	}
 }
