@@ -30,6 +30,7 @@ type App struct {
 	Out     io.Writer
 	Err     io.Writer
 
+	cluster clusterFlags
 	command string
 	running bool // the command line has been accepted
 }
@@ -48,8 +49,9 @@ func Main(args []string, commands []func(*App) *cobra.Command) int {
 			if a.Timeout < 0 {
 				return fmt.Errorf("--timeout %v is negative", a.Timeout)
 			}
-			a.command = cmd.Name()
-			return errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups(), a.accept())
+			err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
+			a.command, a.running = cmd.Name(), err == nil
+			return err
 		},
 	}
 	a.addFlags(root)
@@ -68,9 +70,17 @@ func Main(args []string, commands []func(*App) *cobra.Command) int {
 	return a.report(ctx, err)
 }
 
-func (a *App) accept() error {
-	a.running = true
-	return nil
+// Notef tells the user something on standard error, on one Safe line.
+func (a *App) Notef(format string, args ...any) {
+	fmt.Fprintln(a.Err, "collage:", Safe(fmt.Sprintf(format, args...)))
+}
+
+// safeLog takes a log's lines. The text handler quotes most control characters, but not all.
+type safeLog struct{ out io.Writer }
+
+func (s safeLog) Write(line []byte) (int, error) {
+	_, err := fmt.Fprintln(s.out, Safe(strings.TrimSuffix(string(line), "\n")))
+	return len(line), err
 }
 
 func (a *App) addFlags(root *cobra.Command) {
@@ -83,6 +93,7 @@ func (a *App) addFlags(root *cobra.Command) {
 		// These tune a node, and would bury the rest in each command's help.
 		flags.Lookup(f.Name).Hidden = f.Name == "spin" || f.Name == "labels" || strings.HasPrefix(f.Name, "max-")
 	})
+	a.cluster.add(root)
 	flags.BoolVar(&a.JSON, "json", false, "print JSON in place of tables")
 	flags.DurationVar(&a.Timeout, "timeout", 10*time.Second, "how long to wait for the cluster or a name; 0 is for ever")
 }
@@ -103,20 +114,21 @@ func (a *App) Start(ctx context.Context) (*co.Node, error) {
 		cfg.Labels[key] = value
 	}
 	if cfg.Name == "" {
-		cfg.Name = fmt.Sprintf("collage-%s-%d", a.command, os.Getpid())
+		host, _ := os.Hostname()
+		cfg.Name = fmt.Sprintf("collage-%s-%s-%d", a.command, host, os.Getpid())
 	}
 	if cfg.Logger == nil {
-		cfg.Logger = slog.New(slog.NewTextHandler(a.Err, nil))
+		cfg.Logger = slog.New(slog.NewTextHandler(safeLog{a.Err}, nil))
 	}
 	ctx, cancel := a.Bound(ctx)
 	defer cancel()
-	return co.Start(ctx, cfg)
+	return a.startNode(ctx, cfg)
 }
 
 // Join is Start for a command that is pointless without a cluster.
 func (a *App) Join(ctx context.Context) (*co.Node, error) {
-	if len(a.Node.Join) == 0 {
-		return nil, Usage("%s needs a node's address: --join tcp://host:4242, or CO_JOIN", a.command)
+	if len(a.Node.Join) == 0 && a.Discovery().Cluster == "" {
+		return nil, Usage("%s needs a node's address: --join tcp://host:4242, or CO_JOIN; or --cluster NAME", a.command)
 	}
 	return a.Start(ctx)
 }

@@ -1,0 +1,51 @@
+package cli
+
+import (
+	"context"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/collage/collage/co"
+	"github.com/collage/collage/co/discovery"
+)
+
+// clusterFlags are the flags that find a cluster by its name.
+type clusterFlags struct {
+	name, interfaces string
+	given            func(flag string) bool
+}
+
+func (c *clusterFlags) add(root *cobra.Command) {
+	flags := root.PersistentFlags()
+	flags.StringVar(&c.name, "cluster", os.Getenv("CO_CLUSTER"), "`name` of a cluster to find by mDNS, in place of --join ($CO_CLUSTER)")
+	flags.StringVar(&c.interfaces, "cluster-interface", os.Getenv("CO_CLUSTER_INTERFACE"),
+		"`interfaces` for mDNS, separated by commas; all unless set ($CO_CLUSTER_INTERFACE)")
+	c.given = flags.Changed
+}
+
+// Discovery is what --cluster and --cluster-interface say.
+func (a *App) Discovery() discovery.Config {
+	cfg := discovery.Config{Cluster: strings.TrimSpace(a.cluster.name)}
+	if a.cluster.interfaces != "" {
+		// An empty item stays and is refused, so that a slip never means all interfaces.
+		for name := range strings.SplitSeq(a.cluster.interfaces, ",") {
+			cfg.Interfaces = append(cfg.Interfaces, strings.TrimSpace(name))
+		}
+	}
+	return cfg
+}
+
+// startNode joins by address or by name. A flag beats a variable, and CO_JOIN beats CO_CLUSTER.
+func (a *App) startNode(ctx context.Context, cfg co.Config) (*co.Node, error) {
+	cluster := a.Discovery()
+	switch {
+	case cluster.Cluster == "", len(cfg.Join) > 0 && !a.cluster.given("cluster"):
+		return co.Start(ctx, cfg)
+	case len(cfg.Join) > 0 && a.cluster.given("join"):
+		return nil, Usage("give --join or --cluster, not both")
+	}
+	cfg.Join = nil
+	return discovery.Start(ctx, cfg, cluster)
+}
