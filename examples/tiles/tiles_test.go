@@ -22,7 +22,7 @@ var whole = image.Rect(0, 0, 230, 140)
 
 func start(t *testing.T, args ...string) *proctest.Process {
 	t.Helper()
-	return proctest.Start(t, append([]string{"-size", "230x140", "-samples", "2", "-frames", "3"}, args...)...)
+	return proctest.StartMerged(t, append([]string{"-size", "230x140", "-samples", "2", "-frames", "3"}, args...)...)
 }
 
 // alone draws a frame in one piece, with no node, group or queue.
@@ -70,10 +70,10 @@ func TestLateWorkerTakesOver(t *testing.T) {
 	t.Parallel()
 	app := start(t, "-workers", "0", "-kill")
 	address := app.Expect(`application at (\S+)\n`)[0]
-	if proctest.Start(t, "-worker", "-co-join", address, "-co-name", "early").Wait() == 0 {
+	if proctest.StartMerged(t, "-worker", "-co-join", address, "-co-name", "early").Wait() == 0 {
 		t.Fatal("the first worker was not killed")
 	}
-	late := proctest.Start(t, "-worker", "-co-join", address, "-co-name", "late")
+	late := proctest.StartMerged(t, "-worker", "-co-join", address, "-co-name", "late")
 	app.Expect(`redelivered to "late"(?s:.*)"early" drew 30 tiles\n"late" drew 6 tiles`)
 	finished(t, app)
 	late.Succeeds()
@@ -143,6 +143,6 @@ func TestBadInputIsNamed(t *testing.T) {
 		"need -worker":                    {"-co-join", "pipe://tiles"},
 		"-kill is the application's flag": {"-worker", "-co-join", "pipe://tiles", "-kill"},
 	} {
-		proctest.Start(t, args...).Refuses(want)
+		proctest.StartMerged(t, args...).Refuses(want)
 	}
 }

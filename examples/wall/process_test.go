@@ -22,7 +22,7 @@ type process struct {
 
 func start(t *testing.T, args ...string) *process {
 	t.Helper()
-	return &process{proctest.Start(t, args...), t}
+	return &process{proctest.StartMerged(t, args...), t}
 }
 
 // startTile starts a tile, and returns once it is trying to join.

@@ -34,7 +34,7 @@ type Process struct {
 	cmd   *exec.Cmd
 	ended chan struct{} // it and all that share its output have ended
 	wrote chan struct{}
-	seen  int // output that Expect has passed
+	seen  [2]int // how much of each stream Expect has passed
 
 	mu     sync.Mutex
 	output bytes.Buffer // both streams, each in its own order
@@ -52,15 +52,31 @@ func Start(t *testing.T, args ...string) *Process {
 // StartEnv is Start with more variables, each as NAME=value.
 func StartEnv(t *testing.T, env []string, args ...string) *Process {
 	t.Helper()
-	program, err := os.Executable()
-	if err != nil {
-		t.Fatal(err)
-	}
-	return StartProgram(t, program, env, args...)
+	return StartProgram(t, self(t), env, args...)
+}
+
+// StartMerged is Start with standard error sent to standard output, which keeps all lines in order.
+func StartMerged(t *testing.T, args ...string) *Process {
+	t.Helper()
+	return start(t, self(t), nil, true, args)
 }
 
 // StartProgram is StartEnv for another executable.
 func StartProgram(t *testing.T, program string, env []string, args ...string) *Process {
+	t.Helper()
+	return start(t, program, env, false, args)
+}
+
+func self(t *testing.T) string {
+	t.Helper()
+	program, err := os.Executable()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return program
+}
+
+func start(t *testing.T, program string, env []string, merged bool, args []string) *Process {
 	t.Helper()
 	p := &Process{t: t, cmd: exec.Command(program, args...), ended: make(chan struct{}), wrote: make(chan struct{}, 1)}
 	p.cmd.Env = []string{asProgram + "=1", "GORACE=halt_on_error=1 atexit_sleep_ms=0"}
@@ -71,6 +87,9 @@ func StartProgram(t *testing.T, program string, env []string, args ...string) *P
 	}
 	p.cmd.Env = append(p.cmd.Env, env...)
 	p.cmd.Dir, p.cmd.Stdout, p.cmd.Stderr = t.TempDir(), stream{p, &p.stdout}, stream{p, &p.stderr}
+	if merged {
+		p.cmd.Stderr = p.cmd.Stdout
+	}
 	if err := p.cmd.Start(); err != nil {
 		t.Fatal(err)
 	}
@@ -126,15 +145,17 @@ func (p *Process) Dir() string { return p.cmd.Dir }
 // Pid is the process's id.
 func (p *Process) Pid() int { return p.cmd.Process.Pid }
 
-// Expect waits for a pattern after the previous match, and returns its groups.
+// Expect waits for a pattern in either stream, after the previous match there, and returns its groups.
 func (p *Process) Expect(pattern string) []string {
 	p.t.Helper()
 	re, timeout := regexp.MustCompile(pattern), time.After(Limit)
 	for ended := false; ; {
-		rest := p.Text()[p.seen:]
-		if at := re.FindStringIndex(rest); at != nil {
-			p.seen += at[1]
-			return re.FindStringSubmatch(rest)[1:]
+		for i, text := range []string{p.Stdout(), p.Stderr()} {
+			rest := text[p.seen[i]:]
+			if at := re.FindStringIndex(rest); at != nil {
+				p.seen[i] += at[1]
+				return re.FindStringSubmatch(rest)[1:]
+			}
 		}
 		if ended {
 			p.t.Fatalf("ended without printing %q", pattern)
