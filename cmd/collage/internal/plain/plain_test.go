@@ -1,0 +1,69 @@
+package plain
+
+import (
+	"encoding/json"
+	"math"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/uuid"
+)
+
+func TestValuesAsJSON(t *testing.T) {
+	type vertex struct {
+		P  [2]float32
+		On bool
+	}
+	const name = "6ba7b810-9dad-41d1-80b4-00c04fd430c8"
+	id, inf := uuid.MustParse(name), float32(math.Inf(1))
+	mesh := make([]vertex, 1000)
+	mesh[999] = vertex{[2]float32{0.1, inf}, true}
+	for _, c := range []struct {
+		value      any
+		path, want string
+		full       bool
+	}{
+		{value: []float64{math.NaN(), math.Inf(-1), 0.1}, want: `["NaN","-Inf",0.1]`},
+		{value: []any{nil, uint64(math.MaxUint64), float32(0.1), "a\xff"}, want: `[null,18446744073709551615,0.1,"a\\xff"]`},
+		{value: []any{id, []byte{1, 255}, []byte("sixteen  letters")}, want: `["` + name + `","0x01ff","0x7369787465656e20206c657474657273"]`},
+		{value: time.Date(12000, 1, 2, 3, 4, 5, 0, time.UTC), want: `"12000-01-02T03:04:05Z"`},
+		{value: map[uuid.UUID]int{id: 1}, want: `{"` + name + `":1}`},
+		{value: map[[2]int]bool{{1, 2}: true}, want: `{"[1 2]":true}`},
+		{value: map[any]int{1: 2, "1": 3}, want: `[{"key":1,"value":2},{"key":"1","value":3}]`},
+		{value: map[int]string{7: "x"}, path: "7", want: `"x"`},
+		{value: make([]int, 65), want: `{"$length":65,"$first":[0,0,0,0,0,0,0,0]}`},
+		{value: make([]int, 65), full: true, want: "[" + strings.Repeat("0,", 64) + "0]"},
+		{value: make([]byte, 65), want: `{"$length":65,"$first":"0x0000000000000000"}`},
+		{value: []vertex{}, want: `[]`},
+		{value: mesh, want: `{"$length":1000,"$first":[` + strings.Repeat(`{"On":false,"P":[0,0]},`, 7) + `{"On":false,"P":[0,0]}]}`},
+		{value: mesh, path: "999", want: `{"On":true,"P":[0.1,"+Inf"]}`},
+		{value: mesh, path: "999.P.0", want: `0.1`},
+		{value: map[string]any{"a": 1, "a.b": map[string]int{"c": 2}}, path: "a.b.c", want: `2`},
+		{value: mesh, path: "1000", want: `no field "1000": the object is an array of 1000, counted from 0`},
+		{value: mesh, path: "0.Q", want: `no field "0.Q": 0 has On, P`},
+		{value: mesh, path: "0.On.x", want: `no field "0.On.x": 0.On has no fields`},
+	} {
+		encoded, err := encode(&c.value)
+		if err != nil {
+			t.Fatal(err)
+		}
+		var v any
+		if err := decode(encoded, &v); err != nil {
+			t.Fatal(err)
+		}
+		var got []byte
+		if v, err = Pick(v, c.path); err == nil {
+			v, err = Convert(v, c.full)
+		}
+		if err == nil {
+			got, err = json.Marshal(v)
+		}
+		if err != nil {
+			got = []byte(err.Error())
+		}
+		if string(got) != c.want {
+			t.Errorf("%T at %q:\n got %s\nwant %s", c.value, c.path, got, c.want)
+		}
+	}
+}

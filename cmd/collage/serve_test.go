@@ -1,0 +1,68 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/collage/collage/cmd/collage/internal/cli"
+	"github.com/collage/collage/co/cotest"
+	"github.com/collage/collage/internal/proctest"
+	"github.com/collage/collage/object"
+)
+
+// savedJSON writes text to path, or to a new file if that is empty.
+func savedJSON(t *testing.T, path, text string) string {
+	t.Helper()
+	if path == "" {
+		path = filepath.Join(t.TempDir(), "wall.json")
+	}
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func TestServeFollowsAFile(t *testing.T) {
+	t.Parallel()
+	needsSignals(t)
+	type settings struct {
+		Seed  uint64
+		Gamma float32 `msgpack:"gamma"`
+		Grid  [2]int
+	}
+	node := cotest.Cluster(t, 1)[0]
+	path := savedJSON(t, "", "\ufeff{\"Seed\": 18446744073709551615,\r\n\"gamma\": 2.2, \"Grid\": [4, 3]}\r\n")
+	p := proctest.Start(t, "serve", "settings", path, "--join", node.Addr())
+	p.Expect("version 1 ")
+	var got settings
+	replica, err := object.Map(t.Context(), node, object.Named("settings"), &got)
+	if err != nil {
+		t.Fatal(err)
+	}
+	holds := func(version object.Version, want settings) {
+		t.Helper()
+		if v, err := replica.Sync(t.Context(), object.Newest); err != nil || v != version || got != want {
+			t.Fatalf("version %d is %+v (%v), want %d and %+v", v, got, err, version, want)
+		}
+	}
+	holds(1, settings{1<<64 - 1, 2.2, [2]int{4, 3}})
+
+	savedJSON(t, path, `{"Seed": 9007199254740993}`)
+	p.Expect("version 2 ")
+	savedJSON(t, path, "{\n  \"Seed\": 1,,\n}")
+	p.Expect("wall.json: line 2, column 13: .*version 2 stays")
+	if err := os.Remove(path); err != nil {
+		t.Fatal(err)
+	}
+	p.Expect("no such file.*version 2 stays")
+	holds(2, settings{Seed: 1<<53 + 1})
+
+	if err := os.Rename(savedJSON(t, "", `{"gamma": 1}`), path); err != nil {
+		t.Fatal(err)
+	}
+	p.Expect("version 3 ")
+	holds(3, settings{Gamma: 1})
+	p.Signal(os.Interrupt)
+	exitsWith(t, p, cli.OK, "good again")
+}
