@@ -93,10 +93,17 @@ func (a *App) addFlags(root *cobra.Command) {
 		// These tune a node, and would bury the rest in each command's help.
 		flags.Lookup(f.Name).Hidden = f.Name == "spin" || f.Name == "labels" || strings.HasPrefix(f.Name, "max-")
 	})
+	insecure := flags.Lookup("insecure")
+	insecure.Value = switchValue{insecure.Value}
 	a.cluster.add(root)
 	flags.BoolVar(&a.JSON, "json", false, "print JSON in place of tables")
 	flags.DurationVar(&a.Timeout, "timeout", 10*time.Second, "how long to wait for the cluster or a name; 0 is for ever")
 }
+
+// switchValue makes the help show a flag without an argument.
+type switchValue struct{ flag.Value }
+
+func (switchValue) Type() string { return "bool" }
 
 // Bound returns a context that ends with --timeout.
 func (a *App) Bound(ctx context.Context) (context.Context, context.CancelFunc) {

@@ -42,10 +42,24 @@ func Parse(file []byte) (any, error) {
 		if r, _ := utf8.DecodeRune(text[at:]); r >= utf8.RuneSelf { // json would name its first byte
 			return nil, p.errorAt(at, "invalid character %q", r)
 		}
-		return nil, p.errorAt(at, "%v", syntax)
+		return nil, p.errorAt(at, "%v%s", syntax, hint(text[:at], text[at:]))
 	}
 	p.tokens.UseNumber()
 	return p.value(0)
+}
+
+// hint names what people often write and JSON lacks.
+func hint(before, rest []byte) string {
+	starts := func(prefix string) bool { return bytes.HasPrefix(rest, []byte(prefix)) }
+	switch {
+	case starts("/"), starts("#"):
+		return " (JSON has no comments)"
+	case starts("NaN"), starts("Inf"):
+		return " (JSON has no NaN or infinity)"
+	case (starts("}") || starts("]")) && bytes.HasSuffix(bytes.TrimSpace(before), []byte(",")):
+		return " (remove the comma before it)"
+	}
+	return ""
 }
 
 // toUTF8 goes by a byte-order mark, or else by the zeros around the first character, which is ASCII.
@@ -103,6 +117,14 @@ func (p parser) value(depth int) (any, error) {
 }
 
 func (p parser) number(digits string, at int) (any, error) {
+	// A whole number with a point is an integer where a float could round it.
+	if whole, fraction, _ := strings.Cut(digits, "."); len(whole) > 15 && strings.Trim(fraction, "0") == "" {
+		if i, err := strconv.ParseInt(whole, 10, 64); err == nil {
+			return i, nil
+		} else if u, err := strconv.ParseUint(whole, 10, 64); err == nil {
+			return u, nil
+		}
+	}
 	if strings.ContainsAny(digits, ".eE") {
 		if f, err := strconv.ParseFloat(digits, 64); err == nil {
 			return f, nil

@@ -12,8 +12,8 @@ import (
 )
 
 func TestEncodingsAreReadAlike(t *testing.T) {
-	const text = "{\r\n\"n\": [9007199254740993, 18446744073709551615, -1, 0.5],\r\n\"s\": \"é𝄞\", \"z\": null}\r\n"
-	want := map[string]any{"n": []any{int64(1<<53 + 1), uint64(math.MaxUint64), int64(-1), 0.5}, "s": "é𝄞", "z": nil}
+	const text = "{\r\n\"n\": [9007199254740993, 18446744073709551615, -1, 0.5, 9007199254740993.0],\r\n\"s\": \"é𝄞\", \"z\": null}\r\n"
+	want := map[string]any{"n": []any{int64(1<<53 + 1), uint64(math.MaxUint64), int64(-1), 0.5, int64(1<<53 + 1)}, "s": "é𝄞", "z": nil}
 	for _, e := range []encoding.Encoding{
 		unicode.UTF8,
 		unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM),
@@ -36,7 +36,7 @@ func TestFaultsHaveAPlace(t *testing.T) {
 		"":                          "line 1, column 1: the file ends",
 		"{\r\n\"a\": [1,":           "line 2, column 9: the file ends",
 		"\ufeff{\"é\": x}":          "line 1, column 7: invalid character 'x'",
-		"{\r\n  \"a\": 1,\r\n}":     "line 3, column 1: invalid character '}'",
+		"{\r\n  \"a\": 1,\r\n}":     "line 3, column 1: invalid character '}' looking for beginning of object key string (remove the comma",
 		"{“a”: 1}":                  "line 1, column 2: invalid character '“'",
 		"1\n2":                      "line 2, column 1: invalid character '2'",
 		"[\"\xe9\"]":                "line 1, column 3: byte 0xe9 is not UTF-8",
