@@ -1,0 +1,5 @@
+//go:build !windows
+
+package top
+
+func enableEscapes() bool { return true }
