@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/collage/collage/cmd/collage/internal/cli"
+	"github.com/collage/collage/co"
 	"github.com/collage/collage/co/discovery"
 )
 
@@ -50,9 +51,19 @@ func discoverCommand(a *cli.App) *cobra.Command {
 	return cmd
 }
 
+type discoveredNode struct {
+	Cluster string            `json:"cluster"`
+	ID      co.ID             `json:"id"`
+	Name    string            `json:"name"`
+	Addrs   []string          `json:"addresses"`
+	Labels  map[string]string `json:"labels"`
+}
+
 func printDiscovered(a *cli.App, nodes []discovery.Node) (err error) {
 	var rows [][]any
+	list := []discoveredNode{}
 	for _, n := range nodes {
+		list = append(list, discoveredNode(n))
 		var labels []string
 		for _, key := range slices.Sorted(maps.Keys(n.Labels)) {
 			labels = append(labels, key+"="+n.Labels[key])
@@ -60,7 +71,7 @@ func printDiscovered(a *cli.App, nodes []discovery.Node) (err error) {
 		rows = append(rows, []any{n.Cluster, n.Name, n.ID, strings.Join(n.Addrs, ","), strings.Join(labels, ",")})
 	}
 	if a.JSON {
-		err = cli.WriteJSON(a.Out, append([]discovery.Node{}, nodes...), true)
+		err = cli.WriteJSON(a.Out, list, true)
 	} else if len(rows) > 0 {
 		err = cli.Table(a.Out, []string{"CLUSTER", "NAME", "ID", "ADDRESSES", "LABELS"}, rows)
 	}

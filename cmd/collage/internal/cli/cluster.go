@@ -41,7 +41,9 @@ func (a *App) Discovery() discovery.Config {
 func (a *App) startNode(ctx context.Context, cfg co.Config) (*co.Node, error) {
 	cluster := a.Discovery()
 	switch {
-	case cluster.Cluster == "", len(cfg.Join) > 0 && !a.cluster.given("cluster"):
+	case a.command == "perf" && a.cluster.given("cluster"):
+		return nil, Usage("perf measures the way to an address, so it takes --join and not --cluster")
+	case cluster.Cluster == "", a.command == "perf", len(cfg.Join) > 0 && !a.cluster.given("cluster"):
 		return co.Start(ctx, cfg)
 	case len(cfg.Join) > 0 && a.cluster.given("join"):
 		return nil, Usage("give --join or --cluster, not both")
