@@ -142,7 +142,7 @@ func (t table) lines(columns, limit int) []line {
 		lines = slices.Insert(lines, 0, line{text: t.title})
 	}
 	if more > 0 {
-		lines = append(lines, line{text: fmt.Sprintf("and %d more", more)})
+		lines = slices.Concat(lines, []line{{text: fmt.Sprintf("and %d more", more)}})
 	}
 	return lines
 }
