@@ -3,11 +3,13 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/collage/collage/co"
+	"github.com/collage/collage/object"
 )
 
 // A Member is a node of the cluster. If it could not be reached or did not answer, Err says why,
@@ -41,6 +43,10 @@ func Survey(ctx context.Context, n *co.Node, patience time.Duration) []Member {
 			seen[known.ID] = true
 			visits.Go(func() {
 				m := ask(ctx, n, known, patience)
+				// A node that none knows the way to has gone meanwhile, and other runs of this program go at any time.
+				if errors.Is(m.Err, object.ErrNotFound) && !errors.Is(m.Err, context.DeadlineExceeded) || m.Err != nil && m.IsTool() {
+					return
+				}
 				visit(m.Stats.Peers)
 				mu.Lock()
 				defer mu.Unlock()
