@@ -44,7 +44,7 @@ func Survey(ctx context.Context, n *co.Node, patience time.Duration) []Member {
 			visits.Go(func() {
 				m := ask(ctx, n, known, patience)
 				// A node that none knows the way to has gone meanwhile, and other runs of this program go at any time.
-				if errors.Is(m.Err, object.ErrNotFound) && !errors.Is(m.Err, context.DeadlineExceeded) || m.Err != nil && m.IsTool() {
+				if m.Err != nil && !errors.Is(m.Err, context.DeadlineExceeded) && (m.IsTool() || errors.Is(m.Err, object.ErrNotFound)) {
 					return
 				}
 				visit(m.Stats.Peers)
