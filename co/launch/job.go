@@ -1,0 +1,170 @@
+package launch
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/collage/collage/co"
+	"github.com/collage/collage/connection"
+)
+
+// ErrInvalid is matched by the error for a Job that can't be run as it is written.
+var ErrInvalid = errors.New("invalid job")
+
+// A Job is a program to run several times.
+type Job struct {
+	// Command is the program and its arguments, which arrive unchanged. It runs in this
+	// process's directory, or at home on a host that lacks it.
+	Command []string
+	// N is the number of processes. The default is one for each slot.
+	N int
+	// Hosts take the ranks in order, and again from the first once all slots are full.
+	// The default is this host.
+	Hosts []Host
+	// Env adds NAME=value entries. Local processes also inherit this one's environment,
+	// and remote ones its CO_ settings.
+	Env []string
+	// SSH is the command that reaches a host, with its options. The default is ssh.
+	SSH []string
+
+	// Node sets up the launcher's own node, which the processes join. They get its Secret.
+	// With remote hosts it listens on all interfaces by default, and a missing secret is made.
+	Node co.Config
+	// NoJoin is for programs that start no node. They only have to start.
+	NoJoin bool
+	// Timeout bounds the wait until all have joined. The default is 30 s; negative is for ever.
+	Timeout time.Duration
+	// Grace is the time between SIGTERM and SIGKILL. The default is 5 s.
+	Grace time.Duration
+	// Joined, if set, is called on a goroutine of its own once all have joined. Run waits for
+	// it, and closes the node when the processes have ended.
+	Joined func(*co.Node)
+
+	// Stdout and Stderr get whole lines, one at a time, each with its rank in front and
+	// with control characters spelled out. Nil discards them.
+	Stdout, Stderr io.Writer
+}
+
+var envEntry = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*=`)
+
+// prepare checks the job and fills in its defaults. It returns each rank's host.
+func (j *Job) prepare() ([]Host, error) {
+	switch {
+	case len(j.Command) == 0 || j.Command[0] == "":
+		return nil, errors.New("it has no program")
+	case j.Command[0][0] == '-':
+		return nil, fmt.Errorf("%q is an option, not a program", j.Command[0])
+	case strings.Contains(strings.Join(slices.Concat(j.Command, j.Env), "")+j.Node.Secret, "\x00"):
+		return nil, errors.New("no argument, variable or secret can hold a NUL byte")
+	case j.Grace < 0:
+		return nil, fmt.Errorf("a grace of %v is negative", j.Grace)
+	}
+	for _, entry := range j.Env {
+		if name, _, _ := strings.Cut(entry, "="); !envEntry.MatchString(entry) {
+			return nil, fmt.Errorf("variable %q is not of the form NAME=value", name)
+		}
+	}
+	hosts, err := assign(j.Hosts, j.N)
+	if err != nil {
+		return nil, err
+	}
+	j.Timeout, j.Grace = cmp.Or(j.Timeout, 30*time.Second), cmp.Or(j.Grace, 5*time.Second)
+	if len(j.SSH) == 0 {
+		j.SSH = []string{"ssh"}
+	}
+	if anyRemote(hosts) {
+		if !secured(j.Node) {
+			j.Node.Secret = rand.Text() + rand.Text()
+		}
+		j.Node.Listen = reachable(j.Node.Listen)
+	}
+	j.Node.Name = cmp.Or(j.Node.Name, fmt.Sprintf("launcher-%d", os.Getpid()))
+	j.Node.Labels = labelled(j.Node.Labels, jobLabel, rand.Text()[:10])
+	return hosts, nil
+}
+
+// scriptFor tells a rank where it stands, and how to reach the launcher at address.
+func (j *Job) scriptFor(rank int, hosts []Host, address string) (script, error) {
+	s := script{args: j.Command, grace: j.Grace}
+	local := hosts[rank].local()
+	if !local {
+		s.dir, _ = os.Getwd()
+		s.env = slices.DeleteFunc(os.Environ(), func(entry string) bool {
+			name, _, _ := strings.Cut(entry, "=")
+			return !strings.HasPrefix(name, "CO_MAX_") && name != "CO_PEER_TIMEOUT" && name != "CO_SPIN" || !envEntry.MatchString(entry)
+		})
+	}
+	d, err := connection.Parse(address)
+	if err != nil {
+		return s, err
+	}
+	switch everywhere := slices.ContainsFunc(j.Node.Listen, func(a string) bool { return isWildcard(a, d) }); {
+	case everywhere && !local:
+		s.joinPort = d.Port
+	case everywhere:
+		// By default it would listen where it joins: on loopback, out of the others' reach.
+		s.env = append(s.env, fmt.Sprintf("CO_JOIN=tcp://127.0.0.1:%d", d.Port), "CO_LISTEN="+anyPort)
+	default:
+		s.env = append(s.env, "CO_JOIN="+address)
+	}
+	if j.Node.Secret != "" {
+		s.env = append(s.env, "CO_SECRET="+j.Node.Secret)
+	} else if j.Node.Insecure {
+		s.env = append(s.env, "CO_INSECURE=true")
+	}
+	labels := os.Getenv("CO_LABELS")
+	for _, entry := range j.Env {
+		if value, ok := strings.CutPrefix(entry, "CO_LABELS="); ok {
+			labels = value
+		}
+	}
+	id := j.Node.Labels[jobLabel]
+	labels = strings.TrimPrefix(fmt.Sprintf("%s,%s=%s,%s=%d", labels, jobLabel, id, RankLabel, rank), ",")
+	s.env = slices.Concat(s.env, j.Env, []string{
+		"CO_RANK=" + strconv.Itoa(rank), "CO_SIZE=" + strconv.Itoa(len(hosts)), "CO_JOB=" + id, "CO_LABELS=" + labels,
+	})
+	return s, nil
+}
+
+const anyPort = "tcp://:0"
+
+// isWildcard reports whether listen is a TCP address on all interfaces that gave bound.
+func isWildcard(listen string, bound connection.Description) bool {
+	d, err := connection.Parse(listen)
+	return err == nil && d.Transport == "tcp" && bound.Transport == "tcp" && (d.Port == 0 || d.Port == bound.Port) &&
+		(d.Host == "" || net.ParseIP(d.Host).IsUnspecified())
+}
+
+// reachable adds a port on all interfaces to addresses that are only multicast groups, or none.
+func reachable(listen []string) []string {
+	for _, a := range listen {
+		if d, _ := connection.Parse(a); d.Transport != "rsp" {
+			return listen
+		}
+	}
+	return append(slices.Clip(listen), anyPort)
+}
+
+func anyRemote(hosts []Host) bool {
+	return slices.ContainsFunc(hosts, func(h Host) bool { return !h.local() })
+}
+
+func secured(cfg co.Config) bool { return cfg.Secret != "" || cfg.TLS != nil || cfg.Insecure }
+
+func labelled(labels map[string]string, key, value string) map[string]string {
+	more := map[string]string{}
+	maps.Copy(more, labels)
+	more[key] = value
+	return more
+}

@@ -1,0 +1,98 @@
+package launch
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"io"
+	"os"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+	"unicode"
+	"unicode/utf8"
+)
+
+const (
+	maxLine = 16 << 10 // a longer one is split
+	// After a process has ended, only one that left its group can write to its pipes.
+	// These bound what that can cost.
+	lateSilence = time.Second
+	lateBytes   = 4 << 20
+)
+
+// A printer writes whole lines of many processes.
+type printer struct{ mu sync.Mutex }
+
+func (p *printer) print(w io.Writer, prefix, line string) {
+	if w == nil {
+		return
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	_, _ = io.WriteString(w, prefix+line+"\n") // a job outlives its log
+}
+
+// eachLine calls f with each line of r, made harmless to a terminal.
+func eachLine(r io.Reader, f func(string)) {
+	lines := bufio.NewScanner(r)
+	lines.Buffer(nil, 2*maxLine)
+	lines.Split(splitLines)
+	for lines.Scan() {
+		f(harmless(lines.Bytes()))
+	}
+}
+
+func splitLines(data []byte, atEOF bool) (int, []byte, error) {
+	if len(data) <= maxLine || bytes.IndexByte(data[:maxLine+1], '\n') >= 0 {
+		return bufio.ScanLines(data, atEOF)
+	}
+	cut := maxLine
+	for cut > maxLine-utf8.UTFMax && !utf8.RuneStart(data[cut]) {
+		cut--
+	}
+	return cut, data[:cut], nil
+}
+
+// harmless spells out all that is neither printable nor a tab.
+func harmless(line []byte) string {
+	out := make([]byte, 0, len(line))
+	for len(line) > 0 {
+		r, size := utf8.DecodeRune(line)
+		if r == '\t' || unicode.IsGraphic(r) && (r != utf8.RuneError || size > 1) {
+			out = append(out, line[:size]...)
+		} else {
+			quoted := strconv.Quote(string(line[:size]))
+			out = append(out, quoted[1:len(quoted)-1]...)
+		}
+		line = line[size:]
+	}
+	return string(out)
+}
+
+// A stream is the reading end of a process's output. Its limits start anew with each Read,
+// so a slow terminal loses nothing.
+type stream struct {
+	pipe  *os.File
+	ended atomic.Bool
+	late  int
+}
+
+func (s *stream) Read(b []byte) (int, error) {
+	if !s.ended.Load() {
+		return s.pipe.Read(b)
+	}
+	if s.late > lateBytes {
+		return 0, errors.New("too much output after the end")
+	}
+	s.end()
+	n, err := s.pipe.Read(b)
+	s.late += n
+	return n, err
+}
+
+func (s *stream) end() {
+	s.ended.Store(true)
+	_ = s.pipe.SetReadDeadline(time.Now().Add(lateSilence)) // fails once the pipe is closed
+}
