@@ -173,7 +173,7 @@ func (l *launcher) follow(ctx, joining context.Context) error {
 		case n.kind != endedAWhileAgo || present[n.rank]:
 		case !l.job.NoJoin:
 			return fmt.Errorf("rank %d on %s %w", n.rank, l.hosts[n.rank].Name, ErrNotJoined)
-		case !l.processes[n.rank].started.Load() && l.job.Timeout < 0:
+		case !l.processes[n.rank].started.Load():
 			return fmt.Errorf("rank %d on %s ended without starting the program", n.rank, l.hosts[n.rank].Name)
 		}
 	}

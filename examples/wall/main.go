@@ -49,6 +49,9 @@ func interrupted() context.Context {
 }
 
 func runTile(o *options) error {
+	if o.launched {
+		return runLaunchedTile(o)
+	}
 	ctx := context.Background()
 	if o.child {
 		child.DependOnParent()
@@ -94,7 +97,7 @@ func runApplication(o *options) error {
 		abort(errors.New("interrupted while waiting for tiles"))
 	})
 
-	node, err := co.Start(ctx, o.node)
+	node, err := startNode(ctx, o)
 	if err != nil {
 		return err
 	}
@@ -118,7 +121,7 @@ func runApplication(o *options) error {
 			}
 		})
 		defer tiles.Stop()
-	} else {
+	} else if !o.launched {
 		fmt.Printf("waiting for tiles 0 to %d: wall -role tile -tile N -co-join %s\n", o.layout.tiles()-1, node.Addr())
 	}
 

@@ -24,6 +24,7 @@ type options struct {
 	role      string
 	tile      int
 	child     bool
+	launched  bool // the role comes from a launcher's rank
 	layout    Layout
 	frames    uint64        // 0 is until Ctrl-C
 	limit     time.Duration // 0 is none
@@ -78,6 +79,11 @@ func parseOptions(args []string) (*options, error) {
 			return nil, fmt.Errorf("-multicast %s is no group: want an address such as rsp://239.255.42.43:4243?interface=lo", o.multicast)
 		}
 		o.node.Listen = append(o.node.Listen, o.multicast)
+	}
+	if !given["role"] {
+		if err := o.takeRank(given); err != nil || o.role == "tile" {
+			return o, err
+		}
 	}
 	switch o.role {
 	case "tile":

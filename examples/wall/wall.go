@@ -5,7 +5,7 @@
 //	go run ./examples/wall -serve   # live, in a browser
 //
 // Read this file first. It has the objects, the barrier and the command; the
-// other files are flags, child processes, figures and the web page.
+// other files are flags, child processes, launchers, figures and the web page.
 package main
 
 import (
