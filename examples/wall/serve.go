@@ -11,12 +11,12 @@ import (
 	"net"
 	"net/http"
 	"strconv"
-	"strings"
 	"time"
 
 	"golang.org/x/net/netutil"
 
 	"github.com/collage/collage/examples/internal/raster"
+	"github.com/collage/collage/internal/webguard"
 )
 
 //go:embed page
@@ -41,40 +41,13 @@ func serve(address string, d *director) (*http.Server, error) {
 		log.Print("the page has no password: whoever can reach it can see and turn the model")
 	}
 	server := &http.Server{
-		Handler:      guard(host, routes(d)),
+		Handler:      webguard.Handler(host, routes(d)),
 		ReadTimeout:  10 * time.Second,
 		WriteTimeout: 30 * time.Second,
 	}
 	go func() { _ = server.Serve(netutil.LimitListener(listener, maxConnections)) }()
 	fmt.Printf("watch the wall at http://%s/ (Ctrl-C ends it)\n", listener.Addr())
 	return server, nil
-}
-
-// guard keeps the pages of other sites from reading the wall or turning it.
-func guard(ownHost string, next http.Handler) http.Handler {
-	next = http.NewCrossOriginProtection().Handler(next)
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		// Another site can point its own name at this address, and is then the same origin.
-		host, _, err := net.SplitHostPort(r.Host)
-		if err != nil {
-			host = strings.Trim(r.Host, "[]")
-		}
-		if net.ParseIP(host) == nil && !strings.EqualFold(host, "localhost") && !strings.EqualFold(host, ownHost) {
-			http.Error(w, "unknown host: use an IP address, localhost, or the name given to -http", http.StatusForbidden)
-			return
-		}
-		// It may link to the page, but not load what is behind it.
-		if site := r.Header.Get("Sec-Fetch-Site"); r.URL.Path != "/" && (site == "cross-site" || site == "same-site") {
-			http.Error(w, "request from another site", http.StatusForbidden)
-			return
-		}
-		h := w.Header()
-		h.Set("Content-Security-Policy", "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'")
-		h.Set("Cross-Origin-Resource-Policy", "same-origin")
-		h.Set("X-Content-Type-Options", "nosniff")
-		h.Set("Cache-Control", "no-store")
-		next.ServeHTTP(w, r)
-	})
 }
 
 // routes ignores errors from writing: they mean that the browser has gone.

@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"strings"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/net/netutil"
 
 	"github.com/collage/collage/cmd/collage/internal/cli"
+	"github.com/collage/collage/internal/webguard"
 )
 
 //go:embed page
@@ -45,7 +45,7 @@ func Serve(address string) (*Site, error) {
 	mux.Handle("GET /page/", http.FileServerFS(page))
 	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, r *http.Request) { http.ServeFileFS(w, r, page, "page/top.html") })
 	mux.HandleFunc("GET /snapshot", s.serveSnapshot)
-	s.server = &http.Server{Handler: guard(host, mux), ReadTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second}
+	s.server = &http.Server{Handler: webguard.Handler(host, mux), ReadTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second}
 	go func() { _ = s.server.Serve(netutil.LimitListener(listener, maxConnections)) }()
 	return s, nil
 }
@@ -64,30 +64,4 @@ func (s *Site) serveSnapshot(w http.ResponseWriter, _ *http.Request) {
 	}
 	w.Header().Set("Content-Type", "application/json")
 	_ = cli.WriteJSON(w, latest, false) // an error means that the browser has gone
-}
-
-// guard keeps the pages of other sites from reading the cluster. No request changes anything.
-func guard(ownHost string, next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		// Another site can point its own name at this address, and is then the same origin.
-		host, _, err := net.SplitHostPort(r.Host)
-		if err != nil {
-			host = strings.Trim(r.Host, "[]")
-		}
-		if net.ParseIP(host) == nil && !strings.EqualFold(host, "localhost") && !strings.EqualFold(host, ownHost) {
-			http.Error(w, "unknown host: use an IP address, localhost, or the name given to --http", http.StatusForbidden)
-			return
-		}
-		// It may link to the page, but not load what is behind it.
-		if site := r.Header.Get("Sec-Fetch-Site"); r.URL.Path != "/" && (site == "cross-site" || site == "same-site") {
-			http.Error(w, "request from another site", http.StatusForbidden)
-			return
-		}
-		h := w.Header()
-		h.Set("Content-Security-Policy", "default-src 'self'; img-src data:; frame-ancestors 'none'")
-		h.Set("Cross-Origin-Resource-Policy", "same-origin")
-		h.Set("X-Content-Type-Options", "nosniff")
-		h.Set("Cache-Control", "no-store")
-		next.ServeHTTP(w, r)
-	})
 }
