@@ -1,0 +1,183 @@
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/collage/collage/cmd/collage/internal/cli"
+	"github.com/collage/collage/co"
+	"github.com/collage/collage/connection"
+	"github.com/collage/collage/internal/plane"
+)
+
+// A member is a node that has answered.
+type member struct {
+	cli.Member
+	link            connection.Description // the address that worked from here
+	unicast, groups []connection.Description
+}
+
+func newMember(m cli.Member) *member {
+	r := &member{Member: m}
+	r.link, _ = connection.Parse(m.Peer.Addr())
+	// Unlike Stats.Addrs, these have their wildcards replaced as any other node would.
+	for _, address := range plane.PeerOf(m.Peer).Addresses() {
+		if a, err := connection.Parse(address); err == nil && plane.IsGroup(a) {
+			r.groups = append(r.groups, a)
+		} else if err == nil {
+			a.Interface = "" // one of the other host's
+			r.unicast = append(r.unicast, a)
+		}
+	}
+	return r
+}
+
+func (m *member) lists(group connection.Description) bool {
+	return slices.ContainsFunc(m.groups, func(g connection.Description) bool { return sameGroup(g, group) })
+}
+
+func sameGroup(a, b connection.Description) bool { return a.Host == b.Host && a.Port == b.Port }
+
+// each runs check for all items at once, so that those that time out do so together, and reports in order.
+func each[T any](d *doctor, items []T, check func(d *doctor, item T)) {
+	findings := make([][]Finding, len(items))
+	var checks sync.WaitGroup
+	for i, item := range items {
+		own := *d
+		own.Found = func(f Finding) { findings[i] = append(findings[i], f) }
+		checks.Go(func() { check(&own, item) })
+	}
+	checks.Wait()
+	for _, f := range slices.Concat(findings...) {
+		d.Found(f)
+	}
+}
+
+func (d *doctor) connect(ctx context.Context, n *co.Node, a connection.Description) (*co.Peer, error) {
+	ctx, cancel := context.WithTimeout(ctx, d.Patience)
+	defer cancel()
+	return n.Connect(ctx, a.String())
+}
+
+func (d *doctor) checkCluster(ctx context.Context) {
+	n, err := d.Start(ctx)
+	if err != nil {
+		d.fault("settings", err.Error(), "Correct or unset what it names.", "")
+		d.groups = nil
+		return
+	}
+	defer n.Close()
+	each(d, d.join, func(d *doctor, a connection.Description) {
+		if p, err := d.connect(ctx, n, a); err != nil {
+			d.Found(d.explainDial(ctx, a, err))
+		} else if d.ok("address", "%v is node %q", a, p.Name()); d.Secret != "" {
+			d.ok("secret", "node %q has the same", p.Name())
+		}
+	})
+	for _, m := range d.survey(ctx, n) {
+		switch {
+		case m.Stats.Labels[cli.ToolLabel] == "doctor": // it takes no connections from other hosts
+		case m.Err != nil:
+			d.fault("address", fmt.Sprintf("node %q is in the cluster, and can't be reached from here: %v", m.Stats.Name, m.Err),
+				"If it is running, give it a --listen address that all hosts can reach, and open that port in its firewall.", "")
+		default:
+			d.members = append(d.members, newMember(m))
+		}
+	}
+	each(d, d.members, func(d *doctor, m *member) {
+		d.checkAdvertised(ctx, n, m)
+		d.checkHearers(m)
+		d.checkPath(ctx, m)
+	})
+	if i := slices.IndexFunc(d.members, func(m *member) bool { return !onHost(ctx, m.link) }); i >= 0 &&
+		len(d.listen) > 0 && !slices.ContainsFunc(d.listen, func(a connection.Description) bool { return !onHost(ctx, a) }) {
+		d.fault("address", fmt.Sprintf("--listen has only addresses on this host, which node %q can't reach", d.members[i].Stats.Name), reachable, "")
+	}
+}
+
+// survey adds the nodes that cli.Survey takes to have left, but that a neighbour still lists.
+func (d *doctor) survey(ctx context.Context, n *co.Node) []cli.Member {
+	found := cli.Survey(ctx, n, d.Patience)
+	ctx, cancel := context.WithTimeout(ctx, d.Patience)
+	defer cancel()
+	seen := map[co.ID]bool{n.ID(): true}
+	for _, m := range found {
+		seen[m.Stats.ID] = true
+	}
+	for _, m := range found {
+		for _, known := range m.Stats.Peers {
+			if seen[known.ID] {
+				continue
+			}
+			seen[known.ID] = true
+			if _, err := n.ConnectID(ctx, known.ID); err != nil {
+				now, _ := m.Peer.Stats(ctx) // without an answer it lists nobody
+				if slices.ContainsFunc(now.Peers, func(p co.PeerStats) bool { return p.ID == known.ID }) {
+					found = append(found, cli.Member{Stats: co.Stats{ID: known.ID, Name: known.Name, Labels: known.Labels}, Err: err})
+				}
+			}
+		}
+	}
+	return found
+}
+
+const reachable = "Listen on an address of the cluster's network, or on all of the host's, as in tcp://:4242."
+
+// checkAdvertised dials each address that a node gives out, as one that wants its objects would.
+func (d *doctor) checkAdvertised(ctx context.Context, n *co.Node, m *member) {
+	here := onHost(ctx, m.link)
+	spread := !here || slices.ContainsFunc(m.Stats.Peers, func(p co.PeerStats) bool {
+		a, err := connection.Parse(p.Addr)
+		return err == nil && a.Host != "" && !onHost(ctx, a)
+	})
+	var failed []Finding
+	worked := 0
+	for _, a := range m.unicast {
+		if a.Transport == "pipe" || spread && onHost(ctx, a) {
+			continue
+		}
+		p, err := d.connect(ctx, n, a)
+		if err == nil && p != m.Peer {
+			err = fmt.Errorf("%v leads to node %q", a, p.Name())
+		}
+		if err == nil {
+			worked++
+			continue
+		}
+		f := d.explainDial(ctx, a, err)
+		f.Message = fmt.Sprintf("node %q advertises an address that fails from here: %s", m.Stats.Name, f.Message)
+		failed = append(failed, f)
+	}
+	for _, f := range failed {
+		if worked > 0 {
+			f.Level = Warning
+		}
+		d.Found(f)
+	}
+	switch {
+	case len(failed) > 0:
+	case worked == 0:
+		d.fault("address", fmt.Sprintf("node %q advertises only %v, which other hosts can't reach", m.Stats.Name, m.unicast), "On that node: "+reachable, "")
+	default:
+		d.ok("address", "node %q answers where it advertises: %v", m.Stats.Name, m.unicast)
+	}
+}
+
+// checkHearers reads what a node knows of its groups, which takes no multicast from here.
+func (d *doctor) checkHearers(m *member) {
+	for _, g := range m.Stats.Groups {
+		group, _ := connection.Parse(g.Address)
+		listing := 0
+		for _, other := range d.members {
+			if other.lists(group) && slices.ContainsFunc(m.Stats.Peers, func(p co.PeerStats) bool { return p.ID == other.Stats.ID }) {
+				listing++
+			}
+		}
+		if g.Peers < listing && m.Stats.Uptime > hearingTime {
+			d.warn("multicast", fmt.Sprintf("node %q is heard in %v by %d of its %d peers that list it", m.Stats.Name, group, g.Peers, listing),
+				"Run doctor on its host, with that group in --listen, to see which.", "")
+		}
+	}
+}
