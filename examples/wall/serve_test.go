@@ -13,6 +13,7 @@ import (
 
 	"github.com/collage/collage/examples/internal/cli"
 	"github.com/collage/collage/examples/internal/raster"
+	"github.com/collage/collage/internal/webguard"
 )
 
 func TestServedWallShowsPicturesAndFigures(t *testing.T) {
@@ -57,7 +58,7 @@ func TestServedWallShowsPicturesAndFigures(t *testing.T) {
 func TestOnlyThePageTurnsTheModel(t *testing.T) {
 	o := &options{layout: Layout{cli.Size{X: 1, Y: 1}, cli.Size{X: 1, Y: 1}}}
 	d := newDirector(o, newMonitor(o.layout, io.Discard))
-	handler := guard("wall.test", routes(d))
+	handler := webguard.Handler("wall.test", routes(d))
 	const own, drag = "127.0.0.1:8080", `{"Yaw": 0.5, "Pitch": 0.25}`
 	for _, c := range []struct {
 		method, host, path, header, body string
