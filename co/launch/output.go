@@ -3,8 +3,10 @@ package launch
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"errors"
 	"io"
+	"log/slog"
 	"os"
 	"strconv"
 	"sync"
@@ -95,4 +97,18 @@ func (s *stream) Read(b []byte) (int, error) {
 func (s *stream) end() {
 	s.ended.Store(true)
 	_ = s.pipe.SetReadDeadline(time.Now().Add(lateSilence)) // fails once the pipe is closed
+}
+
+// quietAfter keeps the loss of the processes that the launcher stops from burying the cause.
+type quietAfter struct {
+	slog.Handler
+	running context.Context
+}
+
+func (q quietAfter) Enabled(ctx context.Context, level slog.Level) bool {
+	return q.running.Err() == nil && q.Handler.Enabled(ctx, level)
+}
+
+func (q quietAfter) WithAttrs(attrs []slog.Attr) slog.Handler {
+	return quietAfter{q.Handler.WithAttrs(attrs), q.running}
 }

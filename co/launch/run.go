@@ -11,9 +11,11 @@
 package launch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"strconv"
 	"strings"
 	"sync"
@@ -45,13 +47,14 @@ func Run(ctx context.Context, job Job) error {
 	}
 	l := &launcher{job: &job, hosts: hosts, news: make(chan news, 4*len(hosts))}
 	defer l.helpers.Wait()
+	running, stop := context.WithCancel(ctx)
+	defer stop()
+	job.Node.Logger = slog.New(quietAfter{cmp.Or(job.Node.Logger, slog.Default()).Handler(), running})
 	if l.node, err = co.Start(joining, job.Node); err != nil {
 		return err
 	}
 	defer l.node.Close()
 
-	running, stop := context.WithCancel(ctx)
-	defer stop()
 	l.watchJoins(running)
 	if err = l.startAll(running); err == nil {
 		err = l.follow(ctx, joining)

@@ -202,6 +202,13 @@ func TestNetlabMPI(t *testing.T) {
 		p.Kill()
 		s.becomesIdle()
 	}
+	// Ranks beside mpirun have no daemon to stop them, and without output no SIGPIPE either.
+	silent := s.mpirun(nil, "--oversubscribe", "-n", "2", "sh", "-c", `exec "$0" "$@" >log.$OMPI_COMM_WORLD_RANK 2>&1`,
+		s.wall, "-model", model, "-frames", "0")
+	s.on(1, nil, "sh", "-c", `until grep -qs ^frame "$0/log.0"; do sleep 0.1; done`, silent.Dir()).Succeeds()
+	silent.Kill()
+	s.becomesIdle()
+
 	secret := []string{"CO_SECRET=" + strings.Repeat("secret", 6)}
 	p := s.mpirun(secret, append([]string{"-x", "CO_SECRET"}, s.command(siteHosts, model, "0")...)...)
 	s.running(p, "OMPI_COMM_WORLD_RANK", "CO_SECRET")
