@@ -3,13 +3,11 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/collage/collage/co"
-	"github.com/collage/collage/object"
 )
 
 // A Member is a node of the cluster. If it could not be reached or did not answer, Err says why,
@@ -31,9 +29,9 @@ func Survey(ctx context.Context, n *co.Node, patience time.Duration) []Member {
 		visits  sync.WaitGroup
 		members []Member
 		seen    = map[co.ID]bool{n.ID(): true}
-		visit   func(neighbours []co.PeerStats)
+		visit   func(via *co.Peer, neighbours []co.PeerStats)
 	)
-	visit = func(neighbours []co.PeerStats) {
+	visit = func(via *co.Peer, neighbours []co.PeerStats) {
 		mu.Lock()
 		defer mu.Unlock()
 		for _, known := range neighbours {
@@ -43,23 +41,36 @@ func Survey(ctx context.Context, n *co.Node, patience time.Duration) []Member {
 			seen[known.ID] = true
 			visits.Go(func() {
 				m := ask(ctx, n, known, patience)
-				// A node that none knows the way to has gone meanwhile, and other runs of this program go at any time.
-				if m.Err != nil && !errors.Is(m.Err, context.DeadlineExceeded) && (m.IsTool() || errors.Is(m.Err, object.ErrNotFound)) {
+				if m.Err != nil && hasLeft(ctx, n, via, known.ID, patience) {
 					return
 				}
-				visit(m.Stats.Peers)
+				visit(m.Peer, m.Stats.Peers)
 				mu.Lock()
 				defer mu.Unlock()
 				members = append(members, m)
 			})
 		}
 	}
-	visit(n.Stats().Peers)
+	visit(nil, n.Stats().Peers)
 	visits.Wait()
 	slices.SortFunc(members, func(a, b Member) int {
 		return cmp.Or(cmp.Compare(a.Stats.Name, b.Stats.Name), slices.Compare(a.Stats.ID[:], b.Stats.ID[:]))
 	})
 	return members
+}
+
+// hasLeft asks the node that told of id, which is n for a nil via, whether it still knows it.
+func hasLeft(ctx context.Context, n *co.Node, via *co.Peer, id co.ID, patience time.Duration) bool {
+	stats := n.Stats()
+	if via != nil {
+		ctx, cancel := context.WithTimeout(ctx, patience)
+		defer cancel()
+		var err error
+		if stats, err = via.Stats(ctx); err != nil {
+			return false
+		}
+	}
+	return !slices.ContainsFunc(stats.Peers, func(p co.PeerStats) bool { return p.ID == id })
 }
 
 func ask(ctx context.Context, n *co.Node, known co.PeerStats, patience time.Duration) (m Member) {

@@ -76,7 +76,7 @@ func (d *doctor) checkCluster(ctx context.Context) {
 			d.ok("secret", "node %q has the same", p.Name())
 		}
 	})
-	for _, m := range d.survey(ctx, n) {
+	for _, m := range cli.Survey(ctx, n, d.Patience) {
 		switch {
 		case m.Stats.Labels[cli.ToolLabel] == "doctor": // it takes no connections from other hosts
 		case m.Err != nil:
@@ -95,32 +95,6 @@ func (d *doctor) checkCluster(ctx context.Context) {
 		len(d.listen) > 0 && !slices.ContainsFunc(d.listen, func(a connection.Description) bool { return !onHost(ctx, a) }) {
 		d.fault("address", fmt.Sprintf("--listen has only addresses on this host, which node %q can't reach", d.members[i].Stats.Name), reachable, "")
 	}
-}
-
-// survey adds the nodes that cli.Survey takes to have left, but that a neighbour still lists.
-func (d *doctor) survey(ctx context.Context, n *co.Node) []cli.Member {
-	found := cli.Survey(ctx, n, d.Patience)
-	ctx, cancel := context.WithTimeout(ctx, d.Patience)
-	defer cancel()
-	seen := map[co.ID]bool{n.ID(): true}
-	for _, m := range found {
-		seen[m.Stats.ID] = true
-	}
-	for _, m := range found {
-		for _, known := range m.Stats.Peers {
-			if seen[known.ID] {
-				continue
-			}
-			seen[known.ID] = true
-			if _, err := n.ConnectID(ctx, known.ID); err != nil {
-				now, _ := m.Peer.Stats(ctx) // without an answer it lists nobody
-				if slices.ContainsFunc(now.Peers, func(p co.PeerStats) bool { return p.ID == known.ID }) {
-					found = append(found, cli.Member{Stats: co.Stats{ID: known.ID, Name: known.Name, Labels: known.Labels}, Err: err})
-				}
-			}
-		}
-	}
-	return found
 }
 
 const reachable = "Listen on an address of the cluster's network, or on all of the host's, as in tcp://:4242."
