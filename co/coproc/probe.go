@@ -1,0 +1,105 @@
+package coproc
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/collage/collage/internal/device"
+)
+
+// drivers are in the order of preference.
+var drivers = []func() ([]device.Device, error){}
+
+// An instance is a device with the ways to drive it, the preferred one first. A declared one has none.
+type instance struct {
+	Device
+	ways []device.Device
+}
+
+// Probe lists this host's CUDA and OpenCL devices. A card that both see is one device.
+// No driver means no devices. The error is of a driver that failed; the other's devices come with it.
+func Probe() ([]Device, error) {
+	found, err := probe(drivers)
+	var devices []Device
+	for _, in := range found {
+		devices = append(devices, in.Device)
+	}
+	return devices, err
+}
+
+func probe(drivers []func() ([]device.Device, error)) (found []instance, err error) {
+	for _, list := range drivers {
+		ways, failure := list()
+		err = errors.Join(err, failure)
+		for _, way := range ways {
+			d := describe(way.Info())
+			i := slices.IndexFunc(found, func(in instance) bool { return in.Key == d.Key })
+			if i < 0 {
+				found = append(found, instance{d, []device.Device{way}})
+			} else if in := &found[i]; !in.Is(d.Kind) {
+				in.Also, in.ways = append(in.Also, d.Kind), append(in.ways, way)
+			}
+		}
+	}
+	return found, err
+}
+
+func describe(info device.Info) Device {
+	return Device{
+		Kind: Kind(info.API), Name: info.Name, Key: info.Key, GPU: info.GPU && info.API != device.Host,
+		TotalMemory: info.TotalMemory, FreeMemory: info.FreeMemory, Capability: info.Capability, Driver: info.Driver,
+		ClockMHz: info.ClockMHz, Multiprocessors: info.Multiprocessors, PeakFLOPS: info.PeakFLOPS,
+	}
+}
+
+// way returns the driver for a request's kind, or nil for a declared device.
+func (in instance) way(kind Kind) device.Device {
+	if len(in.ways) == 0 {
+		return nil
+	}
+	return in.ways[slices.Index(in.Also, kind)+1]
+}
+
+// current returns a copy that shares nothing, with the free memory read anew.
+func (in instance) current() Device {
+	d := in.Device
+	d.Also = slices.Clone(d.Also)
+	if len(in.ways) > 0 {
+		d.FreeMemory = in.ways[0].Info().FreeMemory
+	}
+	return d
+}
+
+// better puts GPUs first, and then the faster device.
+func better(a, b Device) int {
+	switch {
+	case a.GPU == b.GPU:
+		return cmp.Compare(b.PeakFLOPS, a.PeakFLOPS)
+	case a.GPU:
+		return -1
+	}
+	return 1
+}
+
+// sink keeps the measured loop from being optimised away.
+var sink float64
+
+// cpuFLOPS times scalar multiplications and additions. The best of some short runs is the least disturbed.
+var cpuFLOPS = sync.OnceValue(func() (best float64) {
+	const rounds, operations = 200_000, 8
+	for range 5 {
+		a, b, c, d := 1.0, 2.0, 3.0, 4.0
+		start := time.Now()
+		for range rounds {
+			a, b, c, d = a*0.75+1, b*0.75+1, c*0.75+1, d*0.75+1
+		}
+		if took := time.Since(start); took > 0 {
+			best = max(best, rounds*operations/took.Seconds())
+		}
+		sink = a + b + c + d
+	}
+	return cmp.Or(best, assumedCPUFLOPS)
+})
