@@ -4,6 +4,7 @@ import (
 	"cmp"
 	_ "embed"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"runtime"
 	"strings"
@@ -131,8 +132,10 @@ func (s *session) inspect(k *kernel) error {
 		}
 		space, typeName := value[uint32](q, k.handle, kernelArgAddressSpace), text(q, k.handle, kernelArgTypeName)
 		block := (space == spaceGlobal || space == spaceConstant) && !strings.HasPrefix(typeName, "image")
-		if !block && (space != spacePrivate || typeName == "sampler_t") {
-			return fmt.Errorf("opencl: kernel %q: parameter %d (%q) must be a number, or a global or constant pointer", k.name, i, typeName)
+		// A typedef hides its size, and PoCL does not check that either.
+		if !block && (space != spacePrivate || goTypes[typeName] == "") {
+			return fmt.Errorf("opencl: kernel %q: parameter %d (%q) must be a global or constant pointer, "+
+				"or an int, uint, long, ulong, float or double without a typedef", k.name, i, typeName)
 		}
 		k.parameters = append(k.parameters, parameter{typeName, block})
 	}
@@ -176,19 +179,11 @@ func (s *session) set(k *kernel, i int, arg any) error {
 	if p := k.parameters[i]; p.block {
 		b, _ := arg.(*buffer)
 		if !s.buffers[b] {
-			return errWantBlock
+			return errors.New("want memory that the session holds")
 		}
 		arg = uint64(b.handle)
-	} else {
-		switch arg.(type) {
-		case int32, uint32, int64, uint64, float32, float64:
-		default:
-			return errWantNumber
-		}
-		// Of a typedef, only the driver knows the size.
-		if want, known := goTypes[p.typeName]; known && want != fmt.Sprintf("%T", arg) {
-			return fmt.Errorf("want %s", want)
-		}
+	} else if want := goTypes[p.typeName]; want != fmt.Sprintf("%T", arg) {
+		return fmt.Errorf("want %s", want)
 	}
 	data, err := binary.Append(nil, binary.NativeEndian, arg)
 	if err != nil {

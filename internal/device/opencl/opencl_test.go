@@ -1,7 +1,6 @@
 package opencl
 
 import (
-	"bytes"
 	"fmt"
 	"os"
 	"os/exec"
@@ -103,17 +102,13 @@ func TestOpenCLTwinsHaveStableKeys(t *testing.T) {
 func TestOpenCLChecksParameters(t *testing.T) {
 	s := first(t)
 	const source = `typedef float real;
-kernel void plain(global int *out, ulong n) {}
+kernel void plain(global real *out, unsigned long n) {}
 kernel void named(real x) {}
 kernel void scratch(local int *shared) {}`
-	compile := func(name string) device.Kernel {
-		k, err := s.Compile(device.Source{Name: name, OpenCL: source})
-		if err != nil {
-			t.Fatal(err)
-		}
-		return k
+	plain, err := s.Compile(device.Source{Name: "plain", OpenCL: source})
+	if err != nil {
+		t.Fatal(err)
 	}
-	plain, named := compile("plain"), compile("named")
 	m, _ := s.Alloc(4)
 	freed, _ := s.Alloc(4)
 	foreign, _ := first(t).Alloc(4)
@@ -129,24 +124,24 @@ kernel void scratch(local int *shared) {}`
 		{plain, []any{uint64(8), uint64(1)}, "want memory"},
 		{plain, []any{freed, uint64(1)}, "want memory"},
 		{plain, []any{foreign, uint64(1)}, "want memory"},
-		{plain, []any{m, m}, "want an int32"},
+		{plain, []any{m, m}, "want uint64"},
 		{plain, []any{m, float64(1)}, "want uint64"},
-		{named, []any{float32(1)}, "<nil>"},
-		{named, []any{float64(1)}, "argument 0"},
 		{nil, nil, "not a kernel"},
 	} {
 		if err := s.Launch(c.kernel, 0, c.args...); !strings.Contains(fmt.Sprint(err), c.want) {
 			t.Errorf("case %d: %v, want %s", i, err, c.want)
 		}
 	}
-	if _, err := s.Compile(device.Source{Name: "scratch", OpenCL: source}); !strings.Contains(fmt.Sprint(err), "parameter 0") {
-		t.Errorf("a local pointer gives %v", err)
+	for _, name := range []string{"named", "scratch"} {
+		if _, err := s.Compile(device.Source{Name: name, OpenCL: source}); !strings.Contains(fmt.Sprint(err), "parameter 0") {
+			t.Errorf("kernel %s gives %v", name, err)
+		}
 	}
 	if err := s.Close(); err != nil {
 		t.Fatal(err)
 	}
-	_, err := s.Alloc(1)
-	if err == nil || s.Upload(m, 0, bytes.Repeat([]byte{1}, 4)) == nil || s.Launch(named, 1, float32(1)) == nil {
+	_, err = s.Alloc(1)
+	if err == nil || s.Upload(m, 0, []byte{1}) == nil || s.Launch(plain, 1, m, uint64(1)) == nil {
 		t.Error("a closed session works")
 	}
 }

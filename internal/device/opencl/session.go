@@ -7,11 +7,7 @@ import (
 	"github.com/collage/collage/internal/device"
 )
 
-var (
-	errClosed     = errors.New("opencl: the session is closed")
-	errWantBlock  = errors.New("want memory that the session holds")
-	errWantNumber = errors.New("want an int32, uint32, int64, uint64, float32 or float64")
-)
+var errClosed = errors.New("opencl: the session is closed")
 
 type buffer struct {
 	handle handle
