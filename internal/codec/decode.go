@@ -40,6 +40,8 @@ func (d *decoder) value(p *Plan, v unsafe.Pointer) error {
 			d.do(write{op: writeBits, dst: v, bits: bits, n: p.size})
 		}
 		return err
+	case t.kind == wireMap && p.watcher != nil:
+		return d.grid(p, v, int(t.n), true)
 	case t.kind == wireMap && p.kind == kindStruct:
 		return d.structure(p, v, int(t.n))
 	case t.kind == wireMap && p.kind == kindGroup:
@@ -77,6 +79,8 @@ func (d *decoder) zero(p *Plan, v unsafe.Pointer) {
 		d.do(write{op: writePointer, dst: v})
 	case p.kind == kindGroup:
 		_ = d.group((*Group)(v), 0) // reads nothing, so it can't fail
+	case p.watcher != nil:
+		_ = d.grid(p, v, 0, true) // one that refuses even to be empty stays as it is
 	case p.kind == kindStruct:
 		for i := range p.fields {
 			d.zero(p.fields[i].plan, p.fields[i].in(v))
@@ -177,6 +181,9 @@ func parseTime(b []byte) (sec, nsec int64, err error) {
 }
 
 func (d *decoder) pointer(p *Plan, v unsafe.Pointer) error {
+	if old := *(*unsafe.Pointer)(v); old != nil && p.elem.watcher != nil {
+		return d.value(p.elem, old) // a new one would lack the second copy
+	}
 	if err := d.spend(1, p.elem.size); err != nil {
 		return err
 	}

@@ -54,6 +54,11 @@ func (e *encoder) enter(p *Plan, v unsafe.Pointer) error {
 	if e.depth > maxDepth || len(e.trail) > maxTrail {
 		return refuse("nested more than %d deep", maxDepth)
 	}
+	if p.watcher != nil {
+		if err := p.watcherAt(v).Refresh(); err != nil {
+			return refuse("%w", err)
+		}
+	}
 	if p.kind.inPlace() {
 		return nil
 	}

@@ -24,6 +24,7 @@ type decoder struct {
 	inKey   bool // the value has to be usable as a map key
 	hops    int  // interfaces that a patch has stepped through
 	budget  int64
+	filled  *[]Range // collects the elements that are written to a Grid
 }
 
 type writeOp uint8

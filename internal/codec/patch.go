@@ -23,6 +23,8 @@ func (d *decoder) patch(p *Plan, v unsafe.Pointer) error {
 func (d *decoder) edit(p *Plan, v unsafe.Pointer, op, pairs int) error {
 	list := p.kind == kindArray || p.kind == kindSlice
 	switch {
+	case op == opEntries && p.watcher != nil:
+		return d.grid(p, v, pairs, false)
 	case op == opEntries && p.kind == kindStruct:
 		return d.patchFields(p, v, pairs)
 	case op == opEntries && p.kind == kindGroup:

@@ -52,6 +52,8 @@ type Plan struct {
 	fields    []field
 	byName    map[string]int
 	omitEmpty bool // some field has the option
+
+	watcher reflect.Type // of a struct that is encoded as its Watcher's Grid
 }
 
 var (
@@ -156,6 +158,9 @@ func (c compiler) byKind(p *Plan) (err error) {
 		if isGroup(t) {
 			p.kind = kindGroup
 			return nil
+		}
+		if isWatched(t) {
+			return c.watched(p)
 		}
 		return c.structure(p)
 	case reflect.Interface:

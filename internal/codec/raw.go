@@ -68,6 +68,9 @@ func (d *decoder) rawInto(p *Plan, v unsafe.Pointer, desc string, data []byte) e
 
 // fill writes the elements in data, of which there are some, to items from index first on.
 func (d *decoder) fill(p *Plan, items unsafe.Pointer, first int, src source, data []byte) error {
+	if d.filled != nil {
+		*d.filled = append(*d.filled, Range{first, first + len(data)/src.size})
+	}
 	dst := p.index(items, first)
 	switch {
 	case src.shape != nil:

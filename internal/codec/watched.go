@@ -1,0 +1,138 @@
+package codec
+
+import (
+	"math"
+	"reflect"
+	"slices"
+	"unsafe"
+)
+
+// A Watcher is an array of many dimensions that has a second copy somewhere, as on a GPU.
+//
+// It is a struct whose first field is a Grid. A struct whose first field is a Watcher is
+// encoded as that Grid alone, and is decoded in place, even behind a pointer.
+type Watcher interface {
+	// Refresh makes the Grid current, before it is read.
+	Refresh() error
+	// Accept may refuse the shape and the length that the Grid is about to get.
+	Accept(shape []int, length int) error
+	// Written follows a change, with ranges that cover what it wrote, unless Data has moved.
+	Written(ranges []Range)
+}
+
+// A Grid is what travels of a Watcher.
+type Grid[T any] struct {
+	Shape []int
+	Data  []T
+}
+
+// A Range is the elements from From up to, but not including, To.
+type Range struct{ From, To int }
+
+const gridShape, gridData = 0, 1 // the fields' indexes
+
+func isWatched(t reflect.Type) bool {
+	return t.NumField() > 0 && reflect.PointerTo(t.Field(0).Type).Implements(reflect.TypeFor[Watcher]())
+}
+
+func (c compiler) watched(p *Plan) error {
+	p.watcher = p.typ.Field(0).Type
+	grid, err := c.compile(p.watcher.Field(0).Type)
+	if err == nil {
+		p.kind, p.fields, p.byName = kindStruct, grid.fields, grid.byName
+	}
+	return err
+}
+
+func (p *Plan) watcherAt(v unsafe.Pointer) Watcher {
+	return reflect.NewAt(p.watcher, v).Interface().(Watcher)
+}
+
+// grid reads the fields of a watched value, which come whole or as differences.
+func (d *decoder) grid(p *Plan, v unsafe.Pointer, pairs int, whole bool) error {
+	private, start := d.private, len(d.journal)
+	d.private = false // nothing may be written until the watcher has accepted it
+	defer func() { d.private, d.filled = private, nil }()
+
+	shapeField, dataField := &p.fields[gridShape], &p.fields[gridData]
+	var shape []int
+	if !whole {
+		shape = slices.Clone(*(*[]int)(shapeField.in(v)))
+	}
+	var ranges []Range
+	var seen fieldSet
+	for range pairs {
+		i, err := d.field(p, 0, &seen)
+		switch {
+		case err != nil:
+			return err
+		case i == gridShape:
+			mark := len(d.journal)
+			if err = d.gridField(shapeField.plan, unsafe.Pointer(&shape), whole); err == nil {
+				d.runFrom(mark)
+			}
+		case i == gridData:
+			d.filled = &ranges
+			err = d.gridField(dataField.plan, dataField.in(v), whole)
+			d.filled = nil
+		}
+		if err != nil {
+			return atField(err, &p.fields[i])
+		}
+	}
+	if whole && !seen.has(gridData) {
+		d.zero(dataField.plan, dataField.in(v))
+	}
+	watcher := p.watcherAt(v)
+	if err := watcher.Accept(shape, d.lengthAfter(start, dataField.in(v))); err != nil {
+		d.journal = slices.Delete(d.journal, start, len(d.journal))
+		return misfit("%w", err)
+	}
+	d.later(func() {
+		*(*[]int)(shapeField.in(v)) = shape
+		watcher.Written(ranges)
+	})
+	if private {
+		d.runFrom(start)
+	}
+	return nil
+}
+
+func (d *decoder) gridField(p *Plan, v unsafe.Pointer, whole bool) error {
+	switch {
+	case whole:
+		return d.value(p, v)
+	case d.skipNil():
+		d.zero(p, v)
+		return nil
+	}
+	op, pairs, err := d.operation()
+	switch {
+	case err != nil:
+		return err
+	case op == opReplace:
+		return d.value(p, v)
+	case op == opItems && d.filled != nil: // these writes don't pass through fill
+		*d.filled = append(*d.filled, Range{0, math.MaxInt})
+	}
+	return d.edit(p, v, op, pairs)
+}
+
+// runFrom makes the journal's writes from start on now.
+func (d *decoder) runFrom(start int) {
+	for i := start; i < len(d.journal); i++ {
+		d.journal[i].run()
+	}
+	d.journal = slices.Delete(d.journal, start, len(d.journal))
+}
+
+// lengthAfter is the length that the slice at v will have after the writes from start on.
+func (d *decoder) lengthAfter(start int, v unsafe.Pointer) int {
+	n := (*slice)(v).len
+	for _, w := range d.journal[start:] {
+		if w.op == writeSlice && w.dst == v {
+			n = w.n
+		}
+	}
+	return n
+}
