@@ -56,6 +56,7 @@ const (
 	typeGPU      = 1 << 2
 	typeAll      = 0xffffffff
 	memReadWrite = 1
+	blocking     = 1
 
 	platformName    = 0x0902
 	contextPlatform = 0x1084

@@ -122,9 +122,6 @@ func describe(cl *api, platform, id handle) *hardware {
 // Info has no free memory, which OpenCL does not tell.
 func (h *hardware) Info() device.Info { return h.info }
 
-// NativeID returns the cl_device_id, for a benchmark that calls the driver itself.
-func (h *hardware) NativeID() uintptr { return uintptr(h.id) }
-
 // take counts memory, because drivers grant more than they have and fail only when it is used.
 func (h *hardware) take(size int) error {
 	for {

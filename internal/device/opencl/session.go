@@ -3,6 +3,7 @@ package opencl
 import (
 	"errors"
 	"fmt"
+	"unsafe"
 
 	"github.com/collage/collage/internal/device"
 )
@@ -117,7 +118,6 @@ func (s *session) transfer(doing string, call transfer, m device.Memory, offset 
 	if err != nil || len(data) == 0 {
 		return err
 	}
-	const blocking = 1
 	return call(s.queue, b.handle, blocking, uintptr(offset), uintptr(len(data)), &data[0], 0, nil, nil).err(doing)
 }
 
@@ -140,4 +140,24 @@ func (s *session) Close() error {
 		s.cl.ReleaseContext(s.context).err("release the context"))
 	*s = session{hardware: s.hardware}
 	return errors.Join(errs...)
+}
+
+// BareUpload is the baseline for benchmarks of uploads. It calls run, and each call of upload is one
+// blocking clEnqueueWriteBuffer of data, the clFinish that ends it, and nothing else.
+func BareUpload(s device.Session, to device.Memory, data []byte, run func(upload func() error) error) error {
+	own, ok := s.(*session)
+	if !ok {
+		return fmt.Errorf("opencl: a %T is not an OpenCL session", s)
+	}
+	b, err := own.buffer(to)
+	if err != nil {
+		return err
+	}
+	return run(func() error {
+		result := own.cl.EnqueueWriteBuffer(own.queue, b.handle, blocking, 0, uintptr(len(data)), unsafe.SliceData(data), 0, nil, nil)
+		if result == success {
+			result = own.cl.Finish(own.queue)
+		}
+		return result.err("upload")
+	})
 }
