@@ -91,7 +91,7 @@ func (s *session) Compile(source device.Source) (device.Kernel, error) {
 		return nil, result.err(fmt.Sprintf("kernel %q", k.name))
 	}
 	if err := s.inspect(k); err != nil {
-		s.cl.ReleaseKernel(k.handle)
+		_ = s.cl.ReleaseKernel(k.handle)
 		return nil, err
 	}
 	s.named[entry{program, k.name}], s.kernels[k] = k, true
@@ -117,7 +117,7 @@ func (s *session) build(source device.Source) (handle, error) {
 		log := text(func(program handle, name uint32, size uintptr, value unsafe.Pointer, needed *uintptr) status {
 			return s.cl.GetProgramBuildInfo(program, s.id, name, size, value, needed)
 		}, program, programBuildLog)
-		s.cl.ReleaseProgram(program)
+		_ = s.cl.ReleaseProgram(program)
 		return 0, fmt.Errorf("%w\n%s", result.err(doing), log)
 	}
 	s.programs[source.OpenCL] = program

@@ -37,7 +37,7 @@ func (h *hardware) Open() (device.Session, error) {
 		return nil, result.err(fmt.Sprintf("open %q", h.info.Name))
 	}
 	if s.queue = h.cl.CreateCommandQueue(s.context, h.id, 0, &result); result != success {
-		h.cl.ReleaseContext(s.context)
+		_ = h.cl.ReleaseContext(s.context)
 		return nil, result.err(fmt.Sprintf("make a queue on %q", h.info.Name))
 	}
 	return s, nil
@@ -65,7 +65,7 @@ func (s *session) Alloc(size int) (device.Memory, error) {
 			s.buffers[b] = true
 			return b, nil
 		}
-		s.cl.ReleaseMemObject(b.handle)
+		_ = s.cl.ReleaseMemObject(b.handle)
 	}
 	s.used.Add(-int64(size))
 	if result == outOfResources {
@@ -80,7 +80,7 @@ func (s *session) await(enqueue func(event *handle) status) status {
 	if result := enqueue(&event); result != success {
 		return result
 	}
-	defer s.cl.ReleaseEvent(event)
+	defer func() { _ = s.cl.ReleaseEvent(event) }()
 	return s.cl.WaitForEvents(1, &event)
 }
 
