@@ -71,6 +71,8 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	for i, r := range chosen {
 		say.Printf("[%d/%d] %s", i+1, len(chosen), r.Name)
 		switch {
+		case r.Expand != nil:
+			rep.Rows = append(rep.Rows, measureExpanded(ctx, r, o)...)
 		case len(r.Netlab) > 0:
 			rep.Rows = append(rep.Rows, measureInNetlab(ctx, r, o))
 		case r.RDMA && RDMAHost() == "":

@@ -20,6 +20,10 @@ type Row struct {
 	Netlab  []string      // if set, the row runs under .ci/netlab with these flags
 	RDMA    bool          // if set, the row runs under .ci/rdma-vm, unless [RDMAHost] is set already
 	Timeout time.Duration // for one run of one side; default one minute
+
+	// Expand, in place of Sides and Figures, finds rows that depend on the machine, such as one
+	// for each device. It runs only if the row is chosen. If it finds none, the row is skipped.
+	Expand func(t *Trial) ([]Row, error)
 }
 
 // A Side is one way of doing a row's work.
@@ -57,7 +61,7 @@ func Register(r Row) {
 }
 
 func (r Row) validate() error {
-	if r.Name == "" || len(r.Sides) == 0 || len(r.Figures) == 0 {
+	if r.Name == "" || r.Expand == nil && (len(r.Sides) == 0 || len(r.Figures) == 0) {
 		return errors.New("it needs a name, a side and a figure")
 	}
 	if slices.ContainsFunc(rows, func(o Row) bool { return o.Name == r.Name }) {

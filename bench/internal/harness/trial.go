@@ -112,6 +112,30 @@ func measure(ctx context.Context, r Row, o options) result {
 	return res
 }
 
+// measureExpanded measures the rows that r finds, each with r's timeout.
+func measureExpanded(ctx context.Context, r Row, o options) (results []result) {
+	var found []Row
+	err := try(ctx, r.Timeout, o, func(t *Trial) (err error) {
+		found, err = r.Expand(t)
+		return err
+	})
+	switch {
+	case err != nil:
+		return []result{{Row: r.Name, Error: err.Error()}}
+	case len(found) == 0:
+		return []result{{Row: r.Name, Skipped: "this machine has no device for it"}}
+	}
+	for _, row := range found {
+		row.Timeout = r.Timeout
+		if err := row.validate(); err != nil {
+			results = append(results, result{Row: row.Name, Error: err.Error()})
+		} else {
+			results = append(results, measure(ctx, row, o))
+		}
+	}
+	return results
+}
+
 // checkValues keeps a forgotten measurement from passing as a very good zero.
 func (r Row) checkValues(side int, values Values) error {
 	for _, f := range r.Figures {
