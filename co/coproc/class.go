@@ -2,7 +2,6 @@ package coproc
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -174,5 +173,3 @@ func dotted(version string) []uint64 {
 func oneCPU(r Report) (Usage, error) {
 	return Usage{AvgCPUs: 1, MaxCPUs: 1, FLOPS: cmp.Or(r.CPUFLOPS, assumedCPUFLOPS)}, nil
 }
-
-var errNoPlan = errors.New("the class has no Plan function")

@@ -81,7 +81,7 @@ func (a App) usage(class string, r Report) (Usage, error) {
 	case i < 0:
 		return Usage{}, fmt.Errorf("%w %q", ErrUnknownClass, class)
 	case classes[i].Plan == nil:
-		return Usage{}, fmt.Errorf("plan class %q: %w", class, errNoPlan)
+		return Usage{}, fmt.Errorf("plan class %q has no Plan function", class)
 	}
 	return classes[i].Plan(r)
 }

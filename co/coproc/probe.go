@@ -8,10 +8,12 @@ import (
 	"time"
 
 	"github.com/collage/collage/internal/device"
+	"github.com/collage/collage/internal/device/cuda"
+	"github.com/collage/collage/internal/device/opencl"
 )
 
 // drivers are in the order of preference.
-var drivers = []func() ([]device.Device, error){}
+var drivers = []func() ([]device.Device, error){cuda.Devices, opencl.Devices}
 
 // An instance is a device with the ways to drive it, the preferred one first. A declared one has none.
 type instance struct {

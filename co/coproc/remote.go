@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"iter"
 	"sync/atomic"
+	"time"
 
 	"github.com/collage/collage/co"
 	"github.com/collage/collage/internal/device"
@@ -108,7 +109,7 @@ func borrow(ctx context.Context, p *co.Peer, r Request, wait bool) (*Lease, erro
 		ctx, cancel := context.WithTimeout(node.Context(), node.Config().PeerTimeout)
 		defer cancel()
 		// If the link has ended, that frees the lease. If the peer is slow, it still gets this.
-		_, _ = releaseCommand.Call(ctx, p, number)
+		_ = insist(ctx, releaseCommand, p, number)
 	}
 	g, err := acquireCommand.Call(ctx, p, ask{number, r, wait})
 	switch {
@@ -128,8 +129,22 @@ func borrow(ctx context.Context, p *co.Peer, r Request, wait bool) (*Lease, erro
 	l.lender, l.devices, l.ways = link.String(), g.Devices, make([]device.Device, len(g.Devices))
 	l.free = release
 	go func() {
-		_, err := holdCommand.Call(l.life, p, number)
+		err := insist(l.life, holdCommand, p, number)
 		l.end(fmt.Errorf("lease on %v has ended: %w", link, cmp.Or(explain(p, err), errClosed)))
 	}()
 	return l, nil
+}
+
+// insist repeats a call that found no room, since the application's own calls must not decide a lease's fate.
+func insist(ctx context.Context, c co.Command[uint64, struct{}], p *co.Peer, number uint64) error {
+	for {
+		if _, err := c.Call(ctx, p, number); !errors.Is(err, co.ErrOverloaded) {
+			return err
+		}
+		select {
+		case <-time.After(retryAfter):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
 }
