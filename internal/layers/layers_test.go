@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -27,8 +28,8 @@ const (
 // An internal package is on the ground floor unless it is listed higher.
 var house = [][]string{
 	{"internal/..."},
-	{"connection"},
-	{"internal/udp", "internal/rsp"},
+	{"connection", "internal/device"},
+	{"internal/udp", "internal/rsp", "internal/device/host", "internal/device/opencl", "internal/device/cuda", "internal/device/devicetest"},
 	{"internal/group"},
 	{"multicast", "rdma", "internal/conntest"},
 	{"internal/plane/..."},
@@ -140,6 +141,12 @@ func TestInspectFindsFaults(t *testing.T) {
 		{"internal/plane/a.go", module + "/co", "not below"},
 		{"internal/planet/a.go", module + "/connection", "not below"},
 		{"object/a.go", module + "/object/queue", "not below"},
+		{"object/blob/a.go", module + "/co/coproc", ""},
+		{"co/coproc/a.go", module + "/internal/device/cuda", ""},
+		{"internal/device/opencl/a.go", module + "/internal/device", ""},
+		{"internal/device/a.go", module + "/internal/device/host", "not below"},
+		{"internal/device/cuda/a.go", module + "/internal/device/opencl", "not below"},
+		{"co/coproc/a.go", module + "/object/blob", "not below"},
 		{"util/a.go", "fmt", "no room"},
 		{"co/extra/a.go", "fmt", "no room"},
 		{"rdma/a.go", "C", "cgo"},
@@ -153,27 +160,54 @@ func TestInspectFindsFaults(t *testing.T) {
 	}
 }
 
+// optIn are the public packages that load drivers.
+var optIn = []string{"co/coproc", "object/blob", "rdma"}
+
 // purego links the C library even without cgo, so either would cost users their static binary.
-func TestCoreNeedsNoC(t *testing.T) {
+func TestOnlyOptInPackagesLinkC(t *testing.T) {
 	for _, system := range []string{"linux", "darwin", "windows"} {
-		list := exec.CommandContext(t.Context(), "go", "list", "-deps",
-			"-f", "{{if not .Standard}}{{.ImportPath}} {{len .CgoFiles}}{{end}}",
-			"./co", "./object", "./barrier", "./object/queue")
-		list.Dir = root
-		// With cgo off, the files that use it would be left out of the list.
-		list.Env = append(os.Environ(), "GOOS="+system, "GOARCH=amd64", "CGO_ENABLED=1")
-		out, err := list.Output()
-		if exit, ok := errors.AsType[*exec.ExitError](err); ok {
-			t.Fatalf("go list for %s: %v\n%s", system, err, exit.Stderr)
+		links := linksC(t, system)
+		for _, pkg := range []string{"co", "object", "barrier"} {
+			if _, listed := links[pkg]; !listed {
+				t.Fatalf("go list for %s does not reach %s", system, pkg)
+			}
 		}
-		if err != nil || !strings.Contains(string(out), module+"/connection ") {
-			t.Fatalf("go list for %s does not reach connection: %v\n%s", system, err, out)
-		}
-		for line := range strings.Lines(string(out)) {
-			pkg, cgoFiles, _ := strings.Cut(strings.TrimSpace(line), " ")
-			if cgoFiles != "0" || strings.Contains(pkg, "/purego") {
-				t.Errorf("on %s, co, object, barrier and queue pull in %s, which links C", system, pkg)
+		for pkg, through := range links {
+			top, _, _ := strings.Cut(pkg, "/")
+			public := top != "cmd" && top != "examples" && !strings.Contains("/"+pkg+"/", "/internal/")
+			switch opted := slices.Contains(optIn, pkg); {
+			case public && !opted && through != "":
+				t.Errorf("on %s, %s pulls in %s, which links C", system, pkg, through)
+			case opted && system == "linux" && through == "":
+				t.Errorf("%s loads a driver, but no C was found in it", pkg)
 			}
 		}
 	}
+}
+
+// linksC maps each package of the module to a dependency that links C, or to "".
+func linksC(t *testing.T, system string) map[string]string {
+	list := exec.CommandContext(t.Context(), "go", "list", "-deps",
+		"-f", `{{if not .Standard}}{{.ImportPath}} {{len .CgoFiles}} {{join .Deps " "}}{{end}}`, "./...")
+	list.Dir = root
+	// With cgo off, the files that use it would be left out of the list.
+	list.Env = append(os.Environ(), "GOOS="+system, "GOARCH=amd64", "CGO_ENABLED=1")
+	out, err := list.Output()
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		t.Fatalf("go list for %s: %v\n%s", system, err, exit.Stderr)
+	} else if err != nil {
+		t.Fatal(err)
+	}
+	c, links := map[string]bool{}, map[string]string{}
+	for line := range strings.Lines(string(out)) { // dependencies come first
+		fields := strings.Fields(line)
+		c[fields[0]] = fields[1] != "0" || strings.Contains(fields[0], "/purego")
+		if pkg, ours := strings.CutPrefix(fields[0], module+"/"); ours {
+			links[pkg] = ""
+			if i := slices.IndexFunc(fields, func(dep string) bool { return c[dep] }); i >= 0 {
+				links[pkg] = fields[i]
+			}
+		}
+	}
+	return links
 }
