@@ -5,7 +5,7 @@ go 1.26.0
 require (
 	github.com/quic-go/quic-go v0.66.0
 	github.com/collage/collage v0.0.0
-	golang.org/x/sys v0.50.0
+	golang.org/x/sys v0.51.0
 )
 
 require (
