@@ -70,6 +70,9 @@ func (part Part) resolve(start place, steps []string) (*scope, error) {
 		return whole, nil
 	}
 	here, err := start.target()
+	if err == nil && here.v != nil && here.plan != nil && here.plan.watcher != nil {
+		err = here.plan.watcherAt(here.v).Refresh() // a range is checked against the Grid
+	}
 	if err != nil {
 		return nil, err
 	}

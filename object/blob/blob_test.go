@@ -187,7 +187,7 @@ func (s *small) Open() (_ device.Session, err error) {
 
 func (s *small) Alloc(size int) (device.Memory, error) {
 	if s.left == 0 {
-		size = math.MaxInt // the driver's own refusal
+		size = int(2 * s.Info().TotalMemory) // for the driver's own refusal
 	}
 	m, err := s.Session.Alloc(size)
 	if err == nil {
@@ -202,7 +202,7 @@ func (s *small) Free(m device.Memory) error {
 }
 
 func exhaustion(t *testing.T, d device.Device) {
-	if math.MaxInt <= d.Info().TotalMemory {
+	if d.Info().TotalMemory > math.MaxInt/2 {
 		t.Skip("no int is too large for this device")
 	}
 	runOut(t, open(t, &small{Device: d, left: 1}))

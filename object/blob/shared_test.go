@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/collage/collage/co"
+	"github.com/collage/collage/internal/buffer"
+	"github.com/collage/collage/internal/codec"
 	"github.com/collage/collage/internal/device"
 	"github.com/collage/collage/internal/device/host"
 	"github.com/collage/collage/object"
@@ -192,4 +194,46 @@ func TestBlobsWithoutAContextAndOfAnotherType(t *testing.T) {
 	deviceHolds(t, c, wide.Image, wantWide...)
 	fails(t, all["Image"].Update(), blob.ErrHandle, "no context")
 	fails(t, all["Image"].Data().Upload(), blob.ErrHandle, "no context")
+}
+
+func TestDamagedChangeLeavesASoundBlob(t *testing.T) {
+	c, random := open(t, host.Device()), rand.New(rand.NewPCG(7, 8))
+	old := slices.Repeat([]float32{1}, 40)
+	image := filled(t, c, old...)
+	plan, value, err := codec.Of(image)
+	check(t, err)
+	shadow, err := plan.NewShadow(value)
+	check(t, err, image.Reshape(2, 19), image.Data().Edit(3, 5, func(v []float32) { v[0] = 2 }))
+	change := buffer.Get(0)
+	defer change.Release()
+	check(t, second(shadow.Diff(change, value)))
+	applied := 0
+	for range 5000 {
+		damaged, seen := slices.Clone(change.B), filled(t, c, old...)
+		damaged[random.IntN(len(damaged))] = byte(random.Uint32())
+		_, into, err := codec.Of(seen)
+		check(t, err, seen.Data().Upload())
+		want := old
+		if plan.Patch(damaged, into) == nil {
+			applied++
+			want, err = seen.Data().Values()
+			check(t, err, seen.Diff().Set(want)) // which holds the length to the shape
+		}
+		if !slices.ContainsFunc(want, func(x float32) bool { return math.IsNaN(float64(x)) }) {
+			deviceHolds(t, c, seen, want...)
+		}
+		check(t, seen.Close())
+	}
+	if applied == 0 || applied == 5000 {
+		t.Errorf("%d of 5000 damaged changes were applied", applied)
+	}
+}
+
+func TestCommitOfARangeAfterAReallocation(t *testing.T) {
+	c := open(t, host.Device())
+	image, seen := newBlob[float32](t, c, 1), newBlob[float32](t, c)
+	l := register(t, image)
+	check(t, l.mapInto(seen), image.Reshape(3), c.AddScalar(image.Data(), 1))
+	check(t, l.commit(object.Only("Shape"), object.OnlyRange("Data", 0, 3)), l.sync())
+	deviceHolds(t, c, seen, 1, 1, 1)
 }
