@@ -22,7 +22,7 @@ func TestDevicesOfACluster(t *testing.T) {
 			cfg.PeerTimeout = 1500 * time.Millisecond
 		}
 	})
-	card := coproc.Device{Kind: coproc.CUDA, Name: "Card\x1b[2J", Capability: 806, Driver: "12.4", TotalMemory: 8 << 30, PeakFLOPS: 100e9}
+	card := coproc.Device{Kind: coproc.CUDA, Name: "Card\x1b[2J", Capability: 806, Driver: "570.86.15", TotalMemory: 8 << 30, PeakFLOPS: 100e9}
 	for i, devices := range [][]coproc.Device{{card, card}, nil} {
 		host, err := coproc.Open(coproc.Config{Dir: t.TempDir(), NoProbe: true, Declare: devices, CPUFLOPS: 1e9})
 		if err != nil {
@@ -41,7 +41,7 @@ func TestDevicesOfACluster(t *testing.T) {
 	text := proctest.Start(t, "devices", "--join", nodes[0].Addr(), "--plan", plan, "--class", "cuda")
 	asJSON := proctest.Start(t, "devices", "--join", nodes[0].Addr(), "--class", "cuda,nope", "--json")
 	for _, want := range []string{
-		`node0 +0 +cuda +Card.* 8\.6 +12\.4 +100 +25%\nnode0 +1 .* 0%\n`,
+		`node0 +0 +cuda +Card.* 8\.6 +570\.86\.15 +100 +25%\nnode0 +1 .* 0%\n`,
 		`node1 .*\(no devices\)`,
 		`node2 .*\(not reported\)`,
 		fmt.Sprintf(`node0 +0 +25%% +%d +node1\n`, os.Getpid()),

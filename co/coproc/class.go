@@ -55,7 +55,7 @@ type Spec struct {
 
 // CUDAClass is the class "cuda" with these minimums. It rejects, in this order: no CUDA device, compute
 // capability under 1.0, an older driver, and less memory, in all or free. Otherwise it uses one GPU.
-// An App without a class of that name has CUDAClass("2.0", 256<<20).
+// An App without a class of that name has CUDAClass("177", 256<<20).
 func CUDAClass(minDriver string, minMemory int64) Class {
 	return Spec{Name: "cuda", Kind: CUDA, MinCapability: 100, MinDriver: minDriver, MinMemory: minMemory, MinFreeMemory: minMemory}.Class()
 }
@@ -69,7 +69,7 @@ func (s Spec) Check() error {
 	case s.Kind == HostMemory:
 		fault = "host memory is no coprocessor; a version without a class runs there"
 	case s.MinDriver != "" && dotted(s.MinDriver) == nil:
-		fault = fmt.Sprintf("the driver version %q is not dotted numbers, such as 12.4", s.MinDriver)
+		fault = fmt.Sprintf("the driver version %q is not dotted numbers, such as 570.86", s.MinDriver)
 	case s.MinCapability < 0 || s.MaxCapability < 0 || s.MinMemory < 0 || s.MinFreeMemory < 0 || !finite(s.MinFLOPS) || !finite(s.CPUShare):
 		fault = "a figure is negative or no number"
 	case s.MaxCapability != 0 && s.MaxCapability < s.MinCapability:

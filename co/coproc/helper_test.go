@@ -39,7 +39,7 @@ func must[T any](v T, err error) T {
 }
 
 func card() Device {
-	return Device{Kind: CUDA, Name: "card", Capability: 806, Driver: "12.4", TotalMemory: 8 << 30, PeakFLOPS: 100e9}
+	return Device{Kind: CUDA, Name: "card", Capability: 806, Driver: "570.86.15", TotalMemory: 8 << 30, PeakFLOPS: 100e9}
 }
 
 func cards(n int) []Device { return slices.Repeat([]Device{card()}, n) }

@@ -75,7 +75,7 @@ func (a App) judge(r Report, failure error) (v Verdict) {
 }
 
 func (a App) usage(class string, r Report) (Usage, error) {
-	classes := slices.Concat(a.Classes, []Class{CUDAClass("2.0", 256<<20), {Plan: oneCPU}})
+	classes := slices.Concat(a.Classes, []Class{CUDAClass("177", 256<<20), {Plan: oneCPU}})
 	i := slices.IndexFunc(classes, func(c Class) bool { return c.Name == class })
 	switch {
 	case i < 0:

@@ -3,6 +3,7 @@ package coproc
 import (
 	"cmp"
 	"errors"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -86,9 +87,6 @@ func better(a, b Device) int {
 	return 1
 }
 
-// sink keeps the measured loop from being optimised away.
-var sink float64
-
 // cpuFLOPS times scalar multiplications and additions. The best of some short runs is the least disturbed.
 var cpuFLOPS = sync.OnceValue(func() (best float64) {
 	const rounds, operations = 200_000, 8
@@ -101,7 +99,7 @@ var cpuFLOPS = sync.OnceValue(func() (best float64) {
 		if took := time.Since(start); took > 0 {
 			best = max(best, rounds*operations/took.Seconds())
 		}
-		sink = a + b + c + d
+		runtime.KeepAlive(a + b + c + d) // or the loop would be optimised away
 	}
 	return cmp.Or(best, assumedCPUFLOPS)
 })

@@ -94,7 +94,7 @@ func TestProbedGPU(t *testing.T) {
 		if d.Capability < 100 || dotted(d.Driver) == nil || d.PeakFLOPS < 1e10 {
 			t.Errorf("implausible for CUDA: %+v", d)
 		}
-		u, err := CUDAClass("2.0", 1).Plan(Report{CPUFLOPS: cpuFLOPS(), Devices: []Device{d}})
+		u, err := CUDAClass("177", 1).Plan(Report{CPUFLOPS: cpuFLOPS(), Devices: []Device{d}})
 		if t.Logf("with CPUs of %.1f GFLOPS: %+v", cpuFLOPS()/1e9, u); err != nil || u.GPUs != 1 || u.FLOPS != d.PeakFLOPS {
 			t.Errorf("the cuda class gives %+v, %v", u, err)
 		}

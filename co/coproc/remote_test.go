@@ -134,7 +134,7 @@ func TestPlanJudgesEachPeer(t *testing.T) {
 	}
 	wantError(t, weak.Rejected[0].Reason, ErrDriver)
 	wantError(t, absent.Rejected[0].Reason, ErrNotServed)
-	if got := must(AcquireOn(t.Context(), good.Peer, good.Usage.Request())).Devices(); got[0].Driver != "12.4" {
+	if got := must(AcquireOn(t.Context(), good.Peer, good.Usage.Request())).Devices(); got[0].Driver != "570.86.15" {
 		t.Errorf("the plan's request got %v", got)
 	}
 }
