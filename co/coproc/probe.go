@@ -91,7 +91,7 @@ func better(a, b Device) int {
 var cpuFLOPS = sync.OnceValue(func() (best float64) {
 	const rounds, operations = 200_000, 8
 	for range 5 {
-		a, b, c, d := 1.0, 2.0, 3.0, 4.0
+		a, b, c, d := 1.0, 2.0, 3.0, 5.0 // 4 would stay 4, and the compiler would drop its work
 		start := time.Now()
 		for range rounds {
 			a, b, c, d = a*0.75+1, b*0.75+1, c*0.75+1, d*0.75+1
