@@ -218,11 +218,7 @@ func (s *Set) forget(m *member) {
 // ctx's, one matching net.ErrClosed after Close, or, once, that of a listener that failed.
 func (s *Set) Select(ctx context.Context) (Event, error) {
 	for {
-		if s.life.Err() != nil {
-			poll.Signal(s.ready) // for any other waiter
-			return Event{}, context.Cause(s.life)
-		}
-		if err := ctx.Err(); err != nil {
+		if err := ctx.Err(); err != nil && s.life.Err() == nil {
 			return Event{}, err
 		}
 		event, err := s.next()
@@ -246,6 +242,11 @@ func (s *Set) next() (Event, error) {
 		s.lent.release()
 		s.lent = nil
 	}
+	// Under the lock, or the end of a member that Close has closed could pass for news.
+	if s.life.Err() != nil {
+		poll.Signal(s.ready) // for any other waiter
+		return Event{}, context.Cause(s.life)
+	}
 	if len(s.failures) > 0 {
 		err := s.failures[0]
 		s.failures = s.failures[1:]
@@ -257,11 +258,9 @@ func (s *Set) next() (Event, error) {
 			return event, nil
 		}
 	}
-	if s.life.Err() == nil {
-		select {
-		case <-s.ready: // stale, and would keep the waiter from polling
-		default:
-		}
+	select {
+	case <-s.ready: // stale, and would keep the waiter from polling
+	default:
 	}
 	return Event{}, nil
 }
