@@ -50,7 +50,7 @@ func TestACardSeenTwiceIsOneDevice(t *testing.T) {
 	wantFree(t, h, 1, 1)
 }
 
-func TestProbedDevicesCanBeLeasedAndUsed(t *testing.T) {
+func TestProbedCUDAAndOpenCLDevicesCanBeLeasedAndUsed(t *testing.T) {
 	h := must(Open(Config{Dir: t.TempDir()}))
 	defer h.Close()
 	devices := must(h.Report()).Devices
