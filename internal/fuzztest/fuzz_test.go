@@ -9,8 +9,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/klauspost/compress/s2"
-
 	"github.com/collage/collage/barrier"
 	"github.com/collage/collage/co"
 	"github.com/collage/collage/internal/wire"
@@ -162,7 +160,7 @@ func (p *performance) run(script []byte) {
 			return
 		case way == inBlocks:
 			p.fake.send(bulk, wire.KindBlocks, wire.AppendHeader(nil, kind, len(payload)))
-			if packed := s2.Encode(nil, payload); len(packed) < len(payload) {
+			if packed := compress(payload); len(packed) < len(payload) {
 				p.fake.send(bulk, wire.KindPacked, packed)
 			} else if len(payload) > 0 {
 				p.fake.send(bulk, wire.KindPlain, payload)

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+	"github.com/klauspost/compress/s2"
 
 	"github.com/collage/collage/co"
 	"github.com/collage/collage/connection"
@@ -186,4 +187,8 @@ func fields(values ...any) (f wire.Fields) {
 		}
 	}
 	return f
+}
+
+func compress(block []byte) []byte {
+	return s2.Encode(nil, block) //nolint:staticcheck // the protocol's blocks are S2
 }

@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"github.com/google/uuid"
-	"github.com/klauspost/compress/s2"
 
 	"github.com/collage/collage/internal/buffer"
 	"github.com/collage/collage/internal/codec"
@@ -63,7 +62,7 @@ var seeds = []struct {
 		say(0x0003), say(0x0005, int64(1)), say(0x0006, int64(1), int64(2), int64(3)), say(0x000B, 1, "pipe://nowhere"),
 		say(0x0009, 1, 0, 0), say(0x000A, 1, 0, 0), via(onBulk, 0x000F, int64(1<<20), int64(1e6)), via(onBulk, 0x0010, int64(1<<20), int64(1e6)),
 		via(onBulk, 0x000C, wire.AppendHeader(nil, 0x0501, 101)), via(onBulk, 0x000D, 1),
-		via(onBulk, 0x000E, s2.Encode(nil, bytes.Repeat([]byte{queueHandle}, 100))),
+		via(onBulk, 0x000E, compress(bytes.Repeat([]byte{queueHandle}, 100))),
 	), []wire.Kind{0x0505}, nil},
 	{"directory", slices.Concat(
 		say(0x0101, 1, 1, 3, 0, "scene", 0, "missing", 1, someID), say(0x0103),
