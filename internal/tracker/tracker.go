@@ -218,6 +218,7 @@ func (t *Tracker) release(v *version, n int, now time.Time) {
 	}
 	t.history.add(&t.last, v.waiters[:n])
 	v.released, v.broken, t.reported = true, false, false
+	clear(t.lastIn) // a smaller round would keep those who left, and their links, alive
 	t.lastIn = append(t.lastIn[:0], v.waiters[:n]...)
 	t.removeFirst(v, n)
 	t.waiters -= n
