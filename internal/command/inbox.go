@@ -3,6 +3,7 @@ package command
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 
 	"github.com/collage/collage/internal/buffer"
 	"github.com/collage/collage/internal/plane"
@@ -23,6 +24,8 @@ type inbox struct {
 
 	held [accounts]int64 // cost of those not yet handled
 	owed [accounts]int64 // cost of those handled, and not yet credited
+
+	leftOver bool // listed in Service.leftovers
 }
 
 type send struct {
@@ -38,6 +41,9 @@ type turn struct {
 	name    string // of the present send
 	size    int
 	last    *job // the latest send that went to a queue
+
+	queue   atomic.Pointer[Queue] // that of last, which holds all of the link's queued sends
+	dropped chan struct{}         // closed when they are not to be handled
 }
 
 type turnKey struct{}
@@ -51,6 +57,8 @@ func (t *turn) await(ctx context.Context, q *Queue) error {
 	case <-t.last.done:
 		t.last = nil
 		return nil
+	case <-t.dropped:
+		return errDropped
 	case <-ctx.Done():
 		return ctx.Err()
 	}
@@ -77,7 +85,7 @@ func (s *Service) onSend(l *link, sequence uint64, r *wire.Reader, m plane.Messa
 		return errors.New("it sends commands without credit")
 	}
 	if in.waiting == nil {
-		in.waiting, in.turn = map[uint64]send{}, &turn{service: s, link: l}
+		in.waiting, in.turn = map[uint64]send{}, &turn{service: s, link: l, dropped: make(chan struct{})}
 		in.turn.ctx = context.WithValue(s.node.Context(), turnKey{}, in.turn)
 	}
 	in.waiting[sequence] = send{name, m.Keep(r.Rest())}
@@ -144,7 +152,7 @@ func (s *Service) handleLine(l *link) {
 // report logs a send's failure, as there is no caller to hear of it.
 func (s *Service) report(l *link, name string, err error) {
 	s.logPanic(name, err)
-	if err != nil && s.node.Context().Err() == nil {
+	if err != nil && s.node.Context().Err() == nil && !errors.Is(err, errDropped) {
 		s.node.Log().Warn("command failed", "command", name, "from", l.peer.Name(), "error", err)
 	}
 }
@@ -152,7 +160,9 @@ func (s *Service) report(l *link, name string, err error) {
 // pay gives credit for a send that was handled. The caller holds s.mu.
 func (s *Service) pay(l *link, account, size int) {
 	in := &l.in
-	in.held[account] -= cost(size)
+	if in.held[account] -= cost(size); in.leftOver && in.unhandled() == 0 {
+		s.leftovers.remove(l)
+	}
 	if in.owed[account] += cost(size); in.owed[account] > s.node.Config().Limits.Queue/4 {
 		l.peer.Urgent(kindCredit, wire.Fields{}.Uint(uint64(in.owed[account])).Count(account))
 		in.owed[account] = 0

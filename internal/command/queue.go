@@ -87,7 +87,9 @@ func With[Option any](h Handler, opts []Option) Handler {
 		}
 		// The worker goes on to the next send, so that one Run finds all that have arrived.
 		j.settle, t.last = t.settler(), j
+		t.queue.Store(q)
 		q.add(j)
+		t.sweep() // the link may have been dropped meanwhile
 		return errQueued
 	}
 }
@@ -144,6 +146,20 @@ func (q *Queue) withdraw(j *job) bool {
 	j.place = nil
 	q.announce()
 	return true
+}
+
+func (q *Queue) withdrawSends(from *plane.Peer) (sends []*job) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	defer q.announce()
+	for e := q.jobs.Front(); e != nil; {
+		j := e.Value.(*job)
+		if e = e.Next(); j.from == from && j.settle != nil {
+			q.jobs.Remove(j.place)
+			j.place, sends = nil, append(sends, j)
+		}
+	}
+	return sends
 }
 
 // Run runs the commands that are waiting, and none that come meanwhile, so that a flood can't hold it.

@@ -48,6 +48,8 @@ type Service struct {
 	running  int           // calls in handlers
 	quiet    chan struct{} // set by Close, and closed when running is zero
 	claims   []*claim      // the line for this node's send token
+
+	leftovers leftovers
 }
 
 // A link is the commands between this node and one peer. Service.mu guards it.
@@ -109,6 +111,7 @@ func (s *Service) link(p *plane.Peer) *link {
 	if l == nil {
 		l = &link{peer: p, waiting: map[uint64]*call{}, handling: map[uint64]context.CancelFunc{}}
 		s.links[p] = l
+		s.leftovers.allowed = max(s.leftovers.allowed, len(s.links))
 	}
 	return l
 }
@@ -148,14 +151,20 @@ func (s *Service) Receive(from *plane.Peer, m plane.Message) error {
 	return r.Err()
 }
 
-// PeerGone implements plane.Service. Sends that have arrived are still handled.
+// PeerGone implements plane.Service. Sends that have arrived are still handled, within a bound.
 func (s *Service) PeerGone(p *plane.Peer) {
+	var evicted []*link
 	s.mu.Lock()
-	defer s.mu.Unlock()
 	if l := s.links[p]; l != nil {
 		delete(s.links, p)
 		l.end(p.Err())
 		s.dropClaims(l, func(uint64) bool { return true })
+		evicted = s.leftovers.add(l, s.node.Config().Limits.Backlog)
+	}
+	s.mu.Unlock()
+	for _, l := range evicted {
+		s.node.Log().Warn("sends dropped: peers that have left hold more than Limits.Backlog", "from", l.peer.Name())
+		l.in.turn.sweep()
 	}
 }
 
