@@ -3,6 +3,7 @@ package chaostest_test
 import (
 	"context"
 	"encoding/binary"
+	"math"
 	"math/rand/v2"
 	"strconv"
 	"time"
@@ -13,13 +14,12 @@ import (
 
 const (
 	largeEvery = 10 // frames
-	hugeEvery  = 10 // large changes
 	heightTime = 700 * time.Millisecond
 	grace      = 250 * time.Millisecond
 )
 
 // change makes a small change, and at times a large one that does not compress.
-func (w *world) change(random *rand.Rand) {
+func (w *world) change(random *rand.Rand, largest int) {
 	w.Frame++
 	if label := strconv.Itoa(random.IntN(8)); random.IntN(3) == 0 {
 		delete(w.Labels, label)
@@ -28,10 +28,7 @@ func (w *world) change(random *rand.Rand) {
 	}
 	if w.Frame%largeEvery == 1 {
 		w.Mesh = w.Mesh[:0]
-		size := groupProof + random.IntN(6*groupProof)
-		if w.Frame > 1 && random.IntN(hugeEvery) == 0 {
-			size *= 12 // up to 5 MiB: past the size of mapped buffers, and a group's window
-		}
+		size := int(groupProof * math.Pow(float64(largest)/groupProof, random.Float64())) // each doubling as likely
 		for len(w.Mesh) < size {
 			w.Mesh = binary.LittleEndian.AppendUint64(w.Mesh, random.Uint64())
 		}
@@ -41,13 +38,13 @@ func (w *world) change(random *rand.Rand) {
 
 func (w *worker) commitScene(ctx context.Context) {
 	random, value := w.random("commit"), world{Labels: map[string]uint32{}}
-	value.change(rand.New(rand.NewPCG(w.seed, 0)))
+	value.change(rand.New(rand.NewPCG(w.seed, 0)), w.largest)
 	w.log(event{Kind: offer, What: scene, Version: uint64(object.First), Sum: value.sum()})
 	master, err := object.Register(w.node, &value, object.Name(scene))
 	must(err)
 	defer w.close(scene, master.Close)
 	for pause(ctx, frameTime) {
-		value.change(random)
+		value.change(random, w.largest)
 		id, next := master.Ref().ID.String(), uint64(master.Version()+1)
 		w.log(event{Kind: offer, What: scene, Master: id, Version: next, Sum: value.sum()})
 		_ = w.call(ctx, "commit scene", callLimit, func(ctx context.Context) error {

@@ -81,7 +81,7 @@ func (d *driver) start(h int) {
 	at.lives++
 	address := func(h int) string { return d.cfg.scheme + "://" + netlabtest.IP(h) + ":4242" }
 	args := []string{
-		"-logs", d.dir, "-seed", fmt.Sprint(d.workerSeed),
+		"-logs", d.dir, "-seed", fmt.Sprint(d.workerSeed), "-largest", strconv.Itoa(d.largest),
 		"-co-listen", address(h), "-co-peer-timeout", d.peerTimeout.String(),
 	}
 	if h == appHost {
@@ -102,7 +102,8 @@ func (d *driver) start(h int) {
 	}
 	cmd := netlabtest.Command(h, d.program, append(args, "-co-name", at.proc)...)
 	d.log(event{Kind: started, Proc: at.proc})
-	at.process = proctest.StartProgram(d.t, cmd.Path, []string{env, "CO_PORTABLE=" + os.Getenv("CO_PORTABLE")}, cmd.Args[1:]...)
+	portable := "CO_PORTABLE=" + os.Getenv("CO_PORTABLE")
+	at.process = proctest.StartProgram(d.t, cmd.Path, []string{env, portable}, cmd.Args[1:]...)
 }
 
 // signal overlooks a process that has crashed: reap reports that.

@@ -37,6 +37,7 @@ type leg struct {
 	cfg          config
 	seed, number uint64
 	faults       int
+	largest      int // change, in bytes
 	peerTimeout  time.Duration
 	program      string
 	dir          string
@@ -92,6 +93,7 @@ func setting(t *testing.T, name string, otherwise int) int {
 func TestNetlabChaos(t *testing.T) {
 	seed, faults := setting(t, "CO_CHAOS_SEED", 1), setting(t, "CO_CHAOS_FAULTS", len(configs)*len(faultKinds))
 	timeout := time.Duration(setting(t, "CO_CHAOS_TIMEOUT_MS", 1000)) * time.Millisecond
+	largest := max(groupProof, setting(t, "CO_CHAOS_LARGEST_KIB", 512)<<10)
 	legFaults := max(1, int(legTime/max(timeout, time.Second)))
 	scratch(t)
 	sum := summary{peerTimeout: timeout}
@@ -102,14 +104,12 @@ func TestNetlabChaos(t *testing.T) {
 			for n := 0; left > 0; n, left = n+1, left-legFaults {
 				l := leg{
 					cfg: c.config, seed: uint64(seed), number: uint64(n*len(configs) + i),
-					faults: min(left, legFaults), peerTimeout: timeout,
+					faults: min(left, legFaults), peerTimeout: timeout, largest: largest,
 				}
 				t.Run(fmt.Sprintf("%s.%d", c.name, n+1), func(t *testing.T) {
 					if events := l.run(t, useOwnBinary); events != nil {
 						v := check(l.cfg, events)
-						for _, c := range v.complaints[:min(len(v.complaints), 10)] {
-							t.Errorf("violated: %s: %s", c.rule, c.text)
-						}
+						showComplaints(t, v)
 						sum.add(c.name, events, v)
 					}
 				})
@@ -119,6 +119,16 @@ func TestNetlabChaos(t *testing.T) {
 	all.Wait()
 	if sum.counts != nil {
 		sum.report(t, seed)
+	}
+}
+
+// showComplaints fails with the first few of each rule, so that one rule does not bury another.
+func showComplaints(t *testing.T, v verdict) {
+	shown := map[rule]int{}
+	for _, c := range v.complaints {
+		if shown[c.rule]++; shown[c.rule] <= 3 {
+			t.Errorf("violated: %s: %s", c.rule, c.text)
+		}
 	}
 }
 

@@ -30,7 +30,7 @@ func TestNetlabPlantedBugs(t *testing.T) {
 	for _, b := range bugs {
 		all.Go(func() {
 			t.Run(b.name, func(t *testing.T) {
-				l := leg{cfg: config{scheme: "tcp"}, seed: 1, faults: 3, peerTimeout: time.Second}
+				l := leg{cfg: config{scheme: "tcp"}, seed: 1, faults: 3, peerTimeout: time.Second, largest: groupProof}
 				events := l.run(t, func(l *leg) { l.program = b.build(t) })
 				if events == nil {
 					return

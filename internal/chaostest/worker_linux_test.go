@@ -31,6 +31,7 @@ type worker struct {
 	*journal
 	node        *co.Node
 	seed        uint64
+	largest     int
 	peerTimeout time.Duration
 }
 
@@ -41,8 +42,9 @@ func work() {
 	var cfg co.Config
 	cfg.RegisterFlags(flag.CommandLine)
 	dir, seed := flag.String("logs", "", "the directory"), flag.Uint64("seed", 0, "for all choices")
+	largest := flag.Int("largest", 0, "the bytes of the largest change")
 	flag.Parse()
-	w := &worker{journal: openJournal(*dir, cfg.Name), seed: *seed, peerTimeout: cfg.PeerTimeout}
+	w := &worker{journal: openJournal(*dir, cfg.Name), seed: *seed, largest: *largest, peerTimeout: cfg.PeerTimeout}
 	cfg.Logger = slog.New(slog.NewTextHandler(w, nil))
 
 	for w.node == nil {
