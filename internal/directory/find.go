@@ -68,8 +68,11 @@ func (d *Directory) Find(ctx context.Context, keys ...Key) ([]Found, error) {
 			return nil, err
 		}
 		found, at, err := d.reach(ctx, places)
-		if err == nil || keys[at].ID != uuid.Nil || plane.Hopeless(err) || errors.Is(err, plane.ErrClosed) {
+		if err == nil || plane.Hopeless(err) || errors.Is(err, plane.ErrClosed) {
 			return found, err
+		}
+		if keys[at].ID != uuid.Nil {
+			return nil, fmt.Errorf("%v %w within reach: %w", keys[at], fault.ErrNotFound, err)
 		}
 		// The name's node may just have died, and be on its way back.
 		if !warned && ctx.Err() == nil {
