@@ -92,7 +92,11 @@ func Map(ctx context.Context, n *co.Node, ref object.Ref, opts ...MapOption) (*B
 			return b, nil
 		}
 		// A name outlives its master, but a version is one master's.
-		if !errors.Is(err, object.ErrMasterGone) || ref.ID != uuid.Nil || ref.Version != object.Head || ctx.Err() != nil {
+		again := errors.Is(err, object.ErrMasterGone) && ref.ID == uuid.Nil && ref.Version == object.Head
+		if again && ctx.Err() != nil {
+			gone, again, err = err, false, fmt.Errorf("%w: %w", object.ErrNotFound, ctx.Err())
+		}
+		if !again {
 			if gone != nil && errors.Is(err, object.ErrNotFound) {
 				err = fmt.Errorf("%w (before that: %s)", err, gone.Error())
 			}

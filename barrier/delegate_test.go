@@ -132,3 +132,19 @@ func TestMapNamesATrackerOutOfReach(t *testing.T) {
 	r.is(err, object.ErrMasterGone)
 	r.equal(strings.Contains(err.Error(), "reach its tracker"), true)
 }
+
+// A lapsed context has ended, but has woken nobody yet.
+type lapsed struct{ context.Context }
+
+func (lapsed) Err() error { return context.DeadlineExceeded }
+
+func TestMapByNameReportsItsContextWhenTheMasterGoesAtTheDeadline(t *testing.T) {
+	r := rig{t, setups[0], t.Context()}
+	nodes := r.cluster(2)
+	r.create(nodes[0], 2, barrier.Name("swap"), barrier.TrackOn(cotest.Peer(t, nodes[0], nodes[1])))
+	r.ok(nodes[1].Unlisten(nodes[1].Addr()))
+	tile := r.cluster(1, func(_ int, cfg *co.Config) { cfg.Join = []string{nodes[0].Addr()} })[0]
+	_, err := barrier.Map(lapsed{r.ctx}, tile, object.Named("swap"))
+	r.is(err, object.ErrNotFound, context.DeadlineExceeded)
+	r.equal(strings.Contains(err.Error(), "reach its tracker"), true)
+}
