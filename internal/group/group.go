@@ -46,6 +46,8 @@ type Config struct {
 	// outstanding, before it is evicted. The default is 5 s. While no data waits for it,
 	// a member may be silent for 100 ms for each of the others, up to 4 s.
 	Patience time.Duration
+	// Linger bounds the flush in Close. The default is a little more than it takes to evict a reader.
+	Linger time.Duration
 	// Evicted hears of each such reader. It is called without locks, and must not block.
 	Evicted func(tag uuid.UUID, name string)
 }
@@ -286,7 +288,7 @@ func (g *Group) Stats() Stats {
 func (g *Group) Close() error { return g.close() }
 
 func (g *Group) leave() error {
-	ctx, cancel := context.WithTimeout(context.Background(), g.cfg.Patience*5/4+time.Second)
+	ctx, cancel := context.WithTimeout(context.Background(), cmp.Or(g.cfg.Linger, g.cfg.Patience*5/4+time.Second))
 	defer cancel()
 	g.mu.Lock()
 	g.fail(net.ErrClosed)

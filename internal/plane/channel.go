@@ -68,6 +68,7 @@ func (n *Node) joinGroup(ctx context.Context, d connection.Description) error {
 	var err error
 	c.group, err = group.Join(ctx, d, group.Config{
 		Connection: n.cfg.Connection, Tag: n.id, Name: n.cfg.Name, Patience: groupPatience, Evicted: c.evicted,
+		Linger: min(groupPatience, n.cfg.PeerTimeout/2), // settleGroups may have used the other half
 	})
 	if err != nil {
 		return fmt.Errorf("listen on %v: %w", d, err)

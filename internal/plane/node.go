@@ -210,8 +210,16 @@ func (n *Node) Close() {
 				s.Close()
 			}
 		}
+		peers := n.Peers()
+		// Groups and links share one timeout.
+		limit := time.AfterFunc(n.cfg.PeerTimeout, func() {
+			for _, p := range peers {
+				p.fail(errGoodbye)
+			}
+		})
+		defer limit.Stop()
 		n.settleGroups()
-		for _, p := range n.Peers() {
+		for _, p := range peers {
 			p.sayGoodbye()
 		}
 		n.closeGroups()
