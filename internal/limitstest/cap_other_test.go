@@ -1,0 +1,7 @@
+//go:build !linux
+
+package limitstest
+
+import "errors"
+
+func capMemory() error { return errors.ErrUnsupported }
