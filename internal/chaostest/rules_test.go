@@ -53,7 +53,7 @@ func goodLog() []event {
 		{At: 20101, Proc: "tile", Kind: exited, N: -1},
 	}
 	for i := range events {
-		events[i].At *= ms
+		events[i].At = time.Duration(events[i].At.Nanoseconds()) * ms // written above in milliseconds
 		events[i].Released = events[i].At
 	}
 	return events
@@ -73,7 +73,7 @@ func TestCheckerCatchesEachBadLog(t *testing.T) {
 	late := 4001*ms + recoveryLimit
 	for _, c := range []struct {
 		name  string
-		at    time.Duration // in milliseconds: the event that is spoiled
+		at    int64 // in milliseconds: the event that is spoiled
 		spoil func(*event)
 		want  rule
 	}{
@@ -108,7 +108,7 @@ func TestCheckerCatchesEachBadLog(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			events := goodLog()
-			c.spoil(&events[slices.IndexFunc(events, func(e event) bool { return e.At == c.at*ms })])
+			c.spoil(&events[slices.IndexFunc(events, func(e event) bool { return e.At.Milliseconds() == c.at })])
 			slices.SortStableFunc(events, func(a, b event) int { return cmp.Compare(a.At, b.At) })
 			got := check(goodConfig, events).complaints
 			if !slices.ContainsFunc(got, func(got complaint) bool { return got.rule == c.want }) {
