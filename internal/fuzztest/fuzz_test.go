@@ -176,10 +176,16 @@ func (p *performance) act(i int) {
 	f, a := p.fake, p.actions[i]
 	var busy bool
 	var before int
+	asked := func() int {
+		if i == syncNewest { // a replica that has lost a version subscribes again in place of asking
+			return f.seen[a.asks] + f.seen[0x0301]
+		}
+		return f.seen[a.asks]
+	}
 	f.note(func() {
 		// The two syncs share a replica, and one would wait for the other without a word.
 		busy = p.running[i] || (i == syncHead || i == syncNewest) && (p.running[syncHead] || p.running[syncNewest])
-		p.running[i], before = p.running[i] || !busy, f.seen[a.asks]
+		p.running[i], before = p.running[i] || !busy, asked()
 	})
 	if busy {
 		return
@@ -188,7 +194,7 @@ func (p *performance) act(i int) {
 		err := a.do(p.ctx)
 		f.note(func() { p.running[i], p.succeeded[i] = false, err == nil })
 	})
-	f.await(p.t, fmt.Sprintf("a message for action %d", i), func() bool { return !p.running[i] || f.seen[a.asks] > before })
+	f.await(p.t, fmt.Sprintf("a message for action %d", i), func() bool { return !p.running[i] || asked() > before })
 }
 
 func FuzzPeer(f *testing.F) {
