@@ -21,6 +21,8 @@ const (
 
 	// heapSlack covers what the runtime caches. It does not grow, so a longer soak finds a smaller leak.
 	heapSlack = 160 << 10
+	// goroutineSlack is the number of idle handler goroutines that a node keeps once it has needed them.
+	goroutineSlack = 4
 	// forgetting is well above the 15 s for which a node holds a killed peer's QUIC connection.
 	forgetting = 40 * time.Second
 )
@@ -53,7 +55,8 @@ func (u usage) least(v usage) usage {
 }
 
 func (u usage) exceeds(early usage) bool {
-	return u.Heap > early.Heap+heapSlack || u.Goroutines > early.Goroutines || u.Descriptors > early.Descriptors
+	return u.Heap > early.Heap+heapSlack || u.Goroutines > early.Goroutines+goroutineSlack ||
+		u.Descriptors > early.Descriptors
 }
 
 func (p *process) usage() usage {
