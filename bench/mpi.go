@@ -2,6 +2,7 @@ package main
 
 import (
 	"embed"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -13,19 +14,15 @@ const openMPI = "Open MPI"
 
 var mpiNeeds = []string{"mpicc", "mpirun"} // Debian's libopenmpi-dev and openmpi-bin
 
-//go:embed mpi/*.c
+//go:embed mpi/*.c mpi/*.h
 var mpiSources embed.FS
 
 // runMPI builds mpi/NAME.c and runs it to its end, over TCP on loopback.
-func runMPI(t *harness.Trial, name string, processes int, args ...string) error {
-	source, err := mpiSources.ReadFile("mpi/" + name + ".c")
-	if err != nil {
+func runMPI(t *harness.Trial, name string, processes int, args ...any) error {
+	if err := os.CopyFS(t.Dir, mpiSources); err != nil {
 		return err
 	}
-	program := filepath.Join(t.Dir, name)
-	if err := os.WriteFile(program+".c", source, 0o600); err != nil {
-		return err
-	}
+	program := filepath.Join(t.Dir, "mpi", name)
 	if err := t.Start("mpicc", "-O2", "-o", program, program+".c").Wait(); err != nil {
 		return err
 	}
@@ -38,5 +35,8 @@ func runMPI(t *harness.Trial, name string, processes int, args ...string) error 
 		command = append(command, "--allow-run-as-root")
 	}
 	command = append(command, program)
-	return t.Start(append(command, args...)...).Wait()
+	for _, arg := range args {
+		command = append(command, fmt.Sprint(arg))
+	}
+	return t.Start(command...).Wait()
 }

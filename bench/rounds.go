@@ -16,51 +16,66 @@ import (
 // then go through the same check and the same arithmetic.
 type loop struct {
 	Processes int
+	Frames    bool // rank 0 shares a frame before each barrier
 	Warmup    int
 	Rounds    int
 	Dir       string
 }
 
-// newLoop gives larger groups fewer rounds, so that runs take about as long.
-func newLoop(t *harness.Trial, processes int) loop {
-	rounds := 80_000 / processes
+// sized gives larger groups fewer rounds, so that runs take about as long.
+func (l loop) sized(t *harness.Trial) loop {
+	l.Rounds = 80_000 / l.Processes
 	if t.Quick {
-		rounds /= 20
+		l.Rounds /= 20
 	}
-	return loop{Processes: processes, Warmup: rounds / 10, Rounds: rounds, Dir: t.Dir}
+	l.Warmup, l.Dir = l.Rounds/10, t.Dir
+	return l
 }
 
-func (l loop) file(rank int) string { return filepath.Join(l.Dir, fmt.Sprint("stamps.", rank)) }
+func stampFile(dir string, rank int) string { return filepath.Join(dir, fmt.Sprint("stamps.", rank)) }
 
 // run does one process's part. The last round is not timed: it keeps the file
 // writes of the fast away from the last stamps of the slow.
-func (l loop) run(rank int, round func() error) error {
+func (l loop) run(rank int, round func(number int) error) error {
 	stamps := make([]int64, l.Warmup+l.Rounds+1)
 	for i := range stamps {
 		stamps[i] = time.Now().UnixNano()
-		if err := round(); err != nil {
+		if err := round(i + 1); err != nil {
 			return fmt.Errorf("round %d: %w", i+1, err)
 		}
 	}
-	data, err := binary.Append(nil, binary.NativeEndian, stamps[l.Warmup:])
+	return writeStamps(l.Dir, rank, stamps[l.Warmup:])
+}
+
+func writeStamps(dir string, rank int, stamps []int64) error {
+	data, err := binary.Append(nil, binary.NativeEndian, stamps)
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(l.file(rank), data, 0o600)
+	return os.WriteFile(stampFile(dir, rank), data, 0o600)
 }
 
-// values returns the median, p99 and mean of a round, in µs.
-func (l loop) values() (harness.Values, error) {
-	stamps := make([][]int64, l.Processes)
+// readStamps returns as many stamps of each process.
+func readStamps(dir string, processes, each int) ([][]int64, error) {
+	stamps := make([][]int64, processes)
 	for rank := range stamps {
-		data, err := os.ReadFile(l.file(rank))
+		data, err := os.ReadFile(stampFile(dir, rank))
 		if err != nil {
 			return nil, err
 		}
-		stamps[rank] = make([]int64, l.Rounds+1)
+		stamps[rank] = make([]int64, each)
 		if _, err := binary.Decode(data, binary.NativeEndian, stamps[rank]); err != nil {
 			return nil, fmt.Errorf("stamps of process %d: %w", rank, err)
 		}
+	}
+	return stamps, nil
+}
+
+// values returns the median, p99 and mean of a round in µs, and the rounds in a second.
+func (l loop) values() (harness.Values, error) {
+	stamps, err := readStamps(l.Dir, l.Processes, l.Rounds+1)
+	if err != nil {
+		return nil, err
 	}
 	return roundTimes(stamps)
 }
@@ -91,5 +106,6 @@ func roundTimes(stamps [][]int64) (harness.Values, error) {
 		"median": harness.Quantile(times, 0.5),
 		"p99":    harness.Quantile(times, 0.99),
 		"mean":   sum / float64(len(times)),
+		"rate":   1e6 * float64(len(times)) / sum,
 	}, nil
 }

@@ -40,6 +40,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	flags.BoolVar(&o.Alone, "alone", false, "skip the peers")
 	list := flags.Bool("list", false, "list the rows, and run nothing")
 	asJSON := flags.Bool("json", false, "print JSON, with every run's values")
+	chart := flags.String("chart", "", "also draw the ratios that have targets into this SVG `file`")
 	noSkip := flags.Bool("noskip", false, "fail if a row or a peer has to be skipped")
 	if err := flags.Parse(args); errors.Is(err, flag.ErrHelp) {
 		return 0
@@ -90,6 +91,12 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		err = out.Encode(rep)
 	} else {
 		err = rep.print(stdout)
+	}
+	if err == nil && *chart != "" {
+		var svg []byte
+		if svg, err = rep.chart(); err == nil {
+			err = os.WriteFile(*chart, svg, 0o644)
+		}
 	}
 	if err != nil {
 		say.Print(err)
