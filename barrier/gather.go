@@ -14,7 +14,7 @@ import (
 )
 
 // MaxValue is how many bytes the value of a [Gather] may take once it is encoded.
-const MaxValue = tracker.MaxValue
+const MaxValue = 1024
 
 // The largest release has to fit one frame. Each participant adds at most its value, and 64 bytes
 // for its node, a dropped node, its number and the lengths. If it did not fit, this would not compile.

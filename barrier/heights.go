@@ -38,6 +38,9 @@ func (b *Barrier) Height() int {
 	return b.height
 }
 
+// Version is the one whose rounds the participant enters.
+func (b *Barrier) Version() object.Version { return b.Ref().Version }
+
 // SetHeight sets the height of the version that the master's next Commit makes.
 func (b *Barrier) SetHeight(height int) error {
 	b.mu.Lock()

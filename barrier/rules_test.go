@@ -80,6 +80,7 @@ func TestCommitAndSync(t *testing.T) {
 		for _, step := range [][2]object.Version{{object.Next, 2}, {3, 3}, {1, 3}, {object.Newest, 5}, {object.Head, 5}} {
 			r.sync(tile, step[0], step[1])
 			r.equal(tile.Height(), int(step[1]))
+			r.equal(tile.Version(), step[1])
 		}
 		r.equal(tile.Ref(), master.Ref())
 		ctx := r.briefly()

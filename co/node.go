@@ -41,6 +41,9 @@ func Start(ctx context.Context, cfg Config) (*Node, error) {
 // ID is what peers know this node by.
 func (n *Node) ID() ID { return n.plane.ID() }
 
+// Name is Config.Name, or its default.
+func (n *Node) Name() string { return n.plane.Config().Name }
+
 // Addr is the node's first unicast address, ready for another node's Join.
 func (n *Node) Addr() string { return n.plane.Addr() }
 

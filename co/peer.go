@@ -23,6 +23,9 @@ func (p *Peer) ID() ID { return p.plane.ID() }
 // Name is the other node's Config.Name.
 func (p *Peer) Name() string { return p.plane.Name() }
 
+// String quotes the name, as the library's errors do.
+func (p *Peer) String() string { return p.plane.String() }
+
 // Addr is the other end of the link, and so shows its transport.
 func (p *Peer) Addr() string { return p.plane.Addr() }
 

@@ -1,4 +1,9 @@
 // Package cotest gives a test a cluster of connected nodes on loopback.
+//
+//	nodes := cotest.Cluster(t, 3)
+//	app := cotest.Peer(t, nodes[1], nodes[0])
+//
+// The nodes use real sockets, log to the test, and close when it ends.
 package cotest
 
 import (

@@ -12,9 +12,6 @@ import (
 // MaxParticipants bounds a barrier's participants, and so its height.
 const MaxParticipants = 4096
 
-// MaxValue bounds an entry's value, in bytes.
-const MaxValue = 1024
-
 // A Participant is one value that can enter. The tracker owns all but its first fields.
 type Participant struct {
 	Node uuid.UUID
