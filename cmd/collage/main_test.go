@@ -1,14 +1,19 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"runtime"
 	"strings"
 	"testing"
 
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
 	"github.com/collage/collage/cmd/collage/internal/cli"
 	"github.com/collage/collage/internal/proctest"
+	"github.com/collage/collage/internal/recorded"
 )
 
 func TestMain(m *testing.M) { proctest.Main(m, main) }
@@ -30,6 +35,28 @@ func TestEveryHelpHasAnExample(t *testing.T) {
 			t.Errorf("the help of %s has no example of it:\n%s", cmd.Name(), p.Text())
 		}
 	}
+}
+
+// The node's flags are among these, so the record holds Config.RegisterFlags to its names too.
+func TestCommandsAndFlagsKeepTheirRecord(t *testing.T) {
+	var lines []string
+	var describe func(*cobra.Command)
+	describe = func(cmd *cobra.Command) {
+		lines = append(lines, cmd.CommandPath())
+		cmd.LocalFlags().VisitAll(func(f *pflag.Flag) {
+			lines = append(lines, fmt.Sprintf("%s --%s %s", cmd.CommandPath(), f.Name, f.Value.Type()))
+			if f.Shorthand != "" {
+				lines = append(lines, fmt.Sprintf("%s -%s is --%s", cmd.CommandPath(), f.Shorthand, f.Name))
+			}
+		})
+		for _, sub := range cmd.Commands() {
+			if !sub.Hidden {
+				describe(sub)
+			}
+		}
+	}
+	describe(new(cli.App).Root(commands))
+	recorded.Check(t, "../../api/collage.txt", lines)
 }
 
 func TestBadCommandLines(t *testing.T) {

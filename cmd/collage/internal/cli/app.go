@@ -38,6 +38,21 @@ type App struct {
 // Main runs the command that args name, and returns the exit code.
 func Main(args []string, commands []func(*App) *cobra.Command) int {
 	a := &App{Out: os.Stdout, Err: os.Stderr}
+	root := a.Root(commands)
+	root.SetArgs(args)
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second Ctrl-C ends the program at once
+	cmd, err := root.ExecuteContextC(ctx)
+	if err != nil && !a.running {
+		err = Usage("%w\nSee '%s --help'.", err, cmd.CommandPath())
+	}
+	return a.report(ctx, err)
+}
+
+// Root returns the tree of commands.
+func (a *App) Root(commands []func(*App) *cobra.Command) *cobra.Command {
 	root := &cobra.Command{
 		Use:           "collage",
 		Short:         "Start a Collage cluster and look inside it",
@@ -58,16 +73,7 @@ func Main(args []string, commands []func(*App) *cobra.Command) int {
 	for _, command := range commands {
 		root.AddCommand(command(a))
 	}
-	root.SetArgs(args)
-
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	context.AfterFunc(ctx, stop) // a second Ctrl-C ends the program at once
-	cmd, err := root.ExecuteContextC(ctx)
-	if err != nil && !a.running {
-		err = Usage("%w\nSee '%s --help'.", err, cmd.CommandPath())
-	}
-	return a.report(ctx, err)
+	return root
 }
 
 // Notef tells the user something on standard error, on one Safe line.
