@@ -27,15 +27,15 @@ func init() {
 	})
 }
 
-type bulk struct{ Size, Warmup, Transfers int }
+type transfers struct{ Size, Warmup, Transfers int }
 
 // bulkSide times each transfer from rank 0's call to the last return at the others. Making
 // and checking the bytes happen between transfers, so that they take no core from one.
-func bulkSide(name string, role harness.Role[rank[bulk]], secret string) harness.Side {
+func bulkSide(name string, role harness.Role[rank[transfers]], secret string) harness.Side {
 	return harness.Side{Name: name, Run: func(t *harness.Trial) (harness.Values, error) {
-		b := bulk{Size: 64 << 20, Warmup: 3, Transfers: 9}
+		b := transfers{Size: 64 << 20, Warmup: 3, Transfers: 9}
 		if t.Quick {
-			b = bulk{Size: 4 << 20, Transfers: 2}
+			b = transfers{Size: 4 << 20, Transfers: 2}
 		}
 		children, err := startRanks(t, role, team{size: 5, secret: secret}, b)
 		if err != nil {
@@ -67,7 +67,7 @@ func bulkSide(name string, role harness.Role[rank[bulk]], secret string) harness
 }
 
 // run is one rank's part. Two sets of random bytes take turns.
-func (b bulk) run(parent *harness.Parent, sender bool, data *[]byte, transfer func() error) error {
+func (b transfers) run(parent *harness.Parent, sender bool, data *[]byte, transfer func() error) error {
 	contents := [2][]byte{random(b.Size, 1), random(b.Size, 2)}
 	for i := range b.Warmup + b.Transfers {
 		if sender {
@@ -98,12 +98,12 @@ func (b bulk) run(parent *harness.Parent, sender bool, data *[]byte, transfer fu
 	return parent.Finish(true)
 }
 
-var ourBulkRole = nodeRole("bulk", func(r rank[bulk]) *scene { return &scene{Data: random(r.Work.Size, 0)} },
-	func(ctx context.Context, parent *harness.Parent, r rank[bulk], m *member, s *scene) error {
+var ourBulkRole = nodeRole("bulk", func(r rank[transfers]) *scene { return &scene{Data: random(r.Work.Size, 0)} },
+	func(ctx context.Context, parent *harness.Parent, r rank[transfers], m *member, s *scene) error {
 		return r.Work.run(parent, r.Rank == 0, &s.Data, func() error { return m.share(ctx) })
 	})
 
-var bareBulkRole = socketRole("bare bulk", func(parent *harness.Parent, r rank[bulk], conns []net.Conn) error {
+var bareBulkRole = socketRole("bare bulk", func(parent *harness.Parent, r rank[transfers], conns []net.Conn) error {
 	data := random(r.Work.Size, 0)
 	return r.Work.run(parent, r.Rank == 0, &data, func() (err error) {
 		if r.Rank > 0 {
