@@ -1,6 +1,7 @@
 package poll
 
 import (
+	"crypto/tls"
 	"fmt"
 	"net"
 	"os"
@@ -27,6 +28,7 @@ type epoll struct {
 	mu      sync.Mutex // held by whoever polls
 	sources map[int32]*polled
 	lastID  int32
+	newest  *polled // nil once it is dropped
 	events  [128]unix.EpollEvent
 
 	pokeMu sync.Mutex
@@ -113,6 +115,11 @@ func (e *epoll) try() bool {
 		return false
 	}
 	defer e.mu.Unlock()
+	// A tile has one peer, and reading its socket outright saves a call for each message.
+	// Through TLS, each read that finds nothing would allocate.
+	if s := e.newest; s != nil && len(e.sources) == 1 && !s.encrypted {
+		return s.read()
+	}
 	return e.pass()
 }
 
@@ -181,7 +188,7 @@ func (e *epoll) empty() bool { return e == nil || e.count.Load() == 0 }
 
 // add returns nil unless c is, or wraps, a Socket that no other poller reads.
 func (e *epoll) add(c net.Conn, r Receiver) source {
-	sock := socketUnder(c)
+	sock, encrypted := socketUnder(c)
 	if e == nil || sock == nil {
 		return nil
 	}
@@ -190,25 +197,27 @@ func (e *epoll) add(c net.Conn, r Receiver) source {
 	for e.lastID++; e.lastID == bellID || e.sources[e.lastID] != nil; {
 		e.lastID++
 	}
-	s := &polled{epoll: e, id: e.lastID, conn: c, socket: sock, receiver: r}
+	s := &polled{epoll: e, id: e.lastID, conn: c, socket: sock, receiver: r, encrypted: encrypted}
 	if e.closed || !sock.attach(s) {
 		return nil
 	}
-	e.sources[s.id] = s
+	e.sources[s.id], e.newest = s, s
 	e.count.Add(1)
 	e.poke(s) // a wrapper may hold bytes already
 	return s
 }
 
-func socketUnder(c net.Conn) *Socket {
+func socketUnder(c net.Conn) (_ *Socket, encrypted bool) {
 	for {
 		switch layer := c.(type) {
 		case *Socket:
-			return layer
+			return layer, encrypted
+		case *tls.Conn:
+			c, encrypted = layer.NetConn(), true
 		case Wrapper:
 			c = layer.NetConn()
 		default:
-			return nil
+			return nil, false
 		}
 	}
 }

@@ -16,30 +16,32 @@ const (
 
 // A polled source is a Socket in an epoll. Unless noted, epoll.mu guards its fields.
 type polled struct {
-	epoll    *epoll
-	id       int32
-	conn     net.Conn // the outermost layer
-	socket   *Socket
-	receiver Receiver
-	watched  bool
-	dropped  bool
-	paused   atomic.Bool
-	poked    bool // guarded by epoll.pokeMu
+	epoll     *epoll
+	id        int32
+	conn      net.Conn // the outermost layer
+	socket    *Socket
+	receiver  Receiver
+	encrypted bool
+	watched   bool
+	dropped   bool
+	paused    atomic.Bool
+	poked     bool // guarded by epoll.pokeMu
 }
 
-func (s *polled) read() {
+// read reports whether any bytes had arrived.
+func (s *polled) read() bool {
 	if s.dropped {
-		return
+		return false
 	}
 	s.socket.drained.Store(false)
 	for reads, total := 0, 0; reads < readsPerTurn && total < bytesPerTurn; reads++ {
 		space := s.space()
 		if err := s.watch(len(space) > 0); err != nil {
 			s.end(err)
-			return
+			return total > 0
 		}
 		if len(space) == 0 {
-			return
+			return total > 0
 		}
 		n, err := s.conn.Read(space)
 		if n > 0 {
@@ -50,10 +52,11 @@ func (s *polled) read() {
 			if !errors.Is(err, ErrWouldBlock) {
 				s.end(err)
 			}
-			return
+			return total > 0
 		}
 	}
 	s.epoll.poke(s)
+	return true
 }
 
 func (s *polled) space() []byte {
@@ -90,6 +93,9 @@ func (s *polled) drop() {
 	_ = s.watch(false) // closing the socket has done the same
 	s.socket.source.Store(nil)
 	delete(s.epoll.sources, s.id)
+	if s.epoll.newest == s {
+		s.epoll.newest = nil
+	}
 	s.epoll.count.Add(-1)
 }
 
