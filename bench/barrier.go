@@ -47,16 +47,16 @@ func init() {
 			},
 		})
 	}
-	for _, with := range [][2]string{{"plain", ""}, {"secret", benchSecret}} {
-		name, secret := with[0], with[1]
-		harness.Register(harness.Row{
-			Name:  "allocations/" + name,
-			About: "heap allocations of a warm commit, sync and barrier round, in the worst of 4 processes",
-			Sides: []harness.Side{loop{Processes: 4, Frames: true}.ours("ours", secret)},
-			// One for each frame would be 1; heartbeats make a few for each second.
-			Figures: []harness.Figure{{Name: "allocations", Unit: "a frame", AtMost: 0.01}},
-		})
-	}
+	frames := loop{Processes: 4, Frames: true}
+	harness.Register(harness.Row{
+		Name:  "allocations",
+		About: "heap allocations of a warm commit, sync and barrier round, in the worst of 4 processes",
+		Sides: []harness.Side{frames.ours("ours", ""), frames.ours("with a secret", benchSecret)},
+		Figures: []harness.Figure{
+			{Name: "allocations", Unit: "a frame", AtMost: 0.01}, // heartbeats make a few in each second
+			{Name: "allocations", Unit: "a frame", Beside: []string{"with a secret"}},
+		},
+	})
 }
 
 func (l loop) ours(name, secret string) harness.Side {
