@@ -1,16 +1,10 @@
-// Package apitest holds the exported API to its record in api/go.txt.
 package apitest
 
 import (
 	"go/ast"
-	"go/importer"
 	"go/parser"
 	"go/token"
 	"go/types"
-	"io"
-	"net/url"
-	"os"
-	"os/exec"
 	"slices"
 	"strings"
 	"testing"
@@ -18,33 +12,12 @@ import (
 	"github.com/collage/collage/internal/recorded"
 )
 
-const module = "github.com/collage/collage/"
-
-func goList(t *testing.T, args ...string) []string {
-	list := exec.CommandContext(t.Context(), "go", append([]string{"list"}, args...)...)
-	list.Stderr = os.Stderr
-	out, err := list.Output()
-	if err != nil {
-		t.Fatal(err)
-	}
-	return strings.Fields(string(out))
-}
-
 func TestTheAPIKeepsItsRecord(t *testing.T) {
-	public := goList(t, "-f", `{{if ne .Name "main"}}{{.ImportPath}}{{end}}`, module+"...")
-	public = slices.DeleteFunc(public, func(path string) bool { return strings.Contains(path+"/", "/internal/") })
-	compiled := map[string]string{}
-	for _, entry := range goList(t, append([]string{"-export", "-deps", "-f", "{{.ImportPath}}={{urlquery .Export}}"}, public...)...) {
-		path, file, _ := strings.Cut(entry, "=")
-		compiled[path] = file
+	var public []string
+	for _, p := range Public(t) {
+		public = append(public, p.ImportPath)
 	}
-	load := importer.ForCompiler(token.NewFileSet(), "gc", func(path string) (io.ReadCloser, error) {
-		file, err := url.QueryUnescape(compiled[path])
-		if err != nil {
-			return nil, err
-		}
-		return os.Open(file)
-	})
+	load := Importer(t, public...)
 
 	var lines []string
 	for _, path := range public {
