@@ -1,0 +1,5 @@
+package main
+
+import "testing"
+
+var t *testing.T
