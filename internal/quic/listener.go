@@ -22,6 +22,8 @@ const (
 	backlog   = 1024
 )
 
+var pendingBound int32 = maxPending // a test lowers it
+
 var errCrowded = errors.New("too many handshakes are under way")
 
 // Listener takes the streams of all connections to one socket.
@@ -31,6 +33,8 @@ type Listener struct {
 	inner     *quicgo.Listener
 	secured   bool
 	refused   func(from net.Addr, why error)
+
+	mostPending int32
 
 	users   users // of the socket: the listener and its sessions
 	pending atomic.Int32
@@ -54,6 +58,8 @@ func Listen(socket *net.UDPConn, config *tls.Config, idle time.Duration, refused
 		refused: refused,
 		places:  make(chan struct{}, backlog),
 		ready:   make(chan *Stream, backlog),
+
+		mostPending: pendingBound,
 	}
 	l.life, l.end = context.WithCancel(context.Background())
 	l.transport = newTransport(socket, func(t *quicgo.Transport) {
@@ -76,7 +82,7 @@ func (l *Listener) begin(ctx context.Context, client *quicgo.ClientInfo) (contex
 	if l.life.Err() != nil {
 		return nil, net.ErrClosed
 	}
-	if l.pending.Add(1) > maxPending {
+	if l.pending.Add(1) > l.mostPending {
 		l.pending.Add(-1)
 		l.refused(client.RemoteAddr, errCrowded)
 		return nil, errCrowded

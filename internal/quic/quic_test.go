@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"log"
-	"log/slog"
 	"math/rand/v2"
 	"net"
 	"net/netip"
@@ -24,7 +23,9 @@ import (
 
 	"github.com/collage/collage/connection"
 	"github.com/collage/collage/internal/conntest"
+	"github.com/collage/collage/internal/quic"
 	"github.com/collage/collage/internal/secure"
+	"github.com/collage/collage/internal/testlog"
 )
 
 func TestMain(m *testing.M) {
@@ -129,31 +130,6 @@ func isFree(a net.Addr) bool {
 	return err == nil && socket.Close() == nil
 }
 
-type logLines chan string
-
-func (l logLines) Write(p []byte) (int, error) {
-	l <- string(p)
-	return len(p), nil
-}
-
-func logged(cfg connection.Config) (connection.Config, logLines) {
-	lines := make(logLines, 100)
-	cfg.Logger = slog.New(slog.NewTextHandler(lines, nil))
-	return cfg, lines
-}
-
-func (l logLines) expect(t *testing.T, text string) {
-	t.Helper()
-	select {
-	case line := <-l:
-		if !strings.Contains(line, text) {
-			t.Errorf("logged %q, want %q", line, text)
-		}
-	case <-bounded(t).Done():
-		t.Fatalf("no line with %q", text)
-	}
-}
-
 // relay stands between one client and l, and passes on the datagrams that pass allows.
 func relay(t *testing.T, l connection.Listener, pass func() bool) connection.Description {
 	t.Helper()
@@ -244,13 +220,16 @@ func TestStrangersFailAtDial(t *testing.T) {
 		{secret, plain, "this end has none"},
 		{site, plain, "this end has none"},
 	} {
-		cfg, lines := logged(c.server)
+		cfg, log := c.server, new(testlog.Log)
+		cfg.Logger = log.Logger()
 		l := listen(t, anyPort, cfg)
 		_, err := dial(l.Description(), c.client)(bounded(t))
 		if !errors.Is(err, secure.ErrRefused) || errors.Is(err, net.ErrClosed) || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("Dial returned %v, want a refusal with %q", err, c.want)
 		}
-		lines.expect(t, "authentication failed")
+		if line := log.Await(bounded(t), ""); !strings.Contains(line, "authentication failed") {
+			t.Errorf("logged %q", line)
+		}
 		a, b := pair(t, l, dial(l.Description(), c.server))
 		exchange(t, b, a) // so the stranger was not queued
 	}
@@ -320,13 +299,17 @@ func TestStreamsAreBounded(t *testing.T) {
 }
 
 func TestHandshakesAreBounded(t *testing.T) {
-	cfg, lines := logged(plain)
+	cfg, log := plain, new(testlog.Log)
+	cfg.Logger = log.Logger()
+	bound := quic.LowerPendingBound(t)
 	l := listen(t, anyPort, cfg)
-	idlers := connectWithoutStreams(t, l.Description(), 256)
+	idlers := connectWithoutStreams(t, l.Description(), bound)
 	if _, err := dial(l.Description(), plain)(bounded(t)); !errors.Is(err, syscall.ECONNREFUSED) {
 		t.Fatalf("Dial returned %v", err)
 	}
-	lines.expect(t, "too many handshakes")
+	if line := log.Await(bounded(t), ""); !strings.Contains(line, "too many handshakes") {
+		t.Errorf("logged %q", line)
+	}
 	for _, c := range idlers {
 		must(t, c.CloseWithError(0, ""))
 	}
