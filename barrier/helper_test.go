@@ -13,6 +13,7 @@ import (
 	"github.com/collage/collage/co"
 	"github.com/collage/collage/co/cotest"
 	"github.com/collage/collage/internal/nettrap"
+	"github.com/collage/collage/internal/waittest"
 	"github.com/collage/collage/object"
 )
 
@@ -157,8 +158,8 @@ func (r rig) start(b *barrier.Barrier) *call {
 // waiting starts an Enter, and returns once the master has counted it.
 func (r rig) waiting(b *barrier.Barrier) *call {
 	r.Helper()
-	inside := make(chan struct{}, 1)
-	c := rig{r.T, r.setup, watched{r.ctx, inside}}.start(b)
+	ctx, inside := waittest.Watch(r.ctx)
+	c := rig{r.T, r.setup, ctx}.start(b)
 	select {
 	case <-inside:
 	case <-c.done:
@@ -166,20 +167,6 @@ func (r rig) waiting(b *barrier.Barrier) *call {
 	}
 	barrier.Ping(r.ctx, b)
 	return c
-}
-
-// A watched context tells when somebody is about to sleep on it.
-type watched struct {
-	context.Context
-	asked chan struct{}
-}
-
-func (w watched) Done() <-chan struct{} {
-	select {
-	case w.asked <- struct{}{}:
-	default:
-	}
-	return w.Context.Done()
 }
 
 func (c *call) wait() error {

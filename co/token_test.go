@@ -13,18 +13,8 @@ import (
 	"github.com/collage/collage/co/cotest"
 	"github.com/collage/collage/internal/conntest"
 	"github.com/collage/collage/internal/testlog"
+	"github.com/collage/collage/internal/waittest"
 )
-
-// A parking is a context that tells when a call has begun to wait on it.
-type parking struct {
-	context.Context
-	parked func()
-}
-
-func (p parking) Done() <-chan struct{} {
-	p.parked()
-	return p.Context.Done()
-}
 
 type grant struct {
 	token *co.Token
@@ -34,14 +24,17 @@ type grant struct {
 // lineUp returns once the peer has a request for its token.
 func lineUp(ctx context.Context, t *testing.T, p *co.Peer) chan grant {
 	t.Helper()
-	parked, granted := make(chan none), make(chan grant, 1)
-	park := sync.OnceFunc(func() { close(parked) })
+	ctx, waiting := waittest.Watch(ctx)
+	granted, returned := make(chan grant, 1), make(chan none)
 	go func() {
-		token, err := p.AcquireToken(parking{ctx, park})
+		defer close(returned)
+		token, err := p.AcquireToken(ctx)
 		granted <- grant{token, err}
-		park()
 	}()
-	receive(t, parked)
+	select {
+	case <-waiting:
+	case <-returned:
+	}
 	wantEcho(t, p)
 	return granted
 }

@@ -24,7 +24,7 @@ var (
 
 func TestConformance(t *testing.T) {
 	configs := map[string]connection.Config{"plain": plain, "secret": secret, "tls": {TLS: conntest.SiteTLS(t)}}
-	bothPaths(t, func(t *testing.T) {
+	conntest.BothPaths(t, func(t *testing.T) {
 		// Much of the suite waits for deadlines, so all run at once, whatever -parallel is.
 		var all sync.WaitGroup
 		defer all.Wait()
@@ -46,16 +46,6 @@ func TestConformance(t *testing.T) {
 			}
 		}
 	})
-}
-
-func bothPaths(t *testing.T, test func(*testing.T)) {
-	t.Helper()
-	for name, portable := range map[string]string{"native": "0", "portable": "1"} {
-		t.Run(name, func(t *testing.T) {
-			t.Setenv("CO_PORTABLE", portable)
-			test(t)
-		})
-	}
 }
 
 // socketPath is shorter than t.TempDir's, which a socket's name may not fit.

@@ -172,7 +172,7 @@ func TestAFailedListenerIsReportedOnce(t *testing.T) {
 
 // Its socket stays open while the spool waits for the peer, and so tells the set nothing.
 func TestAStalledTLSConnectionLeavesWhenClosed(t *testing.T) {
-	bothPaths(t, func(t *testing.T) {
+	conntest.BothPaths(t, func(t *testing.T) {
 		s := newSet(t)
 		peer, c := conntest.Pair(t, unixAddress(socketPath(t)), secret)
 		must(t, s.Add(c))

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"log/slog"
 	"net"
 	"net/http"
 	"strconv"
@@ -17,30 +16,21 @@ import (
 	"github.com/collage/collage/connection"
 	"github.com/collage/collage/internal/conntest"
 	"github.com/collage/collage/internal/secure"
+	"github.com/collage/collage/internal/testlog"
 )
 
-type logLines chan string
-
-func (l logLines) Write(p []byte) (int, error) {
-	l <- string(p)
-	return len(p), nil
+func logged(cfg connection.Config) (connection.Config, *testlog.Log) {
+	log := new(testlog.Log)
+	cfg.Logger = log.Logger()
+	return cfg, log
 }
 
-func logged(cfg connection.Config) (connection.Config, logLines) {
-	lines := make(logLines, 1000)
-	cfg.Logger = slog.New(slog.NewTextHandler(lines, nil))
-	return cfg, lines
-}
-
-func (l logLines) expect(t *testing.T, text string) {
+// wantWarning checks the first line of a log.
+func wantWarning(t *testing.T, log *testlog.Log, text string) {
 	t.Helper()
-	select {
-	case line := <-l:
-		if !strings.Contains(line, "level=WARN") || !strings.Contains(line, text) || strings.Contains(line, conntest.Secret) {
-			t.Errorf("logged %q, want a warning with %q", line, text)
-		}
-	case <-bounded(t).Done():
-		t.Fatalf("no line with %q", text)
+	line := log.Await(bounded(t), "")
+	if !strings.Contains(line, "level=WARN") || !strings.Contains(line, text) || strings.Contains(line, conntest.Secret) {
+		t.Errorf("logged %q, want a warning with %q", line, text)
 	}
 }
 
@@ -50,7 +40,7 @@ func TestStrangersFailAtDial(t *testing.T) {
 	unknownClient.RootCAs = site.RootCAs
 	otherName := site.Clone()
 	otherName.ServerName = "elsewhere"
-	bothPaths(t, func(t *testing.T) {
+	conntest.BothPaths(t, func(t *testing.T) {
 		for _, c := range []struct {
 			server, client connection.Config
 			want           string
@@ -69,10 +59,10 @@ func TestStrangersFailAtDial(t *testing.T) {
 			if strings.Contains(err.Error(), conntest.Secret) {
 				t.Errorf("%q shows the secret", err)
 			}
-			log.expect(t, "refused a connection")
+			wantWarning(t, log, "refused a connection")
 			wantOnlyMember(t, l, c.server)
-			if len(log) > 0 {
-				t.Errorf("a second line: %s", <-log)
+			if lines := log.Lines(""); len(lines) > 1 {
+				t.Errorf("a second line: %s", lines[1])
 			}
 		}
 	})
@@ -131,7 +121,7 @@ func TestPlaintextClientGetsAnAlert(t *testing.T) {
 	if got, err := io.ReadAll(c); len(got) != 7 || got[0] != 0x15 || err != nil {
 		t.Errorf("got %x, %v", got, err)
 	}
-	log.expect(t, "does not speak TLS")
+	wantWarning(t, log, "does not speak TLS")
 }
 
 func TestBrowsersCostFewLogLines(t *testing.T) {
@@ -150,9 +140,9 @@ func TestBrowsersCostFewLogLines(t *testing.T) {
 		}
 	}
 	tabs.Wait()
-	log.expect(t, "refused a connection")
+	wantWarning(t, log, "refused a connection")
 	wantOnlyMember(t, l, secret)
-	if lines := 1 + len(log); lines > 10 {
+	if lines := len(log.Lines("")); lines > 10 {
 		t.Errorf("20 requests made %d lines", lines)
 	}
 }

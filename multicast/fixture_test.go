@@ -36,16 +36,6 @@ func bounded(t *testing.T) context.Context {
 	return ctx
 }
 
-// bothPaths runs test with and without the Linux fast paths.
-func bothPaths(t *testing.T, test func(*testing.T)) {
-	for name, portable := range map[string]string{"native": "0", "portable": "1"} {
-		t.Run(name, func(t *testing.T) {
-			t.Setenv("CO_PORTABLE", portable)
-			test(t)
-		})
-	}
-}
-
 // anyGroup is on the loopback interface, at a port that no other test has.
 const anyGroup = "rsp://239.255.42.44:0?interface=lo"
 

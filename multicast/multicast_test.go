@@ -20,7 +20,7 @@ import (
 var plain, secured = connection.Config{}, connection.Config{Secret: secret}
 
 func TestOneWriteReachesAllReaders(t *testing.T) {
-	bothPaths(t, func(t *testing.T) {
+	conntest.BothPaths(t, func(t *testing.T) {
 		for name, cfg := range map[string]connection.Config{"plain": plain, "secret": secured} {
 			t.Run(name, func(t *testing.T) {
 				const size = 10<<20 + 1 // more than two windows
@@ -38,7 +38,7 @@ func TestOneWriteReachesAllReaders(t *testing.T) {
 }
 
 func TestAllWriteAtOnceIntoSets(t *testing.T) {
-	bothPaths(t, func(t *testing.T) {
+	conntest.BothPaths(t, func(t *testing.T) {
 		const count, size = 3, 1 << 20
 		ctx := bounded(t)
 		var all sync.WaitGroup
@@ -141,7 +141,7 @@ func TestClosedStreamHoldsNobodyUp(t *testing.T) {
 }
 
 func TestCloseWakesBlockedCalls(t *testing.T) {
-	bothPaths(t, func(t *testing.T) {
+	conntest.BothPaths(t, func(t *testing.T) {
 		g := gather(t, 2, anyGroup, plain)[0]
 		stream, ctx := accept(t, g), bounded(t)
 		errs := make(chan error, 4)
@@ -161,7 +161,7 @@ func TestCloseWakesBlockedCalls(t *testing.T) {
 }
 
 func TestStrayDatagramsAreCountedAndDropped(t *testing.T) {
-	bothPaths(t, func(t *testing.T) {
+	conntest.BothPaths(t, func(t *testing.T) {
 		members := gather(t, 2, anyGroup, secured)
 		bystander, err := udp.Open(members[0].Description())
 		must(t, err)

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/collage/collage/connection"
+	"github.com/collage/collage/internal/conntest"
 	"github.com/collage/collage/internal/netlabtest"
 )
 
@@ -47,7 +48,7 @@ func TestNetlabBetweenHosts(t *testing.T) {
 	if !netlabtest.Inside(t, "--hosts", "2", "--wire") {
 		return
 	}
-	bothPaths(t, func(t *testing.T) {
+	conntest.BothPaths(t, func(t *testing.T) {
 		for address, most := range map[string]int{
 			"rsp://239.255.42.43:4243":                1472,
 			"rsp://[ff15::42]:4243":                   1452,
@@ -118,7 +119,7 @@ func TestNetlabLinkTrouble(t *testing.T) {
 	if !netlabtest.Inside(t, "--hosts", "2") {
 		return
 	}
-	bothPaths(t, func(t *testing.T) {
+	conntest.BothPaths(t, func(t *testing.T) {
 		const address = "rsp://239.255.42.43:4243?interface=eth0"
 		from, to := openOn(t, 1, address), openOn(t, 2, address)
 		run(t, 1, "ip link set eth0 down")

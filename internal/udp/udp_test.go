@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/collage/collage/connection"
+	"github.com/collage/collage/internal/conntest"
 )
 
 const local = "rsp://239.255.42.43:0?interface=lo"
@@ -67,15 +68,6 @@ func noise(n int) []byte {
 	return p
 }
 
-func bothPaths(t *testing.T, f func(*testing.T)) {
-	for name, portable := range map[string]string{"fastest": "0", "portable": "1"} {
-		t.Run(name, func(t *testing.T) {
-			t.Setenv("CO_PORTABLE", portable)
-			f(t)
-		})
-	}
-}
-
 // exchange sends batches of many shapes, each small enough for a default receive buffer.
 func exchange(t *testing.T, from *Socket, to ...*Socket) {
 	t.Helper()
@@ -90,7 +82,7 @@ func exchange(t *testing.T, from *Socket, to ...*Socket) {
 }
 
 func TestMembersHearEveryDatagramOnce(t *testing.T) {
-	bothPaths(t, func(t *testing.T) {
+	conntest.BothPaths(t, func(t *testing.T) {
 		a := open(t, local)
 		t.Setenv("CO_PORTABLE", "0")
 		fast := open(t, a.Description().String())
@@ -100,7 +92,7 @@ func TestMembersHearEveryDatagramOnce(t *testing.T) {
 }
 
 func TestHearsOnlyItsGroup(t *testing.T) {
-	bothPaths(t, func(t *testing.T) {
+	conntest.BothPaths(t, func(t *testing.T) {
 		s := open(t, local)
 		port := s.Description().Port
 		other := open(t, fmt.Sprintf("rsp://239.255.42.44:%d?interface=lo", port))
@@ -120,7 +112,7 @@ func TestHearsOnlyItsGroup(t *testing.T) {
 }
 
 func TestConcurrentSends(t *testing.T) {
-	bothPaths(t, func(t *testing.T) {
+	conntest.BothPaths(t, func(t *testing.T) {
 		s := open(t, local)
 		var senders sync.WaitGroup
 		for i := range 8 {
@@ -136,7 +128,7 @@ func TestConcurrentSends(t *testing.T) {
 }
 
 func TestNoAllocation(t *testing.T) {
-	bothPaths(t, func(t *testing.T) {
+	conntest.BothPaths(t, func(t *testing.T) {
 		s, batch, got := open(t, local), noise(10_000), 0
 		each := func(p []byte) { got += len(p) }
 		allocations := testing.AllocsPerRun(100, func() {
@@ -155,7 +147,7 @@ func TestNoAllocation(t *testing.T) {
 }
 
 func TestClose(t *testing.T) {
-	bothPaths(t, func(t *testing.T) {
+	conntest.BothPaths(t, func(t *testing.T) {
 		s, ended := open(t, local), make(chan error)
 		go func() { ended <- s.Receive(func([]byte) {}) }()
 		if err := errors.Join(s.Close(), s.Close()); err != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/collage/collage/co"
 	"github.com/collage/collage/co/cotest"
 	"github.com/collage/collage/internal/nettrap"
+	"github.com/collage/collage/internal/waittest"
 	"github.com/collage/collage/object/queue"
 )
 
@@ -81,27 +82,15 @@ func (r rig) briefly() context.Context {
 // blocked starts a call, and returns once that is about to sleep on its context.
 func (r rig) blocked(call func(context.Context) error) <-chan error {
 	r.Helper()
-	result, ctx := make(chan error, 1), watched{r.ctx, make(chan struct{}, 1)}
+	ctx, waiting := waittest.Watch(r.ctx)
+	result := make(chan error, 1)
 	go func() { result <- call(ctx) }()
 	select {
-	case <-ctx.asked:
+	case <-waiting:
 	case err := <-result:
 		r.Fatalf("the call did not wait: %v", err)
 	}
 	return result
-}
-
-type watched struct {
-	context.Context
-	asked chan struct{}
-}
-
-func (w watched) Done() <-chan struct{} {
-	select {
-	case w.asked <- struct{}{}:
-	default:
-	}
-	return w.Context.Done()
 }
 
 func next(c *queue.Consumer[int]) func(context.Context) error {
