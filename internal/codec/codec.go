@@ -108,12 +108,6 @@ func (p *Plan) checkRelated(data []byte) error {
 	return misfit("no field in common with the encoded value, whose first is %s", describeKey(first.skip()))
 }
 
-// Replace appends a difference that replaces the whole value with a snapshot.
-func Replace(out *buffer.Buffer, snapshot []byte) {
-	out.Grow(len(replacePrefix) + len(snapshot))
-	out.B = append(append(out.B, replacePrefix...), snapshot...)
-}
-
 // Replacement returns the snapshot inside a difference that replaces the whole value.
 func Replacement(delta []byte) (snapshot []byte, ok bool) {
 	const n = len(replacePrefix)
