@@ -6,7 +6,6 @@ import (
 	"math"
 
 	"github.com/collage/collage/bench/internal/harness"
-	"github.com/collage/collage/object"
 )
 
 const (
@@ -68,24 +67,7 @@ func compressedCommits(t *harness.Trial) (harness.Values, error) {
 }
 
 var pictureMaster = harness.NewRole("picture master", func(ctx context.Context, parent *harness.Parent, w wall) error {
-	content := contents(w.Size)
-	return w.asMaster(ctx, parent, func(master *object.Master, value *scene) error {
-		for value.Number < w.Commits {
-			if err := parent.Recv(new(string)); err != nil {
-				return err
-			}
-			value.Number++
-			value.Data = content(value.Number)
-			start := now()
-			if _, err := master.Commit(ctx); err != nil {
-				return err
-			}
-			if err := parent.Send(start); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	return w.commitWhenTold(ctx, parent, contents(w.Size))
 })
 
 var pictureReplica = harness.NewRole("picture replica", func(ctx context.Context, parent *harness.Parent, w wall) error {

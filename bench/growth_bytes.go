@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/collage/collage/bench/internal/harness"
-	"github.com/collage/collage/co"
 	"github.com/collage/collage/object"
 )
 
@@ -26,41 +25,32 @@ func init() {
 	})
 }
 
-type bulk struct {
-	Size int
-	Join []string
-}
-
-// A bulkReport is what a process holds at the moment.
-type bulkReport struct {
+// A volumeReport is what a process holds at the moment.
+type volumeReport struct {
 	Sum  uint32
 	Peak float64
 }
 
-func manyBytes(t *harness.Trial, size int) (_ harness.Values, err error) {
-	b := bulk{Size: size}
+func manyBytes(t *harness.Trial, size int) (harness.Values, error) {
 	if t.Quick {
-		b.Size /= 10
+		size /= 10
 	}
-	master := bulkMaster.Start(t, b)
-	if b.Join, err = harness.Gather[string](master); err != nil {
+	pair, err := startReady(t, bytesRole, team{size: 2}, size)
+	if err != nil {
 		return nil, err
 	}
-	replica := bulkReplica.Start(t, b)
-	if err := replica.Recv(new(bool)); err != nil {
-		return nil, err
-	}
+	master, replica := pair[0], pair[1]
 	values := harness.Values{}
-	warmPages(2 * b.Size)
+	warmPages(2 * size)
 	if err := timeStage(values, "register", master); err != nil {
 		return nil, err
 	}
 	for _, name := range []string{"map", "commit"} {
-		warmPages(3 * b.Size)
+		warmPages(3 * size)
 		if err := timeStage(values, name, master, replica); err != nil {
 			return nil, err
 		}
-		reports, err := ask[bulkReport](master, replica)
+		reports, err := ask[volumeReport](master, replica)
 		if err != nil {
 			return nil, err
 		}
@@ -68,7 +58,7 @@ func manyBytes(t *harness.Trial, size int) (_ harness.Values, err error) {
 			return nil, fmt.Errorf("the replica after the %s: %w", name, errWrongBytes)
 		}
 		for i, who := range []string{"master", "replica"} {
-			values[who], values[who+" peak"] = reports[i].Peak/1e6, reports[i].Peak/float64(b.Size)
+			values[who], values[who+" peak"] = reports[i].Peak/1e6, reports[i].Peak/float64(size)
 		}
 	}
 	return values, harness.Stop(replica, master)
@@ -95,16 +85,18 @@ func (v *volume) report(parent *harness.Parent, next func()) error {
 	if err != nil {
 		return err
 	}
-	return parent.Send(bulkReport{sum, peak})
+	return parent.Send(volumeReport{sum, peak})
 }
 
-var bulkMaster = harness.NewRole("bulk master", func(ctx context.Context, parent *harness.Parent, b bulk) error {
-	node, err := co.Start(ctx, co.Config{})
+var bytesRole = splitRole("bytes", bytesMaster, bytesReplica)
+
+func bytesMaster(ctx context.Context, parent *harness.Parent, r rank[int]) error {
+	node, err := r.node(ctx)
 	if err != nil {
 		return err
 	}
 	defer node.Close()
-	await, value := awaitOthers(ctx, node, 1), volume{random(b.Size, 1)}
+	await, value := awaitOthers(ctx, node, 1), volume{random(r.Work, 1)}
 	if err := parent.Send(node.Addr()); err != nil {
 		return err
 	}
@@ -134,10 +126,10 @@ var bulkMaster = harness.NewRole("bulk master", func(ctx context.Context, parent
 	}
 	<-ctx.Done()
 	return nil
-})
+}
 
-var bulkReplica = harness.NewRole("bulk replica", func(ctx context.Context, parent *harness.Parent, b bulk) error {
-	node, err := co.Start(ctx, co.Config{Join: b.Join})
+func bytesReplica(ctx context.Context, parent *harness.Parent, r rank[int]) error {
+	node, err := r.node(ctx)
 	if err != nil {
 		return err
 	}
@@ -169,4 +161,4 @@ var bulkReplica = harness.NewRole("bulk replica", func(ctx context.Context, pare
 	}
 	<-ctx.Done()
 	return nil
-})
+}

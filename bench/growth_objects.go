@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/collage/collage/bench/internal/harness"
-	"github.com/collage/collage/co"
 	"github.com/collage/collage/object"
 )
 
@@ -27,24 +26,16 @@ func init() {
 // objectCycles is how often the objects live and die. The last time counts, and the others warm up.
 const objectCycles = 2
 
-type crowd struct {
-	Objects int
-	Join    []string
-}
-
-func manyObjects(t *harness.Trial, objects int) (values harness.Values, err error) {
-	c := crowd{Objects: objects}
+func manyObjects(t *harness.Trial, objects int) (harness.Values, error) {
 	if t.Quick {
-		c.Objects /= 20
+		objects /= 20
 	}
-	master := crowdMaster.Start(t, c)
-	if c.Join, err = harness.Gather[string](master); err != nil {
+	pair, err := startReady(t, crowdRole, team{size: 2}, objects)
+	if err != nil {
 		return nil, err
 	}
-	replica := crowdReplica.Start(t, c)
-	if err := replica.Recv(new(bool)); err != nil {
-		return nil, err
-	}
+	master, replica := pair[0], pair[1]
+	var values harness.Values
 	for range objectCycles {
 		values = harness.Values{}
 		if err := timeStage(values, "register", master); err != nil {
@@ -67,14 +58,16 @@ func manyObjects(t *harness.Trial, objects int) (values harness.Values, err erro
 	return values, harness.Stop(replica, master)
 }
 
-var crowdMaster = harness.NewRole("crowd master", func(ctx context.Context, parent *harness.Parent, c crowd) error {
-	node, err := co.Start(ctx, co.Config{})
+var crowdRole = splitRole("crowd", crowdMaster, crowdReplica)
+
+func crowdMaster(ctx context.Context, parent *harness.Parent, r rank[int]) error {
+	node, err := r.node(ctx)
 	if err != nil {
 		return err
 	}
 	defer node.Close()
 	await := awaitOthers(ctx, node, 1)
-	values, masters := make([]item, c.Objects), make([]*object.Master, c.Objects)
+	values, masters := make([]item, r.Work), make([]*object.Master, r.Work)
 	base := liveMemory()
 	if err := parent.Send(node.Addr()); err != nil {
 		return err
@@ -115,15 +108,15 @@ var crowdMaster = harness.NewRole("crowd master", func(ctx context.Context, pare
 	}
 	<-ctx.Done()
 	return nil
-})
+}
 
-var crowdReplica = harness.NewRole("crowd replica", func(ctx context.Context, parent *harness.Parent, c crowd) error {
-	node, err := co.Start(ctx, co.Config{Join: c.Join})
+func crowdReplica(ctx context.Context, parent *harness.Parent, r rank[int]) error {
+	node, err := r.node(ctx)
 	if err != nil {
 		return err
 	}
 	defer node.Close()
-	values, requests := make([]item, c.Objects), make([]object.Request, c.Objects)
+	values, requests := make([]item, r.Work), make([]object.Request, r.Work)
 	for i := range requests {
 		requests[i] = object.Request{Ref: object.Named(newItem(i).Label), Into: &values[i]}
 	}
@@ -139,16 +132,16 @@ var crowdReplica = harness.NewRole("crowd replica", func(ctx context.Context, pa
 		return endStage(ctx, node)
 	}
 	sync := func() error {
-		for _, r := range replicas {
-			if _, err := r.Sync(ctx, object.Next); err != nil {
+		for _, replica := range replicas {
+			if _, err := replica.Sync(ctx, object.Next); err != nil {
 				return err
 			}
 		}
 		return endStage(ctx, node)
 	}
 	closeAll := func() error {
-		for _, r := range replicas {
-			if err := r.Close(); err != nil {
+		for _, replica := range replicas {
+			if err := replica.Close(); err != nil {
 				return err
 			}
 		}
@@ -174,4 +167,4 @@ var crowdReplica = harness.NewRole("crowd replica", func(ctx context.Context, pa
 	}
 	<-ctx.Done()
 	return nil
-})
+}

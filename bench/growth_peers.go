@@ -7,10 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/collage/collage/barrier"
 	"github.com/collage/collage/bench/internal/harness"
-	"github.com/collage/collage/co"
-	"github.com/collage/collage/object"
 )
 
 func init() {
@@ -26,33 +23,15 @@ func init() {
 	})
 }
 
-// A star is a master on host 1, and its peers on the next hosts.
-type star struct {
-	Peers, Frames int
-	Host          int
-	Join          []string
-}
-
 func starData(frame int) []byte { return pattern(int64(frame)*256, 256) }
 
-func (s star) node(ctx context.Context) (*co.Node, error) {
-	return wall{Host: s.Host, Join: s.Join}.node(ctx)
-}
-
-func manyPeers(t *harness.Trial, peers int) (_ harness.Values, err error) {
-	s := star{Peers: peers, Frames: 300, Host: 1}
+func manyPeers(t *harness.Trial, peers int) (harness.Values, error) {
+	frames := 300
 	if t.Quick {
-		s.Peers, s.Frames = peers/13, 20
+		peers, frames = peers/13, 20
 	}
-	master := starMaster.StartOn(t, 1, s)
-	if s.Join, err = harness.Gather[string](master); err != nil {
-		return nil, err
-	}
-	all := []*harness.Child{master}
-	for s.Host = 2; s.Host <= s.Peers+1; s.Host++ {
-		all = append(all, starPeer.StartOn(t, s.Host, s))
-	}
-	if _, err := harness.Gather[bool](all[1:]...); err != nil {
+	all, err := startReady(t, starRole, team{size: peers + 1, netlab: true}, frames)
+	if err != nil {
 		return nil, err
 	}
 	values := harness.Values{}
@@ -61,7 +40,7 @@ func manyPeers(t *harness.Trial, peers int) (_ harness.Values, err error) {
 			return nil, err
 		}
 	}
-	memory, err := ask[float64](master)
+	memory, err := ask[float64](all[0])
 	if err != nil {
 		return nil, err
 	}
@@ -69,41 +48,29 @@ func manyPeers(t *harness.Trial, peers int) (_ harness.Values, err error) {
 	return values, harness.Stop(all...)
 }
 
-// enter fails unless the round is that frame's, and full.
-func (s star) enter(ctx context.Context, swap *barrier.Barrier, frame int) error {
-	round, err := swap.Enter(ctx)
-	if err == nil && (round.Number != uint64(frame) || round.Entered != s.Peers+1) {
-		return fmt.Errorf("frame %d was released as round %d, with %d entered", frame, round.Number, round.Entered)
-	}
-	return err
-}
+var starRole = splitRole("star", starMaster, starPeer)
 
-var starMaster = harness.NewRole("star master", func(ctx context.Context, parent *harness.Parent, s star) error {
-	node, err := s.node(ctx)
+func starMaster(ctx context.Context, parent *harness.Parent, r rank[int]) error {
+	node, err := r.node(ctx)
 	if err != nil {
 		return err
 	}
 	defer node.Close()
-	value := scene{Data: starData(0)}
-	master, err := object.Register(node, &value, object.Name("scene"))
-	if err != nil {
+	m, value := &member{node: node, of: r.Of}, scene{Data: starData(0)}
+	if err := m.publish(&value); err != nil {
 		return err
 	}
-	swap, err := barrier.New(node, s.Peers+1, barrier.Name("swap"))
-	if err != nil {
-		return err
-	}
-	await, base := awaitOthers(ctx, node, s.Peers), liveMemory()
+	await, base := awaitOthers(ctx, node, r.Of-1), liveMemory()
 	if err := parent.Send(node.Addr()); err != nil {
 		return err
 	}
 	frames := func() error {
-		for frame := 1; frame <= s.Frames; frame++ {
+		for frame := 1; frame <= r.Work; frame++ {
 			value = scene{frame, starData(frame)}
-			if _, err := master.Commit(ctx); err != nil {
+			if err := m.share(ctx); err != nil {
 				return err
 			}
-			if err := s.enter(ctx, swap, frame); err != nil {
+			if err := m.enter(ctx); err != nil {
 				return err
 			}
 		}
@@ -117,39 +84,31 @@ var starMaster = harness.NewRole("star master", func(ctx context.Context, parent
 	}
 	<-ctx.Done()
 	return nil
-})
+}
 
-var starPeer = harness.NewRole("star peer", func(ctx context.Context, parent *harness.Parent, s star) error {
-	var (
-		node    *co.Node
-		value   scene
-		replica *object.Replica
-		swap    *barrier.Barrier
-	)
+func starPeer(ctx context.Context, parent *harness.Parent, r rank[int]) error {
+	m, value := &member{of: r.Of}, scene{}
 	join := func() (err error) {
-		if node, err = s.node(ctx); err != nil {
+		if m.node, err = r.node(ctx); err != nil {
 			return err
 		}
-		return endStage(ctx, node)
+		return endStage(ctx, m.node)
 	}
-	mapBoth := func() (err error) {
-		if replica, err = object.Map(ctx, node, object.Named("scene"), &value); err != nil {
+	mapBoth := func() error {
+		if err := m.follow(ctx, &value); err != nil {
 			return err
 		}
-		if swap, err = barrier.Map(ctx, node, object.Named("swap")); err != nil {
-			return err
-		}
-		return endStage(ctx, node)
+		return endStage(ctx, m.node)
 	}
 	frames := func() error {
-		for frame := 1; frame <= s.Frames; frame++ {
-			if _, err := replica.Sync(ctx, object.Next); err != nil {
+		for frame := 1; frame <= r.Work; frame++ {
+			if err := m.share(ctx); err != nil {
 				return err
 			}
 			if value.Number != frame || !bytes.Equal(value.Data, starData(frame)) {
 				return fmt.Errorf("frame %d: %w", frame, errWrongBytes)
 			}
-			if err := s.enter(ctx, swap, frame); err != nil {
+			if err := m.enter(ctx); err != nil {
 				return err
 			}
 		}
@@ -163,5 +122,5 @@ var starPeer = harness.NewRole("star peer", func(ctx context.Context, parent *ha
 		return err
 	}
 	<-ctx.Done()
-	return node.Close()
-})
+	return m.node.Close()
+}

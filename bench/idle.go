@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/collage/collage/bench/internal/harness"
-	"github.com/collage/collage/co"
 	"github.com/collage/collage/object"
 )
 
@@ -27,15 +26,11 @@ func idle(t *harness.Trial) (harness.Values, error) {
 	if t.Quick {
 		window = time.Second
 	}
-	master := idleMaster.Start(t, window)
-	var address string
-	if err := master.Recv(&address); err != nil {
+	pair, err := startReady(t, idleRole, team{size: 2}, window)
+	if err != nil {
 		return nil, err
 	}
-	replica := idleReplica.Start(t, idleArgs{address, window})
-	if err := replica.Recv(new(bool)); err != nil { // it has mapped
-		return nil, err
-	}
+	master, replica := pair[0], pair[1]
 	if err := master.Send("measure"); err != nil {
 		return nil, err
 	}
@@ -59,13 +54,10 @@ func idle(t *harness.Trial) (harness.Values, error) {
 
 type idleState struct{ Frame int }
 
-type idleArgs struct {
-	Join   string
-	Window time.Duration
-}
+var idleRole = splitRole("idle", idleMaster, idleReplica)
 
-var idleMaster = harness.NewRole("idle master", func(ctx context.Context, parent *harness.Parent, window time.Duration) error {
-	node, err := co.Start(ctx, co.Config{})
+func idleMaster(ctx context.Context, parent *harness.Parent, r rank[time.Duration]) error {
+	node, err := r.node(ctx)
 	if err != nil {
 		return err
 	}
@@ -81,7 +73,7 @@ var idleMaster = harness.NewRole("idle master", func(ctx context.Context, parent
 	if err := parent.Recv(new(string)); err != nil {
 		return err
 	}
-	if err := sendCPUShare(parent, window); err != nil {
+	if err := sendCPUShare(parent, r.Work); err != nil {
 		return err
 	}
 	if err := parent.Recv(new(string)); err != nil {
@@ -93,10 +85,10 @@ var idleMaster = harness.NewRole("idle master", func(ctx context.Context, parent
 	}
 	<-ctx.Done()
 	return nil
-})
+}
 
-var idleReplica = harness.NewRole("idle replica", func(ctx context.Context, parent *harness.Parent, a idleArgs) error {
-	node, err := co.Start(ctx, co.Config{Join: []string{a.Join}})
+func idleReplica(ctx context.Context, parent *harness.Parent, r rank[time.Duration]) error {
+	node, err := r.node(ctx)
 	if err != nil {
 		return err
 	}
@@ -114,14 +106,14 @@ var idleReplica = harness.NewRole("idle replica", func(ctx context.Context, pare
 	if err := parent.Send(true); err != nil {
 		return err
 	}
-	if err := sendCPUShare(parent, a.Window); err != nil {
+	if err := sendCPUShare(parent, r.Work); err != nil {
 		return err
 	}
 	if err := <-synced; err != nil {
 		return err
 	}
 	return parent.Finish(state)
-})
+}
 
 // sendCPUShare reports the percentage of one core that this process uses in the window.
 func sendCPUShare(parent *harness.Parent, window time.Duration) error {

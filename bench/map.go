@@ -23,7 +23,6 @@ func init() {
 type mapRun struct {
 	Singly  bool
 	Objects int // in each set
-	Join    []string
 }
 
 type item struct {
@@ -38,12 +37,11 @@ func (r mapRun) measure(t *harness.Trial) (harness.Values, error) {
 	if r.Objects = 10_000; t.Quick {
 		r.Objects /= 20
 	}
-	master := itemMaster.Start(t, r)
-	var err error
-	if r.Join, err = harness.Gather[string](master); err != nil {
+	pair, err := startRanks(t, mapRole, team{size: 2}, r)
+	if err != nil {
 		return nil, err
 	}
-	mapper := itemMapper.Start(t, r)
+	master, mapper := pair[0], pair[1]
 	var took time.Duration
 	if err := mapper.Recv(&took); err != nil {
 		return nil, err
@@ -51,36 +49,38 @@ func (r mapRun) measure(t *harness.Trial) (harness.Values, error) {
 	return harness.Values{"rate": float64(r.Objects) / took.Seconds() / 1e3}, harness.Stop(mapper, master)
 }
 
-var itemMaster = harness.NewRole("item master", func(ctx context.Context, parent *harness.Parent, r mapRun) error {
-	node, err := co.Start(ctx, co.Config{})
+var mapRole = splitRole("map", itemMaster, itemMapper)
+
+func itemMaster(ctx context.Context, parent *harness.Parent, r rank[mapRun]) error {
+	node, err := r.node(ctx)
 	if err != nil {
 		return err
 	}
 	defer node.Close()
-	for i := range 2 * r.Objects {
+	for i := range 2 * r.Work.Objects {
 		value := newItem(i)
 		if _, err := object.Register(node, &value, object.Name(value.Label)); err != nil {
 			return err
 		}
 	}
 	return parent.Finish(node.Addr())
-})
+}
 
-var itemMapper = harness.NewRole("item mapper", func(ctx context.Context, parent *harness.Parent, r mapRun) error {
-	node, err := co.Start(ctx, co.Config{Join: r.Join})
+func itemMapper(ctx context.Context, parent *harness.Parent, r rank[mapRun]) error {
+	node, err := r.node(ctx)
 	if err != nil {
 		return err
 	}
 	defer node.Close()
-	if _, err := r.mapSet(ctx, node, 0); err != nil {
+	if _, err := r.Work.mapSet(ctx, node, 0); err != nil {
 		return err
 	}
-	took, err := r.mapSet(ctx, node, r.Objects)
+	took, err := r.Work.mapSet(ctx, node, r.Work.Objects)
 	if err != nil {
 		return err
 	}
 	return parent.Finish(took)
-})
+}
 
 // mapSet times the mapping of a set, checks its values, and closes its replicas.
 func (r mapRun) mapSet(ctx context.Context, node *co.Node, first int) (time.Duration, error) {

@@ -54,8 +54,8 @@ type paced struct {
 
 // due is when a rank enters: 2 to 11 ms into the frame, with each rank last in its turn.
 func (p paced) due(frame, rank int) time.Duration {
-	place := time.Duration((frame + rank) % p.Processes)
-	return time.Duration(frame)*frameTime + 2*time.Millisecond + place*9*time.Millisecond/time.Duration(p.Processes-1)
+	late := time.Duration((frame+rank)%p.Processes) * 9 * time.Millisecond / time.Duration(p.Processes-1)
+	return time.Duration(frame)*frameTime + 2*time.Millisecond + late
 }
 
 func (p paced) sized(t *harness.Trial) paced {

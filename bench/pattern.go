@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -57,3 +58,21 @@ func now() int64 { return time.Now().UnixNano() }
 func megabytesPerSecond(bytes, nanoseconds int64) float64 {
 	return 1e3 * float64(bytes) / float64(nanoseconds)
 }
+
+// stamp gives every byte of p a value that differs from the one for number-1.
+func stamp(p []byte, number int) {
+	for i := range p {
+		p[i] = byte(number + i)
+	}
+}
+
+func checkStamp(p []byte, number int) error {
+	for i := range p {
+		if p[i] != byte(number+i) {
+			return fmt.Errorf("message %d: %w", number, errWrongBytes)
+		}
+	}
+	return nil
+}
+
+var errWrongBytes = errors.New("its bytes are wrong")

@@ -2,12 +2,9 @@ package main
 
 import (
 	"context"
-	"fmt"
 
-	"github.com/collage/collage/barrier"
 	"github.com/collage/collage/bench/internal/harness"
 	"github.com/collage/collage/co"
-	"github.com/collage/collage/object"
 )
 
 const benchSecret = "a secret that only guards a benchmark's loopback"
@@ -20,6 +17,30 @@ type rank[W any] struct {
 	Join   string // what rank 0 has reported
 	Secret string
 	Netlab bool // each rank has a host of its own
+}
+
+// node starts the rank's node, joined to rank 0's.
+func (r rank[W]) node(ctx context.Context) (*co.Node, error) {
+	cfg := co.Config{Secret: r.Secret, Insecure: r.Netlab && r.Secret == ""}
+	if r.Netlab {
+		cfg.Listen = []string{"tcp://" + harness.HostIP(r.Rank+1) + ":0"}
+	}
+	if r.Rank > 0 {
+		cfg.Join = []string{r.Join}
+	}
+	return co.Start(ctx, cfg)
+}
+
+// splitRole is a role in which rank 0 does one thing, and the other ranks another.
+func splitRole[W any](
+	name string, master, other func(context.Context, *harness.Parent, rank[W]) error,
+) harness.Role[rank[W]] {
+	return harness.NewRole(name, func(ctx context.Context, parent *harness.Parent, r rank[W]) error {
+		if r.Rank == 0 {
+			return master(ctx, parent, r)
+		}
+		return other(ctx, parent, r)
+	})
 }
 
 // A team starts ranks.
@@ -52,6 +73,15 @@ func startRanks[W any](t *harness.Trial, role harness.Role[rank[W]], tm team, wo
 	return children, nil
 }
 
+// startReady is startRanks, and then waits until each rank but the first has sent true.
+func startReady[W any](t *harness.Trial, role harness.Role[rank[W]], tm team, work W) ([]*harness.Child, error) {
+	children, err := startRanks(t, role, tm, work)
+	if err == nil {
+		_, err = harness.Gather[bool](children[1:]...)
+	}
+	return children, err
+}
+
 // runRanks returns what each rank finishes with.
 func runRanks[R, W any](t *harness.Trial, role harness.Role[rank[W]], tm team, work W) ([]R, error) {
 	children, err := startRanks(t, role, tm, work)
@@ -65,97 +95,19 @@ func runRanks[R, W any](t *harness.Trial, role harness.Role[rank[W]], tm team, w
 	return results, harness.Stop(children...)
 }
 
-// A member is a rank's node, with its part in one barrier and one object.
-type member struct {
-	node    *co.Node
-	swap    *barrier.Barrier
-	master  *object.Master  // on rank 0
-	replica *object.Replica // on the others
-
-	of     int
-	rounds uint64
-}
-
-// nodeRole is a role that starts a member. Its object is the value that fresh returns.
-func nodeRole[W, V any](
-	name string, fresh func(rank[W]) *V, run func(context.Context, *harness.Parent, rank[W], *member, *V) error,
-) harness.Role[rank[W]] {
-	return harness.NewRole(name, func(ctx context.Context, parent *harness.Parent, r rank[W]) error {
-		cfg := co.Config{Secret: r.Secret, Insecure: r.Netlab && r.Secret == ""}
-		if r.Netlab {
-			cfg.Listen = []string{"tcp://" + harness.HostIP(r.Rank+1) + ":0"}
-		}
-		if r.Rank > 0 {
-			cfg.Join = []string{r.Join}
-		}
-		node, err := co.Start(ctx, cfg)
-		if err != nil {
+func tell(v any, children ...*harness.Child) error {
+	for _, c := range children {
+		if err := c.Send(v); err != nil {
 			return err
-		}
-		defer node.Close()
-		m, value := &member{node: node, of: r.Of}, fresh(r)
-		if r.Rank == 0 {
-			if err = m.publish(value); err == nil {
-				err = parent.Send(node.Addr())
-			}
-		} else {
-			err = m.follow(ctx, value)
-		}
-		if err != nil {
-			return err
-		}
-		return run(ctx, parent, r, m, value)
-	})
-}
-
-// zero is for a nodeRole whose object starts empty.
-func zero[V, W any](rank[W]) *V { return new(V) }
-
-func (m *member) publish(value any) (err error) {
-	if m.master, err = object.Register(m.node, value, object.Name("value")); err == nil {
-		m.swap, err = barrier.New(m.node, m.of, barrier.Name("swap"))
-	}
-	return err
-}
-
-func (m *member) follow(ctx context.Context, value any) (err error) {
-	if m.replica, err = object.Map(ctx, m.node, object.Named("value"), value); err == nil {
-		m.swap, err = barrier.Map(ctx, m.node, object.Named("swap"))
-	}
-	return err
-}
-
-// enter checks that the round is the next one, and full.
-func (m *member) enter(ctx context.Context) error {
-	round, err := m.swap.Enter(ctx)
-	if m.rounds++; err == nil && (round.Number != m.rounds || round.Entered != m.of) {
-		return fmt.Errorf("released as number %d, with %d entered", round.Number, round.Entered)
-	}
-	return err
-}
-
-// share commits on the master, and syncs to that version on the others.
-func (m *member) share(ctx context.Context) (err error) {
-	if m.master != nil {
-		_, err = m.master.Commit(ctx)
-	} else {
-		_, err = m.replica.Sync(ctx, object.Next)
-	}
-	return err
-}
-
-// stamp gives every byte of p a value that differs from the one for number-1.
-func stamp(p []byte, number int) {
-	for i := range p {
-		p[i] = byte(number + i)
-	}
-}
-
-func checkStamp(p []byte, number int) error {
-	for i := range p {
-		if p[i] != byte(number+i) {
-			return fmt.Errorf("message %d: %w", number, errWrongBytes)
 		}
 	}
 	return nil
+}
+
+// ask has each child send the value that it has ready.
+func ask[T any](children ...*harness.Child) ([]T, error) {
+	if err := tell("report", children...); err != nil {
+		return nil, err
+	}
+	return harness.Gather[T](children...)
 }

@@ -114,15 +114,6 @@ func stream(t *harness.Trial, size int64) (rate float64, members []*harness.Chil
 	return megabytesPerSecond(size, slices.Max(times[1:])-times[0]), members, nil
 }
 
-func tell(v any, children ...*harness.Child) error {
-	for _, c := range children {
-		if err := c.Send(v); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // eventually polls for a state that has no event of its own.
 func eventually(ctx context.Context, limit time.Duration, reached func() bool) bool {
 	for deadline := time.Now().Add(limit); !reached(); time.Sleep(2 * time.Millisecond) {
