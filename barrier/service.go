@@ -110,6 +110,9 @@ func (s *service) participantAt(at address) *Barrier {
 
 // Receive implements plane.Service.
 func (s *service) Receive(from *plane.Peer, m plane.Message) error {
+	if m.Kind < kindJoin || m.Kind > kindReferred {
+		return nil // of a newer release
+	}
 	r := wire.Read(m.Data)
 	at := address{from, r.Uint()}
 	switch m.Kind {

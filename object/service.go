@@ -93,6 +93,9 @@ func (s *service) link(p *plane.Peer) *link {
 
 // Receive implements plane.Service.
 func (s *service) Receive(from *plane.Peer, m plane.Message) error {
+	if m.Kind < kindSubscribe || m.Kind > kindNewer {
+		return nil // of a newer release
+	}
 	r := wire.Read(m.Data)
 	number := r.Uint()
 	switch m.Kind {

@@ -142,7 +142,9 @@ func (s *Service) Receive(from *plane.Peer, m plane.Message) error {
 	case kindSend:
 		return s.onSend(l, number, &r, m)
 	case kindCredit:
-		l.out[r.Below(accounts)].credit(int64(number))
+		if account := r.Uint(); account < accounts { // any other is of a newer release
+			l.out[account].credit(int64(number))
+		}
 	case kindAcquire:
 		s.onAcquire(l, number)
 	case kindRelease:

@@ -165,7 +165,8 @@ func (d *Directory) onAnswer(from *plane.Peer, r *wire.Reader) {
 	a.hits = make([]hit, r.Below(q.keys+1))
 	for i := range a.hits {
 		h := &a.hits[i]
-		h.index, h.Kind, h.ID, h.Name, h.Handle = r.Below(q.keys), Kind(r.Below(256)), r.ID(), r.Text(), r.Uint()
+		// A newer release's kind must not wrap around to a known one.
+		h.index, h.Kind, h.ID, h.Name, h.Handle = r.Below(q.keys), Kind(min(r.Uint(), 255)), r.ID(), r.Text(), r.Uint()
 	}
 	if r.Err() != nil {
 		return

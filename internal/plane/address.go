@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"slices"
+	"strings"
 
 	"github.com/collage/collage/connection"
 )
@@ -63,12 +65,27 @@ func (p *Peer) Addr() string {
 	return p.control.conn.Description().String()
 }
 
+// ParseTold parses an address that another node has told of, without the options that only a newer release knows.
+func ParseTold(address string) (connection.Description, error) {
+	const mostOptions = 32
+	d, err := connection.Parse(address)
+	base, query, _ := strings.Cut(address, "?")
+	if err == nil || query == "" || strings.Count(query, "&") >= mostOptions {
+		return d, err
+	}
+	options := slices.DeleteFunc(strings.Split(query, "&"), func(option string) bool {
+		_, err := connection.Parse(base + "?" + option)
+		return err != nil
+	})
+	return connection.Parse(base + "?" + strings.Join(options, "&"))
+}
+
 // Resolve replaces the wildcards in addresses that p has told of with p's host.
 // Where that is this host too, they stay for the next node to replace.
 func (p *Peer) Resolve(addresses []string) []string {
 	list := make([]string, len(addresses))
 	for i, a := range addresses {
-		if d, err := connection.Parse(a); err == nil && isWildcard(d) && p.host != "" {
+		if d, err := ParseTold(a); err == nil && isWildcard(d) && p.host != "" {
 			d.Host = p.host
 			a = d.String()
 		}

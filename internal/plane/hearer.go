@@ -6,7 +6,6 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/collage/collage/connection"
 	"github.com/collage/collage/internal/poll"
 	"github.com/collage/collage/internal/wire"
 )
@@ -48,7 +47,7 @@ func (p *Peer) findHearers() {
 	for _, c := range p.node.channels {
 		mine := c.group.Description()
 		if slices.ContainsFunc(p.hello.Addresses, func(address string) bool {
-			d, err := connection.Parse(address)
+			d, err := ParseTold(address)
 			return err == nil && IsGroup(d) && d.Host == mine.Host && d.Port == mine.Port
 		}) {
 			p.hearers = append(p.hearers, &hearer{channel: c, peer: p})

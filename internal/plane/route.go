@@ -22,7 +22,7 @@ func compareRoutes(a, b connection.Description) int {
 func routes(addresses []string) []connection.Description {
 	var list []connection.Description
 	for _, address := range addresses {
-		if d, err := connection.Parse(address); err == nil && !IsGroup(d) {
+		if d, err := ParseTold(address); err == nil && !IsGroup(d) {
 			if hasHost(d) && d.Host != "" {
 				d.Interface = "" // the name of one on the other host
 			}
