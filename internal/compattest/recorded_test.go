@@ -142,3 +142,33 @@ func TestRecordedReplica(t *testing.T) {
 		fails(r, "end", object.ErrGone, func() (any, error) { return object.Fetch(r.ctx, r.node, ref.At(2), &scene{}) })
 	})
 }
+
+// A journal is an object.Packer.
+type journal struct{ Text, unpacked string }
+
+func (j *journal) Pack() ([]byte, error) {
+	pack := j.unpacked
+	j.Text, j.unpacked = j.Text+pack, ""
+	return []byte(pack), nil
+}
+
+func (j *journal) Unpack(pack []byte) error {
+	j.Text += string(pack)
+	return nil
+}
+
+func TestRecordedPacker(t *testing.T) {
+	replayed(t, "packer.txt", func(t *testing.T, r *replay) {
+		var mine, yours journal
+		m, err := object.Register(r.node, &mine, object.Name("mine"))
+		check(t, err)
+		r.play("subscribe")
+		mine.unpacked = "ab"
+		during(r, "commit", func() (object.Version, error) { return m.Commit(r.ctx) })
+		replica := during(r, "map", func() (*object.Replica, error) {
+			return object.Map(r.ctx, r.node, object.Named("yours"), &yours)
+		})
+		during(r, "sync", func() (object.Version, error) { return replica.Sync(r.ctx, 2) })
+		equal(t, yours.Text, "abcd")
+	})
+}
