@@ -3,6 +3,7 @@ package rsp
 import (
 	"bytes"
 	"encoding/hex"
+	"errors"
 	"io"
 	"math/rand/v2"
 	"os"
@@ -134,7 +135,7 @@ func TestRecordedDatagrams(t *testing.T) {
 			}
 			data := make([]byte, 16)
 			n, _ := e.Stream.Read(p.now, data)
-			if _, err := e.Stream.Read(p.now, data[n:]); string(data[:n]) != "abcdefg" || err != io.EOF {
+			if _, err := e.Stream.Read(p.now, data[n:]); string(data[:n]) != "abcdefg" || !errors.Is(err, io.EOF) {
 				t.Errorf("the stream has %q, and ends with %v", data[:n], err)
 			}
 			if dropped := p.Stats(p.now).Dropped; dropped != 0 {
