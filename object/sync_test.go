@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -97,6 +98,15 @@ func (w *world) edit(rng *rand.Rand) {
 	}
 }
 
+// equal keeps the bodies from reflection, which is slow under the race detector.
+func (w *world) equal(other world) bool {
+	rest := *w
+	rest.Bodies = nil
+	bodies := other.Bodies
+	other.Bodies = nil
+	return slices.Equal(w.Bodies, bodies) && reflect.DeepEqual(rest, other)
+}
+
 func newWorld() *world {
 	return &world{Names: map[string][]int16{}, Bodies: make([]struct{ X, Y, Z float32 }, 1)}
 }
@@ -125,7 +135,7 @@ func TestEveryReplicaSeesEveryVersionOnceAndInOrder(t *testing.T) {
 					for want.Tick < int(r.Version())-1 {
 						want.edit(rng)
 					}
-					if !reflect.DeepEqual(&got, want) {
+					if !got.equal(*want) {
 						return fmt.Errorf("version %d differs from the master's", r.Version())
 					}
 					if r.Version() == last {

@@ -11,6 +11,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/collage/collage/internal/buffer"
+	"github.com/collage/collage/internal/race"
 )
 
 // These are the examples of doc/encoding.md.
@@ -61,7 +62,7 @@ func TestLargeSlices(t *testing.T) {
 }
 
 func editLarge[T comparable](t *testing.T, size int, mark T) {
-	if raceEnabled {
+	if race.Enabled {
 		size = 1e6
 	}
 	unit := int(unsafe.Sizeof(mark))
@@ -139,7 +140,7 @@ type frame struct {
 }
 
 func TestSmallStructsAllocateNothing(t *testing.T) {
-	if raceEnabled {
+	if race.Enabled {
 		t.Skip("the race detector makes pools drop their contents")
 	}
 	value, replica := frame{Title: "wall", Extra: make([]byte, 300)}, frame{}

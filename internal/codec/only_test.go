@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/collage/collage/internal/buffer"
+	"github.com/collage/collage/internal/race"
 )
 
 func (m master) tryOnly(parts ...Part) ([]byte, error) {
@@ -168,7 +169,7 @@ func (g generator) part(v reflect.Value) (Part, func(reflect.Value) reflect.Valu
 }
 
 func TestReplicasFollowPartialCommits(t *testing.T) {
-	for seed := range uint64(600) {
+	for seed := range race.Seeds(600) {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) { followParts(t, generator{rand.New(rand.NewPCG(seed, 1))}) })
 	}
 }

@@ -15,6 +15,8 @@ import (
 
 	"github.com/google/uuid"
 	"github.com/vmihailenco/msgpack/v5"
+
+	"github.com/collage/collage/internal/race"
 )
 
 type tree struct {
@@ -269,7 +271,7 @@ func readable(t *testing.T, data []byte) {
 }
 
 func TestReplicasEqualTheMaster(t *testing.T) {
-	for seed := range uint64(600) {
+	for seed := range race.Seeds(600) {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) { followEdits(t, generator{rand.New(rand.NewPCG(seed, 0))}) })
 	}
 }

@@ -18,6 +18,7 @@ import (
 
 	"github.com/collage/collage/co"
 	"github.com/collage/collage/internal/proctest"
+	"github.com/collage/collage/internal/race"
 )
 
 const (
@@ -53,7 +54,7 @@ func newRig(t *testing.T) *rig {
 	switch {
 	case runtime.GOOS != "linux":
 		t.Skip("the memory cap is Linux's")
-	case raceEnabled:
+	case race.Enabled:
 		t.Skip("the race detector needs more memory than the cap allows")
 	case strings.HasPrefix(t.Name(), "TestLong") && os.Getenv("CO_TEST_LONG") == "":
 		t.Skip("it takes some seconds: set CO_TEST_LONG=1")

@@ -7,11 +7,13 @@ import (
 	"math/rand/v2"
 	"testing"
 	"time"
+
+	"github.com/collage/collage/internal/race"
 )
 
 var (
 	firstSeed = flag.Uint64("seed", 1, "the first seed of TestRandomSchedules")
-	seeds     = flag.Uint64("seeds", 300, "how many seeds TestRandomSchedules tries")
+	seeds     = flag.Uint64("seeds", race.Seeds(300), "how many seeds TestRandomSchedules tries")
 )
 
 func pick[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }

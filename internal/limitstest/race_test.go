@@ -1,5 +1,0 @@
-//go:build race
-
-package limitstest
-
-const raceEnabled = true

@@ -1,0 +1,6 @@
+//go:build !race
+
+package race
+
+// Enabled is whether the detector is on.
+const Enabled = false
