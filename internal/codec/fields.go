@@ -105,6 +105,9 @@ func (c compiler) structure(p *Plan) error {
 	if err != nil {
 		return err
 	}
+	if len(fields) == 0 && hidesData(p.typ) {
+		return refuse("%v has no exported field, so nothing of it would be sent; export some, or "+skipHint, p.typ)
+	}
 	resolveNames(fields)
 	p.byName = make(map[string]int, len(fields))
 	plain := len(fields) > 0
@@ -123,6 +126,20 @@ func (c compiler) structure(p *Plan) error {
 	}
 	p.fields, p.plain = fields, plain
 	return nil
+}
+
+// hidesData reports whether a struct has unexported fields other than locks and those that a tag leaves out.
+func hidesData(t reflect.Type) bool {
+	if t.PkgPath() == "sync" {
+		return false
+	}
+	for f := range t.Fields() {
+		tag, _ := tagOf(f)
+		if f.Name != "_" && tag.name != "-" && f.Type.Size() > 0 && (f.Type.Kind() != reflect.Struct || hidesData(f.Type)) {
+			return true
+		}
+	}
+	return false
 }
 
 // lookup finds a field, or returns -1. Fields mostly come in order, so it looks from next on first.
