@@ -73,7 +73,7 @@ func (s Stats) metrics() string {
 
 	groups := map[string]GroupStats{}
 	for _, g := range s.Groups {
-		groups[label("group", g.Address)] = g
+		groups[label("group", g.Addr)] = g
 	}
 	writeMetrics(&b, groupMetrics, groups)
 	return b.String()

@@ -18,7 +18,7 @@ func TestMetricsKeepAnyText(t *testing.T) {
 		s := Stats{
 			Name: text, Labels: map[string]string{text + "\xfe": text, text + "\xfd": text},
 			Peers:  []PeerStats{{ID: ID{1}, Name: text}, {ID: ID{2}, Name: text}},
-			Groups: []GroupStats{{Address: text}},
+			Groups: []GroupStats{{Addr: text}},
 		}
 		parser := expfmt.NewTextParser(model.LegacyValidation)
 		families, err := parser.TextToMetricFamilies(strings.NewReader(s.metrics()))

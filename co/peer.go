@@ -23,7 +23,7 @@ func (p *Peer) ID() ID { return p.plane.ID() }
 // Name is the other node's Config.Name.
 func (p *Peer) Name() string { return p.plane.Name() }
 
-// String quotes the name, as the library's errors do.
+// String has the form node "name", as in the library's errors.
 func (p *Peer) String() string { return p.plane.String() }
 
 // Addr is the other end of the link, and so shows its transport.

@@ -35,8 +35,8 @@ type PeerStats struct {
 
 // GroupStats is the state of a multicast group in Config.Listen.
 type GroupStats struct {
-	Address string
-	Peers   int // that are known to hear the group; the others get unicast
+	Addr  string
+	Peers int // that are known to hear the group; the others get unicast
 	multicast.Stats
 }
 

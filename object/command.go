@@ -35,6 +35,7 @@ func (c Command[Req, Res]) at(id ID, slot uint64) (co.Command[Req, Res], string)
 }
 
 // Handle sets the command's handler on one instance, until that is closed. A nil handler removes it.
+// It runs on a goroutine of its own, so one that uses the object's value needs [co.OnQueue] or a lock.
 func (c Command[Req, Res]) Handle(
 	on Instance, h func(ctx context.Context, from *co.Peer, req Req) (Res, error), opts ...co.HandleOption,
 ) {
@@ -53,6 +54,7 @@ func (c Command[Req, Res]) Handle(
 }
 
 // Call runs the command on a replica's master, and waits for its result.
+// If the master is closed or lost, the error is ErrMasterGone.
 func (c Command[Req, Res]) Call(ctx context.Context, from *Replica, req Req) (res Res, err error) {
 	if err = errors.Join(directory.CheckName(c.name), from.usable()); err == nil {
 		cmd, _ := c.at(from.entry.ID, masterSlot)

@@ -10,9 +10,11 @@
 //	version, err := replica.Sync(ctx, object.Next)
 //
 // The value stays the application's. It is read only inside Register and Commit, and written
-// only inside Map and Sync, on the caller's goroutine, so it needs no lock.
+// only inside Map and Sync, on the caller's goroutine, so it needs no lock if that goroutine is the
+// only one to use it. Command handlers run on others, unless they are given [co.OnQueue].
 //
 // Values are structs, arrays, slices, maps, pointers, time.Time, UUIDs and binary marshalers,
-// with msgpack tags. A commit sends what differs from the version before. Fields that a replica
-// lacks are skipped, so old and new builds mix, and mapping into a *any needs no type at all.
+// with msgpack tags. Only exported fields travel. A commit sends what differs from the version
+// before. Fields that a replica lacks are skipped, so old and new builds mix, and mapping into
+// a *any needs no type at all.
 package object

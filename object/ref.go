@@ -22,7 +22,8 @@ const (
 	Head Version = 0
 	// First is the version that Register makes.
 	First Version = 1
-	// Next makes Sync move on by one version.
+	// Next makes Sync move on by one version, and wait for it. A replica that is slower than
+	// its master falls ever further behind that way; Head catches up.
 	Next Version = math.MaxUint64 - 0
 	// Newest makes Sync ask the master for its newest version, and wait for that.
 	Newest Version = math.MaxUint64 - 1

@@ -133,7 +133,7 @@ func (d *Directory) locate(ctx context.Context, keys []Key) ([]place, error) {
 		}
 		if !warnAt.IsZero() && !now.Before(warnAt) {
 			warnAt = time.Time{}
-			d.node.Log().Warn("still waiting for a master", "name", keys[s.firstMissing(false)].String())
+			d.node.Log().Warn("still waiting for a master", "name", keys[s.firstMissing(false)].Name, "peers", len(d.peers(nil)))
 		}
 		if wanted {
 			alarm.Reset(next.Sub(now))
@@ -144,13 +144,21 @@ func (d *Directory) locate(ctx context.Context, keys []Key) ([]place, error) {
 		err := d.node.Wait(ctx, s.ready, &lookups)
 		d.mu.Lock()
 		if err != nil && s.missing > 0 {
-			return nil, fmt.Errorf("%v %w: %w", keys[s.firstMissing(false)], fault.ErrNotFound, err)
+			return nil, fmt.Errorf("%v %w%s: %w", keys[s.firstMissing(false)], fault.ErrNotFound, d.isolation(), err)
 		}
 	}
 	if d.closed {
 		return nil, plane.ErrClosed
 	}
 	return s.places, nil
+}
+
+// isolation tells a forgotten Join from a wrong name.
+func (d *Directory) isolation() string {
+	if len(d.peers(nil)) > 0 {
+		return ""
+	}
+	return " (this node has no peers; see Config.Join)"
 }
 
 func (s *search) firstMissing(idOnly bool) int {

@@ -142,7 +142,7 @@ func (d *doctor) checkAdvertised(ctx context.Context, n *co.Node, m *member) {
 // checkHearers reads what a node knows of its groups, which takes no multicast from here.
 func (d *doctor) checkHearers(m *member) {
 	for _, g := range m.Stats.Groups {
-		group, _ := connection.Parse(g.Address)
+		group, _ := connection.Parse(g.Addr)
 		listing := 0
 		for _, other := range d.members {
 			if other.lists(group) && slices.ContainsFunc(m.Stats.Peers, func(p co.PeerStats) bool { return p.ID == other.Stats.ID }) {

@@ -163,15 +163,15 @@ func (s *Snapshot) addNode(a, before answer) {
 
 	groups := map[string]co.GroupStats{}
 	for _, g := range before.Stats.Groups {
-		groups[g.Address] = g
+		groups[g.Addr] = g
 	}
 	for _, g := range a.Stats.Groups {
-		was := groups[g.Address]
+		was := groups[g.Addr]
 		if g.BytesSent == was.BytesSent && g.Window == 0 {
 			g.Slowest = "" // nobody is behind a node that sends nothing
 		}
 		s.Groups = append(s.Groups, Group{
-			Node: n.Name, Address: g.Address, Evictions: g.Evictions, Slowest: g.Slowest,
+			Node: n.Name, Address: g.Addr, Evictions: g.Evictions, Slowest: g.Slowest,
 			Sent: rate(g.BytesSent, was.BytesSent, over), Received: rate(g.BytesReceived, was.BytesReceived, over),
 			Repairs: rate(g.RepairsSent, was.RepairsSent, over), Asked: rate(g.RepairsAsked, was.RepairsAsked, over),
 		})

@@ -65,7 +65,7 @@ func TestVerdicts(t *testing.T) {
 }
 
 func node(id byte, name string, uptime time.Duration, sent uint64) answer {
-	g := co.GroupStats{Address: "rsp://group"}
+	g := co.GroupStats{Addr: "rsp://group"}
 	g.RepairsSent = sent / 100
 	return answer{Member: cli.Member{Stats: co.Stats{ID: co.ID{id}, Name: name, Uptime: uptime, Groups: []co.GroupStats{g}, Peers: []co.PeerStats{
 		{ID: co.ID{99}, BytesSent: sent}, {ID: co.ID{98}, BytesSent: 7 * sent, Labels: map[string]string{cli.ToolLabel: "top"}},
