@@ -85,8 +85,10 @@ func TestCloseGivesUpOnAFrozenPeer(t *testing.T) {
 	for _, key := range []string{"", secret} {
 		p := proxied(t, co.Config{PeerTimeout: short, Secret: key}, co.Config{PeerTimeout: time.Hour, Secret: key})
 		payload := noise(16 << 20)
-		p.proxy.Freeze()
+		// The link stays alive however long Send takes, and is too slow to take much of the payload.
+		p.proxy.Throttle(1 << 20)
 		must(t, echo.Send(bounded(t), payload, p.toServer))
+		p.proxy.Freeze()
 		must(t, receive(t, background(p.client.Close)))
 	}
 }

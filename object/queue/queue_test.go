@@ -206,7 +206,7 @@ func TestLargeItems(t *testing.T) {
 			r.is(failure(c.Pop(r.ctx)), co.ErrTooLarge)
 			c = must(queue.Map[[]byte](r.ctx, r.home, m.Ref()))
 		}
-		item, err := c.Pop(r.ctx)
+		item, err := c.Next(r.ctx) // a refused item may still be on its way back, which Pop calls empty
 		r.is(err, nil)
 		r.equal(bytes.Equal(item.Value, want), true)
 		item.Done()
