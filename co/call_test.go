@@ -141,7 +141,14 @@ func TestCancellationReachesTheHandler(t *testing.T) {
 
 	// The caller gives up while its request is still on the way.
 	p.proxy.Throttle(8 << 20)
-	wantError(t, receive(t, goCall(within(t, 100*time.Millisecond), p.toServer, 2<<20)), context.DeadlineExceeded)
+	ctx, cancel = context.WithCancel(bounded(t))
+	before := p.proxy.Up()
+	done = goCall(ctx, p.toServer, 2<<20)
+	for poll := time.Tick(time.Millisecond); p.proxy.Up()-before < 64<<10 && ctx.Err() == nil; {
+		<-poll
+	}
+	cancel()
+	wantError(t, receive(t, done), context.Canceled)
 	receive(t, ended)
 	wantEcho(t, p.toServer)
 }
