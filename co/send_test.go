@@ -12,6 +12,7 @@ import (
 
 	"github.com/collage/collage/co"
 	"github.com/collage/collage/co/cotest"
+	"github.com/collage/collage/internal/waittest"
 )
 
 // sendMixed sends notes on both sides of the size at which they change connection.
@@ -29,8 +30,18 @@ func fill(t *testing.T, to *co.Peer, size int) int {
 	t.Helper()
 	padding := noise(size)
 	for i := range 1000 {
-		if err := note.Send(within(t, 200*time.Millisecond), numbered{i, padding}, to); err != nil {
-			wantError(t, err, context.DeadlineExceeded, `"note"`)
+		ctx, cancel := context.WithCancel(bounded(t))
+		ctx, waiting := waittest.Watch(ctx)
+		sent := background(func() error { return note.Send(ctx, numbered{i, padding}, to) })
+		var err error
+		select {
+		case err = <-sent:
+		case <-waiting: // the time counts from here, as a busy machine may be slow to begin
+			time.AfterFunc(200*time.Millisecond, cancel)
+			err = receive(t, sent)
+		}
+		if cancel(); err != nil {
+			wantError(t, err, context.Canceled, `"note"`)
 			return i
 		}
 	}
