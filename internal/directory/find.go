@@ -133,7 +133,7 @@ func (d *Directory) locate(ctx context.Context, keys []Key) ([]place, error) {
 		}
 		if !warnAt.IsZero() && !now.Before(warnAt) {
 			warnAt = time.Time{}
-			d.node.Log().Warn("still waiting for a master", "name", keys[s.firstMissing(false)].Name, "peers", len(d.peers(nil)))
+			d.node.Log().Warn("still waiting for a master", "name", keys[s.firstMissing(false)].String(), "peers", len(d.peers(nil)))
 		}
 		if wanted {
 			alarm.Reset(next.Sub(now))
