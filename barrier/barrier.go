@@ -10,9 +10,10 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/collage/collage/co"
-	"github.com/collage/collage/internal/directory"
-	"github.com/collage/collage/internal/plane"
-	"github.com/collage/collage/internal/poll"
+	"github.com/collage/collage/internal/node"
+	"github.com/collage/collage/internal/service/directory"
+	"github.com/collage/collage/internal/transport/poll"
+	"github.com/collage/collage/internal/wait"
 	"github.com/collage/collage/object"
 )
 
@@ -22,8 +23,8 @@ type Barrier struct {
 	entry   directory.Entry
 	number  uint64 // among the node's participants
 	line    line
-	tracker *plane.Peer // the node at the line's other end
-	master  bool        // it is the value that New returns
+	tracker *node.Peer // the node at the line's other end
+	master  bool       // it is the value that New returns
 	ready   chan struct{}
 	pace    poll.Pace
 
@@ -48,7 +49,7 @@ func New(n *co.Node, height int, opts ...Option) (*Barrier, error) {
 	}
 	var b *Barrier
 	if err == nil {
-		b, err = serviceOf(plane.NodeOf(n)).create(height, cfg)
+		b, err = serviceOf(node.Of(n)).create(height, cfg)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("new barrier %q: %w", cfg.name, err)
@@ -87,7 +88,7 @@ func Map(ctx context.Context, n *co.Node, ref object.Ref, opts ...MapOption) (*B
 	key := directory.Key{ID: ref.ID, Name: ref.Name}
 	var gone error // why the last master that had the name was of no use
 	for {
-		b, err := serviceOf(plane.NodeOf(n)).open(ctx, key, ref.Version)
+		b, err := serviceOf(node.Of(n)).open(ctx, key, ref.Version)
 		if err == nil {
 			return b, nil
 		}
@@ -190,7 +191,7 @@ func (b *Barrier) ended(err error) {
 		b.service.unpublish(b.entry) // a master may outlive its tracker, and the name is free then
 	}
 	b.notify()
-	poll.Signal(b.ready)
+	wait.Signal(b.ready)
 }
 
 // Ref names the barrier at this participant's version.
@@ -207,7 +208,7 @@ func (b *Barrier) Close() error {
 	repeated := b.closed
 	b.closed = true
 	b.notify()
-	poll.Signal(b.ready)
+	wait.Signal(b.ready)
 	b.mu.Unlock()
 	if repeated {
 		return nil

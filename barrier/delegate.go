@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"github.com/collage/collage/co"
-	"github.com/collage/collage/internal/directory"
-	"github.com/collage/collage/internal/plane"
-	"github.com/collage/collage/internal/tracker"
-	"github.com/collage/collage/internal/wire"
+	"github.com/collage/collage/internal/encoding/wire"
+	"github.com/collage/collage/internal/node"
+	"github.com/collage/collage/internal/service/barrier/tracker"
+	"github.com/collage/collage/internal/service/directory"
 	"github.com/collage/collage/object"
 )
 
@@ -20,7 +20,7 @@ const redialPause = 100 * time.Millisecond
 // A place is a tracker on another node than its master's. The master's node keeps the name and id,
 // so the barrier is found from wherever its master is, and refers each join to the place.
 type place struct {
-	peer   *plane.Peer
+	peer   *node.Peer
 	handle uint64
 }
 
@@ -125,7 +125,7 @@ func (s *service) follow(ctx context.Context, entry directory.Entry, to *referra
 		return s.join(ctx, directory.Found{Entry: entry, Peer: p}, v)
 	}
 	err = fmt.Errorf("reach its tracker, node %v: %w", to.node, err)
-	if plane.Hopeless(err) || errors.Is(err, plane.ErrClosed) {
+	if node.Hopeless(err) || errors.Is(err, node.ErrClosed) {
 		return nil, err
 	}
 	select {

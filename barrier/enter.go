@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/collage/collage/co"
-	"github.com/collage/collage/internal/poll"
-	"github.com/collage/collage/internal/tracker"
+	"github.com/collage/collage/internal/service/barrier/tracker"
+	"github.com/collage/collage/internal/wait"
 	"github.com/collage/collage/object"
 )
 
@@ -96,7 +96,7 @@ func (b *Barrier) released(r *tracker.Round) {
 		// Without the monotonic reading, so that the master's Time equals the others'.
 		b.round = Round{object.Version(r.Version), r.Number, time.Unix(0, r.Time.UnixNano()), r.Entered, slices.Clone(r.Dropped)}
 		b.values = r.Values
-		poll.Signal(b.ready)
+		wait.Signal(b.ready)
 	}
 }
 
@@ -105,6 +105,6 @@ func (b *Barrier) refused(r tracker.Refusal) {
 	defer b.mu.Unlock()
 	if r.Ticket == b.ticket {
 		b.refusal = r
-		poll.Signal(b.ready)
+		wait.Signal(b.ready)
 	}
 }

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/collage/collage/co"
-	"github.com/collage/collage/internal/plane"
-	"github.com/collage/collage/internal/wire"
+	"github.com/collage/collage/internal/encoding/wire"
+	"github.com/collage/collage/internal/node"
 )
 
 // Ping returns once the master has handled all that b has sent, or is gone.
@@ -19,10 +19,10 @@ func Ping(ctx context.Context, b *Barrier) {
 
 // Without runs f, whose new nodes are those of a program that does not import this package.
 func Without(f func()) {
-	plane.Provide(wire.Barriers, nil)
-	defer plane.Provide(wire.Barriers, newService)
+	node.Provide(wire.Barriers, nil)
+	defer node.Provide(wire.Barriers, newService)
 	f()
 }
 
 // SetStuckAfter shortens the wait before n logs a stuck round. It comes before n's first barrier.
-func SetStuckAfter(n *co.Node, d time.Duration) { serviceOf(plane.NodeOf(n)).stuckAfter = d }
+func SetStuckAfter(n *co.Node, d time.Duration) { serviceOf(node.Of(n)).stuckAfter = d }

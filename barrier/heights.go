@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/collage/collage/internal/tracker"
+	"github.com/collage/collage/internal/service/barrier/tracker"
 	"github.com/collage/collage/object"
 )
 

@@ -12,8 +12,8 @@ import (
 	"github.com/collage/collage/barrier"
 	"github.com/collage/collage/co"
 	"github.com/collage/collage/co/cotest"
-	"github.com/collage/collage/internal/nettrap"
-	"github.com/collage/collage/internal/waittest"
+	"github.com/collage/collage/internal/testutil/nettrap"
+	"github.com/collage/collage/internal/testutil/waittest"
 	"github.com/collage/collage/object"
 )
 

@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/collage/collage/co"
-	"github.com/collage/collage/internal/directory"
-	"github.com/collage/collage/internal/plane"
-	"github.com/collage/collage/internal/tracker"
+	"github.com/collage/collage/internal/node"
+	"github.com/collage/collage/internal/service/barrier/tracker"
+	"github.com/collage/collage/internal/service/directory"
 	"github.com/collage/collage/object"
 )
 
@@ -38,7 +38,7 @@ type ear interface {
 type host struct {
 	service *service
 	entry   directory.Entry
-	master  *plane.Peer
+	master  *node.Peer
 	grace   time.Duration
 
 	mu         sync.Mutex

@@ -6,10 +6,10 @@ import (
 	"time"
 
 	"github.com/collage/collage/co"
-	"github.com/collage/collage/internal/directory"
 	"github.com/collage/collage/internal/fault"
-	"github.com/collage/collage/internal/plane"
-	"github.com/collage/collage/internal/tracker"
+	"github.com/collage/collage/internal/node"
+	"github.com/collage/collage/internal/service/barrier/tracker"
+	"github.com/collage/collage/internal/service/directory"
 )
 
 // These match with errors.Is, also across the wire.
@@ -32,7 +32,7 @@ type MapOption interface{ mapOption() }
 type config struct {
 	name    string
 	grace   time.Duration
-	tracker *plane.Peer // nil for the master's node
+	tracker *node.Peer // nil for the master's node
 }
 
 type optionFunc func(*config) error
@@ -67,7 +67,7 @@ func TrackOn(p *co.Peer) Option {
 		if p == nil {
 			return errors.New("TrackOn needs a peer, and got nil")
 		}
-		c.tracker = plane.PeerOf(p)
+		c.tracker = node.PeerOf(p)
 		return nil
 	})
 }

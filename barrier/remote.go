@@ -5,10 +5,10 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/collage/collage/internal/encoding/wire"
 	"github.com/collage/collage/internal/fault"
-	"github.com/collage/collage/internal/plane"
-	"github.com/collage/collage/internal/tracker"
-	"github.com/collage/collage/internal/wire"
+	"github.com/collage/collage/internal/node"
+	"github.com/collage/collage/internal/service/barrier/tracker"
 	"github.com/collage/collage/object"
 )
 
@@ -39,7 +39,7 @@ const (
 
 // An address is a participant's number, and the node at the other end of its messages.
 type address struct {
-	peer   *plane.Peer
+	peer   *node.Peer
 	number uint64
 }
 
@@ -127,12 +127,12 @@ func appendRound(f wire.Fields, r *tracker.Round) wire.Fields {
 // cross each link once. A copy for each participant could overflow the link's queue.
 type batch struct {
 	round tracker.Round
-	to    map[*plane.Peer][]uint64
+	to    map[*node.Peer][]uint64
 }
 
 func (b *batch) add(to address, r *tracker.Round) {
 	if b.to == nil {
-		b.to = map[*plane.Peer][]uint64{}
+		b.to = map[*node.Peer][]uint64{}
 	}
 	b.round, b.to[to.peer] = *r, append(b.to[to.peer], to.number)
 }

@@ -6,8 +6,8 @@ import (
 
 	"github.com/collage/collage/co"
 	"github.com/collage/collage/internal/fault"
-	"github.com/collage/collage/internal/plane"
-	"github.com/collage/collage/internal/tracker"
+	"github.com/collage/collage/internal/node"
+	"github.com/collage/collage/internal/service/barrier/tracker"
 	"github.com/collage/collage/object"
 )
 
@@ -20,7 +20,7 @@ type seat struct {
 	tracker.Participant
 }
 
-func (h *host) newSeat(at *plane.Peer, e ear, master bool) *seat {
+func (h *host) newSeat(at *node.Peer, e ear, master bool) *seat {
 	s := &seat{host: h, ear: e, master: master}
 	s.Participant = tracker.Participant{Node: at.ID(), Name: at.Name(), Seat: s}
 	return s

@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"github.com/collage/collage/co"
-	"github.com/collage/collage/internal/directory"
-	"github.com/collage/collage/internal/plane"
-	"github.com/collage/collage/internal/tracker"
-	"github.com/collage/collage/internal/wire"
+	"github.com/collage/collage/internal/encoding/wire"
+	"github.com/collage/collage/internal/node"
+	"github.com/collage/collage/internal/service/barrier/tracker"
+	"github.com/collage/collage/internal/service/directory"
 	"github.com/collage/collage/object"
 )
 
@@ -20,7 +20,7 @@ const maxSeats = 1 << 20
 
 // A service is the trackers and participants on one node. Nothing is called with its lock held.
 type service struct {
-	node       *plane.Node
+	node       *node.Node
 	stuckAfter time.Duration
 
 	mu           sync.Mutex
@@ -32,25 +32,25 @@ type service struct {
 	lastNumber   uint64
 }
 
-func init() { plane.Provide(wire.Barriers, newService) }
+func init() { node.Provide(wire.Barriers, newService) }
 
-func newService(n *plane.Node) plane.Service {
+func newService(n *node.Node) node.Service {
 	return &service{
-		node: n, stuckAfter: plane.WarnAfter,
+		node: n, stuckAfter: node.WarnAfter,
 		hosts: map[uint64]*host{}, seats: map[address]*seat{}, participants: map[uint64]*Barrier{}, delegated: map[uint64]place{},
 	}
 }
 
-func serviceOf(n *plane.Node) *service { return n.Service(wire.Barriers).(*service) }
+func serviceOf(n *node.Node) *service { return n.Service(wire.Barriers).(*service) }
 
-func (s *service) newHost(entry directory.Entry, master *plane.Peer, height int, grace time.Duration) (*host, error) {
+func (s *service) newHost(entry directory.Entry, master *node.Peer, height int, grace time.Duration) (*host, error) {
 	h := &host{service: s, entry: entry, master: master, grace: grace, height: height, seats: map[*seat]struct{}{}}
 	h.graceAlarm.ring, h.stuckAlarm.ring = h.ring, h.reportStuck
 	h.tracker = tracker.New(height, grace, h)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closed {
-		return nil, plane.ErrClosed
+		return nil, node.ErrClosed
 	}
 	s.hosts[entry.Handle] = h
 	return h, nil
@@ -67,7 +67,7 @@ func (s *service) newParticipant(at directory.Found, master bool) (*Barrier, err
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closed {
-		return nil, plane.ErrClosed
+		return nil, node.ErrClosed
 	}
 	if to, ok := s.delegated[at.Handle]; ok && at.Peer == s.node.Self() {
 		at.Peer, at.Handle = to.peer, to.handle
@@ -108,8 +108,8 @@ func (s *service) participantAt(at address) *Barrier {
 	return nil
 }
 
-// Receive implements plane.Service.
-func (s *service) Receive(from *plane.Peer, m plane.Message) error {
+// Receive implements node.Service.
+func (s *service) Receive(from *node.Peer, m node.Message) error {
 	if m.Kind < kindJoin || m.Kind > kindReferred {
 		return nil // of a newer release
 	}
@@ -174,8 +174,8 @@ func (s *service) admit(at address, h *host, master bool) (*seat, error) {
 
 func lost(cause error) error { return fmt.Errorf("%w: %w", object.ErrMasterGone, cause) }
 
-// PeerGone implements plane.Service.
-func (s *service) PeerGone(p *plane.Peer) {
+// PeerGone implements node.Service.
+func (s *service) PeerGone(p *node.Peer) {
 	var seats []*seat
 	var orphans []*Barrier
 	s.mu.Lock()
@@ -205,7 +205,7 @@ func (s *service) PeerGone(p *plane.Peer) {
 	}
 }
 
-// Close implements plane.Service.
+// Close implements node.Service.
 func (s *service) Close() {
 	s.mu.Lock()
 	s.closed = true
@@ -216,7 +216,7 @@ func (s *service) Close() {
 	// a member's leaving can break a round: the others hear the true cause.
 	for _, p := range participants {
 		p.mu.Lock()
-		p.end = plane.ErrClosed
+		p.end = node.ErrClosed
 		p.mu.Unlock()
 	}
 	for _, p := range participants {

@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"github.com/collage/collage/co"
-	"github.com/collage/collage/internal/plane"
-	"github.com/collage/collage/internal/tracker"
-	"github.com/collage/collage/internal/wire"
+	"github.com/collage/collage/internal/encoding/wire"
+	"github.com/collage/collage/internal/node"
+	"github.com/collage/collage/internal/service/barrier/tracker"
 	"github.com/collage/collage/object"
 )
 
@@ -95,7 +95,7 @@ func (b *Barrier) status(ctx context.Context) (Status, error) {
 	var failure error
 	done := false
 	go func() {
-		status, err := statusCommand.Call(ctx, plane.PublicPeer(b.tracker).(*co.Peer), handle)
+		status, err := statusCommand.Call(ctx, (*co.Peer)(b.tracker.Handle()), handle)
 		b.mu.Lock()
 		defer b.mu.Unlock()
 		answer, failure, done = status, err, true
@@ -115,20 +115,20 @@ func (b *Barrier) status(ctx context.Context) (Status, error) {
 // List gives the status of each barrier that n tracks, by name and then by ID, without taking part.
 // One with [TrackOn] is listed on its tracker's node, not on its master's.
 func List(ctx context.Context, n *co.Node) ([]Status, error) {
-	return serviceOf(plane.NodeOf(n)).list(ctx)
+	return serviceOf(node.Of(n)).list(ctx)
 }
 
 // ListPeer is List for another node. One whose program does not import this package has no barriers.
 func ListPeer(ctx context.Context, p *co.Peer) ([]Status, error) {
-	if p != nil && !plane.PeerOf(p).Has(wire.Barriers) {
+	if p != nil && !node.PeerOf(p).Has(wire.Barriers) {
 		return nil, nil
 	}
 	return listCommand.Call(ctx, p, struct{}{})
 }
 
-// NodeStarted implements plane.Starter.
+// NodeStarted implements node.Starter.
 func (s *service) NodeStarted() {
-	n := plane.PublicNode(s.node).(*co.Node)
+	n := (*co.Node)(s.node.Handle())
 	listCommand.Handle(n, func(ctx context.Context, _ *co.Peer, _ struct{}) ([]Status, error) { return s.list(ctx) })
 	statusCommand.Handle(n, func(_ context.Context, _ *co.Peer, handle uint64) (Status, error) { return s.status(handle) })
 }
@@ -138,7 +138,7 @@ func (s *service) list(ctx context.Context) ([]Status, error) {
 	closed, handles := s.closed, slices.Collect(maps.Keys(s.hosts))
 	s.mu.Unlock()
 	if err := ctx.Err(); closed {
-		return nil, fmt.Errorf("list barriers: %w", plane.ErrClosed)
+		return nil, fmt.Errorf("list barriers: %w", node.ErrClosed)
 	} else if err != nil {
 		return nil, fmt.Errorf("list barriers: %w", err)
 	}

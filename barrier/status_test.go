@@ -10,7 +10,7 @@ import (
 	"github.com/collage/collage/barrier"
 	"github.com/collage/collage/co"
 	"github.com/collage/collage/co/cotest"
-	"github.com/collage/collage/internal/testlog"
+	"github.com/collage/collage/internal/testutil/testlog"
 	"github.com/collage/collage/object"
 )
 

@@ -13,7 +13,7 @@ import (
 
 	"github.com/collage/collage/bench/internal/harness"
 	"github.com/collage/collage/connection"
-	"github.com/collage/collage/internal/udp"
+	"github.com/collage/collage/internal/transport/udp"
 )
 
 const (

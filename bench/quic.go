@@ -9,8 +9,8 @@ import (
 
 	"github.com/collage/collage/bench/internal/harness"
 	"github.com/collage/collage/connection"
-	"github.com/collage/collage/internal/quic"
-	"github.com/collage/collage/internal/secure"
+	"github.com/collage/collage/internal/transport/quic"
+	"github.com/collage/collage/internal/transport/secure"
 )
 
 const (

@@ -10,9 +10,9 @@ import (
 
 	"github.com/collage/collage/bench/internal/harness"
 	"github.com/collage/collage/co/coproc"
-	"github.com/collage/collage/internal/device"
-	"github.com/collage/collage/internal/device/cuda"
-	"github.com/collage/collage/internal/device/opencl"
+	"github.com/collage/collage/internal/gpu/device"
+	"github.com/collage/collage/internal/gpu/device/cuda"
+	"github.com/collage/collage/internal/gpu/device/opencl"
 	"github.com/collage/collage/object/blob"
 )
 

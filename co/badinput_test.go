@@ -14,8 +14,8 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/collage/collage/co"
-	"github.com/collage/collage/internal/testlog"
-	"github.com/collage/collage/internal/wire"
+	"github.com/collage/collage/internal/encoding/wire"
+	"github.com/collage/collage/internal/testutil/testlog"
 )
 
 // wantRefusal checks that Start fails by itself, and does not retry until its context ends.

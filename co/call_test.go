@@ -9,7 +9,7 @@ import (
 
 	"github.com/collage/collage/co"
 	"github.com/collage/collage/internal/fault"
-	"github.com/collage/collage/internal/testlog"
+	"github.com/collage/collage/internal/testutil/testlog"
 )
 
 func TestHandlerErrorsCrossTheWire(t *testing.T) {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"time"
+
+	"github.com/collage/collage/internal/node"
 )
 
 // A Clock compares a peer's wall clock with this node's.
@@ -22,9 +24,9 @@ func (c Clock) Now() time.Time { return time.Now().Round(0).Add(c.Offset) }
 // trips. After that it neither waits nor sends, so ask again for each frame: a step of this
 // node's wall clock shows at once, and one of the peer's within two heartbeats.
 func (p *Peer) Clock(ctx context.Context) (Clock, error) {
-	offset, roundTrip, err := p.plane.Clock(ctx)
+	offset, roundTrip, err := node.PeerOf(p).Clock(ctx)
 	if err != nil {
-		return Clock{}, fmt.Errorf("clock of %v: %w", p.plane, err)
+		return Clock{}, fmt.Errorf("clock of %v: %w", node.PeerOf(p), err)
 	}
 	return Clock{Offset: offset, RoundTrip: roundTrip}, nil
 }

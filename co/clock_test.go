@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/collage/collage/co"
-	"github.com/collage/collage/internal/wire"
+	"github.com/collage/collage/internal/encoding/wire"
 )
 
 func wantOffset(t *testing.T, p *co.Peer, want time.Duration) {

@@ -8,13 +8,13 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/collage/collage/internal/buffer"
-	"github.com/collage/collage/internal/codec"
-	"github.com/collage/collage/internal/command"
-	"github.com/collage/collage/internal/directory"
+	"github.com/collage/collage/internal/encoding/buffer"
+	"github.com/collage/collage/internal/encoding/codec"
 	"github.com/collage/collage/internal/fault"
-	"github.com/collage/collage/internal/plane"
-	"github.com/collage/collage/internal/poll"
+	"github.com/collage/collage/internal/node"
+	"github.com/collage/collage/internal/service/command"
+	"github.com/collage/collage/internal/service/directory"
+	"github.com/collage/collage/internal/transport/poll"
 )
 
 // A HandleOption changes how a command is handled. See [OnQueue].
@@ -55,13 +55,13 @@ func (c Command[Req, Res]) Handle(
 		panic("co: Handle on a Command that NewCommand did not make")
 	}
 	if h == nil {
-		command.Of(n.plane).Handle(c.name, nil)
+		command.Of(node.Of(n)).Handle(c.name, nil)
 		return
 	}
 	if c.err != nil {
-		n.plane.Log().Error("command cannot be handled", "command", c.name, "error", c.err)
+		node.Of(n).Log().Error("command cannot be handled", "command", c.name, "error", c.err)
 	}
-	handler := func(ctx context.Context, from *plane.Peer, request buffer.Slice, result *buffer.Buffer) error {
+	handler := func(ctx context.Context, from *node.Peer, request buffer.Slice, result *buffer.Buffer) error {
 		var req Req
 		err := c.err
 		if err == nil {
@@ -77,7 +77,7 @@ func (c Command[Req, Res]) Handle(
 		}
 		return c.result.Encode(result, unsafe.Pointer(&res))
 	}
-	command.Of(n.plane).Handle(c.name, command.With(handler, opts))
+	command.Of(node.Of(n)).Handle(c.name, command.With(handler, opts))
 }
 
 // Call runs the command on a peer and waits for its result. The handler's error comes back
@@ -89,7 +89,7 @@ func (c Command[Req, Res]) Call(ctx context.Context, to *Peer, req Req) (Res, er
 		return res, err
 	}
 	defer request.Release()
-	result, err := command.Of(to.plane.Node()).Call(ctx, to.plane, c.name, request, &c.pace)
+	result, err := command.Of(node.PeerOf(to).Node()).Call(ctx, node.PeerOf(to), c.name, request, &c.pace)
 	if err == nil {
 		err = c.result.Decode(result.Data, unsafe.Pointer(&res))
 		result.Release()
@@ -101,7 +101,7 @@ func (c Command[Req, Res]) Call(ctx context.Context, to *Peer, req Req) (Res, er
 		remote := &RemoteError{Peer: to.ID(), Message: failure.Cause.Message}
 		err = &fault.Error{Message: remote.Message, Matches: append(failure.Cause.Matches, remote)}
 	}
-	return res, fmt.Errorf("call %q on %v: %w", c.name, to.plane, err)
+	return res, fmt.Errorf("call %q on %v: %w", c.name, node.PeerOf(to), err)
 }
 
 // Send queues the command for each of the peers, and does not wait for it to be handled.
@@ -114,9 +114,9 @@ func (c Command[Req, Res]) Send(ctx context.Context, req Req, to ...*Peer) error
 		return err
 	}
 	defer request.Release()
-	peers := make([]*plane.Peer, len(to))
+	peers := make([]*node.Peer, len(to))
 	for i, p := range to {
-		if peers[i] = p.plane; p.plane.Node() != peers[0].Node() {
+		if peers[i] = node.PeerOf(p); node.PeerOf(p).Node() != peers[0].Node() {
 			return fmt.Errorf("send %q: the peers belong to different nodes", c.name)
 		}
 	}

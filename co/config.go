@@ -11,10 +11,11 @@ import (
 	"time"
 
 	"github.com/collage/collage/connection"
-	"github.com/collage/collage/internal/plane"
-	"github.com/collage/collage/internal/poll"
-	"github.com/collage/collage/internal/secure"
-	"github.com/collage/collage/internal/wire"
+	"github.com/collage/collage/internal/encoding/wire"
+	"github.com/collage/collage/internal/node"
+	"github.com/collage/collage/internal/transport/address"
+	"github.com/collage/collage/internal/transport/poll"
+	"github.com/collage/collage/internal/transport/secure"
 )
 
 // Config sets a node up. The zero value is a node on a free loopback port.
@@ -65,7 +66,7 @@ type Limits struct {
 }
 
 // resolve checks c, reporting all that is wrong at once, and fills in the defaults.
-func (c Config) resolve() (plane.Config, error) {
+func (c Config) resolve() (node.Config, error) {
 	var errs []error
 	for _, e := range c.environment {
 		errs = append(errs, e.err)
@@ -87,7 +88,7 @@ func (c Config) resolve() (plane.Config, error) {
 		return cmp.Or(v, usual)
 	}
 	logger := cmp.Or(c.Logger, slog.Default())
-	r := plane.Config{
+	r := node.Config{
 		Name:        cmp.Or(c.Name, defaultName()),
 		Listen:      parse("Listen", c.Listen),
 		Join:        parse("Join", c.Join),
@@ -96,7 +97,7 @@ func (c Config) resolve() (plane.Config, error) {
 		PeerTimeout: time.Duration(positive("PeerTimeout", int64(c.PeerTimeout), int64(5*time.Second))),
 		Spin:        cmp.Or(c.Spin, poll.DefaultSpin),
 		Logger:      logger,
-		Limits: plane.Limits{
+		Limits: node.Limits{
 			Message: positive("Limits.Message", c.Limits.Message, 4<<30),
 			Queue:   positive("Limits.Queue", c.Limits.Queue, 64<<20),
 			Backlog: positive("Limits.Backlog", c.Limits.Backlog, 256<<20),
@@ -117,7 +118,7 @@ func (c Config) resolve() (plane.Config, error) {
 
 // checkDialable catches at once what would otherwise be tried for ever.
 func checkDialable(d connection.Description) error {
-	if plane.IsGroup(d) {
+	if address.IsGroup(d) {
 		return fmt.Errorf("cannot connect to %v: a multicast group goes in Listen, on each node", d)
 	}
 	if d.Transport != "" && d.Path == "" && d.Port == 0 {

@@ -13,7 +13,7 @@ import (
 
 	"github.com/collage/collage/co"
 	"github.com/collage/collage/co/cotest"
-	"github.com/collage/collage/internal/nettrap"
+	"github.com/collage/collage/internal/testutil/nettrap"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/collage/collage/co"
-	"github.com/collage/collage/internal/testlog"
+	"github.com/collage/collage/internal/testutil/testlog"
 )
 
 // sendAndLeave has new nodes each send two notes, numbered on from first, and then leave together.

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/collage/collage/co"
-	"github.com/collage/collage/internal/nettrap"
-	"github.com/collage/collage/internal/testlog"
+	"github.com/collage/collage/internal/testutil/nettrap"
+	"github.com/collage/collage/internal/testutil/testlog"
 )
 
 func TestLossEndsCallsOnBothSides(t *testing.T) {

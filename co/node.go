@@ -7,22 +7,15 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/collage/collage/connection"
-	"github.com/collage/collage/internal/directory"
-	"github.com/collage/collage/internal/plane"
+	"github.com/collage/collage/internal/node"
+	"github.com/collage/collage/internal/service/directory"
 )
 
 // An ID names a node. It is new with each Start.
 type ID = uuid.UUID
 
 // A Node is this process's member of a cluster. It is safe for concurrent use.
-type Node struct{ plane *plane.Node }
-
-func init() {
-	plane.NodeOf = func(n any) *plane.Node { return n.(*Node).plane }
-	plane.PublicNode = func(n *plane.Node) any { return &Node{n} }
-	plane.PublicPeer = func(p *plane.Peer) any { return peerFor(p) }
-	plane.PeerOf = func(p any) *plane.Peer { return p.(*Peer).plane }
-}
+type Node node.Handle
 
 // Start listens and, if cfg has addresses to join, waits until one has answered.
 // The context bounds the start only.
@@ -31,24 +24,24 @@ func Start(ctx context.Context, cfg Config) (*Node, error) {
 	if err != nil {
 		return nil, fmt.Errorf("start node: %w", err)
 	}
-	n, err := plane.Start(ctx, resolved, func(n *plane.Node) { (&Node{n}).serveStats() })
+	n, err := node.Start(ctx, resolved, func(n *node.Node) { (*Node)(n.Handle()).serveStats() })
 	if err != nil {
 		return nil, fmt.Errorf("start node %q: %w", resolved.Name, err)
 	}
-	return &Node{n}, nil
+	return (*Node)(n.Handle()), nil
 }
 
 // ID is what peers know this node by.
-func (n *Node) ID() ID { return n.plane.ID() }
+func (n *Node) ID() ID { return node.Of(n).ID() }
 
 // Name is Config.Name, or its default.
-func (n *Node) Name() string { return n.plane.Config().Name }
+func (n *Node) Name() string { return node.Of(n).Config().Name }
 
 // Addr is the node's first unicast address, ready for another node's Join.
-func (n *Node) Addr() string { return n.plane.Addr() }
+func (n *Node) Addr() string { return node.Of(n).Addr() }
 
 // Addrs lists all of the node's unicast addresses.
-func (n *Node) Addrs() []string { return n.plane.Addrs() }
+func (n *Node) Addrs() []string { return node.Of(n).Addrs() }
 
 // Listen accepts peers at one more address, and returns it with the port that was bound.
 // Links that exist keep their transport.
@@ -57,7 +50,7 @@ func (n *Node) Listen(ctx context.Context, address string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return n.plane.Listen(ctx, d)
+	return node.Of(n).Listen(ctx, d)
 }
 
 // Unlisten stops accepting peers at one of Addrs. The links that were made there stay.
@@ -66,7 +59,7 @@ func (n *Node) Unlisten(address string) error {
 	if err != nil {
 		return err
 	}
-	return n.plane.Unlisten(d)
+	return node.Of(n).Unlisten(d)
 }
 
 // Connect returns the node that listens at address. If the two are connected already,
@@ -82,7 +75,7 @@ func (n *Node) Connect(ctx context.Context, address string) (*Peer, error) {
 	if err != nil {
 		return nil, err
 	}
-	p, err := n.plane.Connect(ctx, d)
+	p, err := node.Of(n).Connect(ctx, d)
 	if err != nil {
 		return nil, err
 	}
@@ -94,10 +87,10 @@ func (n *Node) ConnectID(ctx context.Context, id ID) (*Peer, error) {
 	if id == n.ID() || id == uuid.Nil {
 		return nil, fmt.Errorf("connect to node %v: that is not another node's id", id)
 	}
-	if p := n.plane.Peer(id); p != nil {
+	if p := node.Of(n).Peer(id); p != nil {
 		return peerFor(p), nil
 	}
-	found, err := directory.Of(n.plane).Find(ctx, directory.Key{ID: id})
+	found, err := directory.Of(node.Of(n)).Find(ctx, directory.Key{ID: id})
 	if err != nil {
 		return nil, fmt.Errorf("connect to node: %w", err)
 	}
@@ -110,7 +103,7 @@ func (n *Node) ConnectID(ctx context.Context, id ID) (*Peer, error) {
 // Peers lists the connected nodes, in the order that they joined.
 func (n *Node) Peers() []*Peer {
 	var list []*Peer
-	for _, p := range n.plane.Peers() {
+	for _, p := range node.Of(n).Peers() {
 		list = append(list, peerFor(p))
 	}
 	return list
@@ -119,6 +112,6 @@ func (n *Node) Peers() []*Peer {
 // Close delivers what was sent, for at most PeerTimeout, and then says goodbye.
 // It closes the node's objects and barriers.
 func (n *Node) Close() error {
-	n.plane.Close()
+	node.Of(n).Close()
 	return nil
 }

@@ -17,8 +17,8 @@ import (
 	"github.com/collage/collage/co"
 	"github.com/collage/collage/co/cotest"
 	"github.com/collage/collage/internal/fault"
-	"github.com/collage/collage/internal/nettrap"
-	"github.com/collage/collage/internal/testlog"
+	"github.com/collage/collage/internal/testutil/nettrap"
+	"github.com/collage/collage/internal/testutil/testlog"
 )
 
 func addressFor(t *testing.T, transport string) string {

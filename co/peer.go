@@ -7,35 +7,39 @@ import (
 	"maps"
 	"sync/atomic"
 
-	"github.com/collage/collage/internal/plane"
+	"github.com/collage/collage/internal/node"
 )
 
 // A Peer is another node, for as long as the link to it lasts. It is safe for concurrent use.
-type Peer struct{ plane *plane.Peer }
+type Peer node.PeerHandle
 
-func peerFor(p *plane.Peer) *Peer {
-	return p.Public(func(p *plane.Peer) any { return &Peer{p} }).(*Peer)
-}
+func peerFor(p *node.Peer) *Peer { return (*Peer)(p.Handle()) }
 
 // ID is the other node's.
-func (p *Peer) ID() ID { return p.plane.ID() }
+func (p *Peer) ID() ID { return node.PeerOf(p).ID() }
 
 // Name is the other node's Config.Name.
-func (p *Peer) Name() string { return p.plane.Name() }
+func (p *Peer) Name() string { return node.PeerOf(p).Name() }
 
 // String has the form node "name", as in the library's errors.
-func (p *Peer) String() string { return p.plane.String() }
+func (p *Peer) String() string { return node.PeerOf(p).String() }
 
 // Addr is the other end of the link, and so shows its transport.
-func (p *Peer) Addr() string { return p.plane.Addr() }
+func (p *Peer) Addr() string { return node.PeerOf(p).Addr() }
 
 // Labels is a copy of the other node's Config.Labels.
-func (p *Peer) Labels() map[string]string { return maps.Clone(p.plane.Labels()) }
+func (p *Peer) Labels() map[string]string { return maps.Clone(node.PeerOf(p).Labels()) }
+
+// Done is closed when the link has ended.
+func (p *Peer) Done() <-chan struct{} { return node.PeerOf(p).Ended() }
+
+// Err says why the link has ended or is being closed, and is nil while it is up. It matches ErrPeerLost.
+func (p *Peer) Err() error { return node.PeerOf(p).Err() }
 
 // Close delivers what was sent to the peer, for at most PeerTimeout, and ends the link.
 // Both sides get a Left event. A side that has the other in its Join connects again.
 func (p *Peer) Close() error {
-	p.plane.Close()
+	node.PeerOf(p).Close()
 	return nil
 }
 
@@ -76,14 +80,14 @@ func (k EventKind) String() string {
 // is not told of peers that came and went meanwhile.
 func (n *Node) Events(ctx context.Context) iter.Seq[Event] {
 	// Watching starts here, so that nothing is missed before the loop does.
-	var unused atomic.Pointer[plane.Watcher]
-	first := n.plane.Watch()
+	var unused atomic.Pointer[node.Watcher]
+	first := node.Of(n).Watch()
 	unused.Store(first)
 	disarm := context.AfterFunc(ctx, first.Stop)
 	return func(yield func(Event) bool) {
 		w := unused.Swap(nil)
 		if disarm(); w == nil {
-			w = n.plane.Watch()
+			w = node.Of(n).Watch()
 		}
 		defer w.Stop()
 		for {
@@ -95,7 +99,7 @@ func (n *Node) Events(ctx context.Context) iter.Seq[Event] {
 	}
 }
 
-func eventFor(e plane.Event) Event {
+func eventFor(e node.Event) Event {
 	kind := Joined
 	if e.Err != nil {
 		kind = Lost

@@ -3,7 +3,8 @@ package co
 import (
 	"context"
 
-	"github.com/collage/collage/internal/command"
+	"github.com/collage/collage/internal/node"
+	"github.com/collage/collage/internal/service/command"
 )
 
 // A CommandQueue holds commands until the application runs them on a goroutine of its choice,
@@ -14,7 +15,7 @@ import (
 type CommandQueue struct{ queue *command.Queue }
 
 // NewCommandQueue returns a queue for handlers on n. When n closes, what is in it is dropped.
-func NewCommandQueue(n *Node) *CommandQueue { return &CommandQueue{command.NewQueue(n.plane)} }
+func NewCommandQueue(n *Node) *CommandQueue { return &CommandQueue{command.NewQueue(node.Of(n))} }
 
 // OnQueue makes a handler run only inside q's Run. With a nil q it runs as usual.
 //

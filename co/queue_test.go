@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/collage/collage/co"
-	"github.com/collage/collage/internal/command"
-	"github.com/collage/collage/internal/testlog"
+	"github.com/collage/collage/internal/service/command"
+	"github.com/collage/collage/internal/testutil/testlog"
 	"github.com/collage/collage/object"
 )
 

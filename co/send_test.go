@@ -12,7 +12,7 @@ import (
 
 	"github.com/collage/collage/co"
 	"github.com/collage/collage/co/cotest"
-	"github.com/collage/collage/internal/waittest"
+	"github.com/collage/collage/internal/testutil/waittest"
 )
 
 // sendMixed sends notes on both sides of the size at which they change connection.

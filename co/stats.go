@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/collage/collage/internal/node"
 	"github.com/collage/collage/multicast"
 )
 
@@ -42,15 +43,15 @@ type GroupStats struct {
 
 // Stats returns the node's counters. It sends nothing.
 func (n *Node) Stats() Stats {
-	self := peerFor(n.plane.Self())
-	s := Stats{ID: n.ID(), Name: self.Name(), Labels: self.Labels(), Addrs: n.Addrs(), Uptime: time.Since(n.plane.Started())}
-	s.Joined, s.Left, s.Lost = n.plane.Turnover()
+	self := peerFor(node.Of(n).Self())
+	s := Stats{ID: n.ID(), Name: self.Name(), Labels: self.Labels(), Addrs: n.Addrs(), Uptime: time.Since(node.Of(n).Started())}
+	s.Joined, s.Left, s.Lost = node.Of(n).Turnover()
 	for _, p := range n.Peers() {
-		ps := PeerStats{ID: p.ID(), Name: p.Name(), Labels: p.Labels(), Addr: p.Addr(), RoundTrip: p.plane.RoundTrip()}
-		ps.BytesSent, ps.BytesReceived, ps.BytesQueued = p.plane.Traffic()
+		ps := PeerStats{ID: p.ID(), Name: p.Name(), Labels: p.Labels(), Addr: p.Addr(), RoundTrip: node.PeerOf(p).RoundTrip()}
+		ps.BytesSent, ps.BytesReceived, ps.BytesQueued = node.PeerOf(p).Traffic()
 		s.Peers = append(s.Peers, ps)
 	}
-	for _, g := range n.plane.Groups() {
+	for _, g := range node.Of(n).Groups() {
 		s.Groups = append(s.Groups, GroupStats{g.Address, g.Peers, multicast.Stats(g.Stats)})
 	}
 	return s

@@ -5,7 +5,8 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/collage/collage/internal/command"
+	"github.com/collage/collage/internal/node"
+	"github.com/collage/collage/internal/service/command"
 )
 
 // A Token is the turn to send to a node. Each node has one, and lends it to one holder at a time.
@@ -16,9 +17,9 @@ type Token struct{ release func() }
 // A call that fails has left the line, and holds nothing. A holder that asks again waits for itself.
 // Past 1,024 places in the line for one node, the peer answers ErrOverloaded.
 func (p *Peer) AcquireToken(ctx context.Context) (*Token, error) {
-	release, err := command.Of(p.plane.Node()).Acquire(ctx, p.plane)
+	release, err := command.Of(node.PeerOf(p).Node()).Acquire(ctx, node.PeerOf(p))
 	if err != nil {
-		return nil, fmt.Errorf("acquire the send token of %v: %w", p.plane, err)
+		return nil, fmt.Errorf("acquire the send token of %v: %w", node.PeerOf(p), err)
 	}
 	return &Token{sync.OnceFunc(release)}, nil
 }

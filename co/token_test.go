@@ -11,9 +11,9 @@ import (
 
 	"github.com/collage/collage/co"
 	"github.com/collage/collage/co/cotest"
-	"github.com/collage/collage/internal/conntest"
-	"github.com/collage/collage/internal/testlog"
-	"github.com/collage/collage/internal/waittest"
+	"github.com/collage/collage/internal/testutil/conntest"
+	"github.com/collage/collage/internal/testutil/testlog"
+	"github.com/collage/collage/internal/testutil/waittest"
 )
 
 type grant struct {

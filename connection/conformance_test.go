@@ -12,7 +12,7 @@ import (
 	"golang.org/x/net/nettest"
 
 	"github.com/collage/collage/connection"
-	"github.com/collage/collage/internal/conntest"
+	"github.com/collage/collage/internal/testutil/conntest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

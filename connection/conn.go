@@ -4,7 +4,7 @@ import (
 	"net"
 	"sync/atomic"
 
-	"github.com/collage/collage/internal/poll"
+	"github.com/collage/collage/internal/transport/poll"
 )
 
 // conn is the Connection of the built-in transports, and the top of every TLS session.

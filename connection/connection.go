@@ -16,7 +16,7 @@ import (
 	"log/slog"
 	"net"
 
-	"github.com/collage/collage/internal/secure"
+	"github.com/collage/collage/internal/transport/secure"
 )
 
 // A Connection is a reliable, ordered byte stream. Close may be repeated, and wakes

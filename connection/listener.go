@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/collage/collage/internal/poll"
+	"github.com/collage/collage/internal/transport/poll"
 )
 
 // backlog is the most connections that wait for Accept outside the kernel.

@@ -3,7 +3,8 @@ package connection
 import (
 	"slices"
 
-	"github.com/collage/collage/internal/poll"
+	"github.com/collage/collage/internal/transport/poll"
+	"github.com/collage/collage/internal/wait"
 )
 
 // readAhead is the most that a Set holds of one connection.
@@ -58,7 +59,7 @@ func (m *member) Ended(err error) {
 func (m *member) enqueue() {
 	if !m.queued && (len(m.last) > 0 || !m.leaving && (m.unseen || m.size > m.lent || m.err != nil)) {
 		m.set.turns.push(m)
-		poll.Signal(m.set.ready)
+		wait.Signal(m.set.ready)
 	}
 }
 

@@ -12,8 +12,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/collage/collage/internal/quic"
-	"github.com/collage/collage/internal/secure"
+	"github.com/collage/collage/internal/transport/quic"
+	"github.com/collage/collage/internal/transport/secure"
 )
 
 type quicTransport struct{}

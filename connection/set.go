@@ -9,7 +9,8 @@ import (
 	"strconv"
 	"sync"
 
-	"github.com/collage/collage/internal/poll"
+	"github.com/collage/collage/internal/transport/poll"
+	"github.com/collage/collage/internal/wait"
 )
 
 // EventKind tells what happened to a connection of a Set.
@@ -146,7 +147,7 @@ func (s *Set) AddListener(l Listener) error {
 			return
 		}
 		s.failures = append(s.failures, fmt.Errorf("connection set: listener on %s: %w", l.Description(), err))
-		poll.Signal(s.ready)
+		wait.Signal(s.ready)
 	})
 	return nil
 }
@@ -244,7 +245,7 @@ func (s *Set) next() (Event, error) {
 	}
 	// Under the lock, or the end of a member that Close has closed could pass for news.
 	if s.life.Err() != nil {
-		poll.Signal(s.ready) // for any other waiter
+		wait.Signal(s.ready) // for any other waiter
 		return Event{}, context.Cause(s.life)
 	}
 	if len(s.failures) > 0 {
@@ -273,7 +274,7 @@ func (s *Set) Close() error {
 	listeners := s.listeners
 	s.listeners = nil
 	s.mu.Unlock()
-	poll.Signal(s.ready)
+	wait.Signal(s.ready)
 	for l := range listeners {
 		_ = l.Close()
 	}

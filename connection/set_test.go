@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/collage/collage/connection"
-	"github.com/collage/collage/internal/conntest"
-	"github.com/collage/collage/internal/poll"
+	"github.com/collage/collage/internal/testutil/conntest"
+	"github.com/collage/collage/internal/transport/poll"
 )
 
 func newSet(t *testing.T) *connection.Set {

@@ -8,8 +8,8 @@ import (
 	"net/netip"
 	"syscall"
 
-	"github.com/collage/collage/internal/poll"
-	"github.com/collage/collage/internal/secure"
+	"github.com/collage/collage/internal/transport/poll"
+	"github.com/collage/collage/internal/transport/secure"
 )
 
 type tcpTransport struct{}

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"testing"
 
-	"github.com/collage/collage/internal/secure"
+	"github.com/collage/collage/internal/transport/secure"
 )
 
 // The check runs on what a name resolved to, before the socket connects or binds.

@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/collage/collage/internal/secure"
+	"github.com/collage/collage/internal/transport/secure"
 )
 
 const (

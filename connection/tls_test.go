@@ -14,9 +14,9 @@ import (
 	"time"
 
 	"github.com/collage/collage/connection"
-	"github.com/collage/collage/internal/conntest"
-	"github.com/collage/collage/internal/secure"
-	"github.com/collage/collage/internal/testlog"
+	"github.com/collage/collage/internal/testutil/conntest"
+	"github.com/collage/collage/internal/testutil/testlog"
+	"github.com/collage/collage/internal/transport/secure"
 )
 
 func logged(cfg connection.Config) (connection.Config, *testlog.Log) {

@@ -19,9 +19,9 @@ import (
 	"golang.org/x/net/nettest"
 
 	"github.com/collage/collage/connection"
-	"github.com/collage/collage/internal/conntest"
-	"github.com/collage/collage/internal/poll"
-	"github.com/collage/collage/internal/secure"
+	"github.com/collage/collage/internal/testutil/conntest"
+	"github.com/collage/collage/internal/transport/poll"
+	"github.com/collage/collage/internal/transport/secure"
 )
 
 // mock is a third party's transport. Whatever the address, it stays in this process.

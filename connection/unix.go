@@ -11,7 +11,7 @@ import (
 	"runtime"
 	"syscall"
 
-	"github.com/collage/collage/internal/poll"
+	"github.com/collage/collage/internal/transport/poll"
 )
 
 const maxSocketPath = len(syscall.RawSockaddrUnix{}.Path) - 1

@@ -14,7 +14,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/collage/collage/connection"
-	"github.com/collage/collage/internal/testlog"
+	"github.com/collage/collage/internal/testutil/testlog"
 	"github.com/collage/collage/multicast"
 )
 

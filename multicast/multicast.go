@@ -21,7 +21,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/collage/collage/connection"
-	"github.com/collage/collage/internal/group"
+	"github.com/collage/collage/internal/transport/group"
 )
 
 // Group is one member of a reliable multicast group. It is a connection.Listener, and is

@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/collage/collage/connection"
-	"github.com/collage/collage/internal/conntest"
-	"github.com/collage/collage/internal/udp"
+	"github.com/collage/collage/internal/testutil/conntest"
+	"github.com/collage/collage/internal/transport/udp"
 	"github.com/collage/collage/multicast"
 )
 

@@ -9,9 +9,9 @@ import (
 	"testing"
 
 	"github.com/collage/collage/connection"
-	"github.com/collage/collage/internal/netlabtest"
-	"github.com/collage/collage/internal/secure"
-	"github.com/collage/collage/internal/testlog"
+	"github.com/collage/collage/internal/testutil/netlabtest"
+	"github.com/collage/collage/internal/testutil/testlog"
+	"github.com/collage/collage/internal/transport/secure"
 	"github.com/collage/collage/multicast"
 )
 

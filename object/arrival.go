@@ -4,13 +4,13 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/collage/collage/internal/encoding/wire"
 	"github.com/collage/collage/internal/fault"
-	"github.com/collage/collage/internal/plane"
-	"github.com/collage/collage/internal/poll"
-	"github.com/collage/collage/internal/wire"
+	"github.com/collage/collage/internal/node"
+	"github.com/collage/collage/internal/wait"
 )
 
-func (s *service) onChange(from *plane.Peer, feed uint64, r *wire.Reader, m plane.Message) {
+func (s *service) onChange(from *node.Peer, feed uint64, r *wire.Reader, m node.Message) {
 	v := Version(r.Uint())
 	s.mu.Lock()
 	followers := s.link(from).followers[feed]
@@ -62,11 +62,11 @@ func (r *Replica) fallBehind(err error) {
 }
 
 func (r *Replica) wake() {
-	poll.Signal(r.ready)
+	wait.Signal(r.ready)
 	r.showChanged()
 }
 
-func (r *Replica) receive(subscription uint64, fields *wire.Reader, m plane.Message) {
+func (r *Replica) receive(subscription uint64, fields *wire.Reader, m node.Message) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	number := fields.Uint()
@@ -94,7 +94,7 @@ func (r *Replica) receive(subscription uint64, fields *wire.Reader, m plane.Mess
 }
 
 // onSnapshot starts the backlog. Without data, the version is the one that the master was told is here.
-func (r *Replica) onSnapshot(v Version, data []byte, m plane.Message) {
+func (r *Replica) onSnapshot(v Version, data []byte, m node.Message) {
 	s := r.offered
 	r.offered = step{}
 	switch {
@@ -102,7 +102,7 @@ func (r *Replica) onSnapshot(v Version, data []byte, m plane.Message) {
 		s.data.Release()
 		s.data = m.Keep(data)
 		// Other threads of this process may map it next. A small one costs no more to send again.
-		if len(data) > plane.Small && r.selected == nil && !r.config.latest && r.peer != r.service.node.Self() {
+		if len(data) > node.Small && r.selected == nil && !r.config.latest && r.peer != r.service.node.Self() {
 			r.service.cache.put(cached{r.entry.ID, r.peer, v, s.data})
 		}
 	case s.version != v:

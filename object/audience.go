@@ -4,13 +4,13 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/collage/collage/internal/buffer"
-	"github.com/collage/collage/internal/plane"
+	"github.com/collage/collage/internal/encoding/buffer"
+	"github.com/collage/collage/internal/node"
 )
 
 // An audience is a master's subscribers on one node and one feed, which share each message.
 type audience struct {
-	peer        *plane.Peer
+	peer        *node.Peer
 	feed        uint64
 	selection   []string
 	subscribers []*subscriber

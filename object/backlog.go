@@ -1,6 +1,6 @@
 package object
 
-import "github.com/collage/collage/internal/buffer"
+import "github.com/collage/collage/internal/encoding/buffer"
 
 // A step is what takes a replica to a version.
 type step struct {

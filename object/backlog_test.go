@@ -4,7 +4,7 @@ import (
 	"math/rand/v2"
 	"testing"
 
-	"github.com/collage/collage/internal/buffer"
+	"github.com/collage/collage/internal/encoding/buffer"
 )
 
 func TestBacklogOrdersAnyArrival(t *testing.T) {

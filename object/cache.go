@@ -4,8 +4,8 @@ import (
 	"container/list"
 	"sync"
 
-	"github.com/collage/collage/internal/buffer"
-	"github.com/collage/collage/internal/plane"
+	"github.com/collage/collage/internal/encoding/buffer"
+	"github.com/collage/collage/internal/node"
 )
 
 // A cache holds one snapshot of each of the objects last preloaded or mapped. A Map offers the
@@ -21,7 +21,7 @@ type cache struct {
 
 type cached struct {
 	id      ID
-	from    *plane.Peer
+	from    *node.Peer
 	version Version
 	data    buffer.Slice
 }
@@ -70,7 +70,7 @@ func (c *cache) remove(element *list.Element) {
 }
 
 // forget drops what came from a peer, or everything for nil.
-func (c *cache) forget(from *plane.Peer) {
+func (c *cache) forget(from *node.Peer) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, element := range c.entries {

@@ -8,9 +8,9 @@ import (
 	"sync"
 
 	"github.com/collage/collage/co"
-	"github.com/collage/collage/internal/command"
-	"github.com/collage/collage/internal/directory"
-	"github.com/collage/collage/internal/plane"
+	"github.com/collage/collage/internal/node"
+	"github.com/collage/collage/internal/service/command"
+	"github.com/collage/collage/internal/service/directory"
 )
 
 // An Instance is a *Master or a *Replica.
@@ -50,7 +50,7 @@ func (c Command[Req, Res]) Handle(
 		box.names = map[string]struct{}{}
 	}
 	box.names[name] = struct{}{}
-	cmd.Handle(plane.PublicNode(box.node).(*co.Node), h, opts...)
+	cmd.Handle((*co.Node)(box.node.Handle()), h, opts...)
 }
 
 // Call runs the command on a replica's master, and waits for its result.
@@ -115,7 +115,7 @@ func (m *Master) slots() (slots map[uint64][]*co.Peer, open bool) {
 
 // A mailbox is the commands that an instance handles.
 type mailbox struct {
-	node *plane.Node
+	node *node.Node
 	slot uint64
 
 	mu     sync.Mutex

@@ -3,7 +3,7 @@ package object
 import (
 	"fmt"
 
-	"github.com/collage/collage/internal/codec"
+	"github.com/collage/collage/internal/encoding/codec"
 )
 
 // A Group is many named values of any types under one version. It is Collage's ObjectMap.

@@ -11,7 +11,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/collage/collage/co"
-	"github.com/collage/collage/internal/nettrap"
+	"github.com/collage/collage/internal/testutil/nettrap"
 	"github.com/collage/collage/object"
 )
 

@@ -3,7 +3,7 @@ package object
 import (
 	"fmt"
 
-	"github.com/collage/collage/internal/buffer"
+	"github.com/collage/collage/internal/encoding/buffer"
 )
 
 // maxFrameVersions bounds what KeepFrames keeps when the frame number stands still.

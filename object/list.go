@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/collage/collage/co"
-	"github.com/collage/collage/internal/plane"
-	"github.com/collage/collage/internal/wire"
+	"github.com/collage/collage/internal/encoding/wire"
+	"github.com/collage/collage/internal/node"
 )
 
 // An Info describes a master.
@@ -43,26 +43,26 @@ var (
 // List describes the objects that are registered on n, by name and then by ID.
 // It asks the replicas' nodes how far they are, which takes half a second if one is frozen.
 func List(ctx context.Context, n *co.Node) ([]Info, error) {
-	return serviceOf(plane.NodeOf(n)).list(ctx)
+	return serviceOf(node.Of(n)).list(ctx)
 }
 
 // ListPeer is List for another node. One whose program does not import this package has no objects.
 func ListPeer(ctx context.Context, p *co.Peer) ([]Info, error) {
-	if !plane.PeerOf(p).Has(wire.Objects) {
+	if !node.PeerOf(p).Has(wire.Objects) {
 		return nil, nil
 	}
 	return listCommand.Call(ctx, p, struct{}{})
 }
 
-// NodeStarted implements plane.Starter.
+// NodeStarted implements node.Starter.
 func (s *service) NodeStarted() {
-	n := plane.PublicNode(s.node).(*co.Node)
+	n := (*co.Node)(s.node.Handle())
 	listCommand.Handle(n, func(ctx context.Context, _ *co.Peer, _ struct{}) ([]Info, error) { return s.list(ctx) })
 	versionsCommand.Handle(n, func(_ context.Context, from *co.Peer, _ struct{}) (map[uint64]Version, error) {
 		versions := map[uint64]Version{}
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if l := s.links[plane.PeerOf(from)]; l != nil {
+		if l := s.links[node.PeerOf(from)]; l != nil {
 			for number, r := range l.replicas {
 				versions[number] = r.Version()
 			}
@@ -74,7 +74,7 @@ func (s *service) NodeStarted() {
 func (s *service) list(ctx context.Context) ([]Info, error) {
 	s.mu.Lock()
 	closed, masters := s.closed, slices.Collect(maps.Values(s.masters))
-	var peers []*plane.Peer
+	var peers []*node.Peer
 	for p, l := range s.links {
 		if len(l.subscribers) > 0 {
 			peers = append(peers, p)
@@ -84,7 +84,7 @@ func (s *service) list(ctx context.Context) ([]Info, error) {
 
 	versions := replicaVersions(ctx, peers)
 	if err := ctx.Err(); closed {
-		return nil, fmt.Errorf("list objects: %w", plane.ErrClosed)
+		return nil, fmt.Errorf("list objects: %w", node.ErrClosed)
 	} else if err != nil {
 		return nil, fmt.Errorf("list objects: %w", err)
 	}
@@ -99,12 +99,12 @@ func (s *service) list(ctx context.Context) ([]Info, error) {
 }
 
 // replicaVersions asks on demand, so that a Sync need not report to its master.
-func replicaVersions(ctx context.Context, peers []*plane.Peer) map[*plane.Peer]map[uint64]Version {
+func replicaVersions(ctx context.Context, peers []*node.Peer) map[*node.Peer]map[uint64]Version {
 	ctx, cancel := context.WithTimeout(ctx, lagPatience)
 	defer cancel()
 	var mu sync.Mutex
 	var calls sync.WaitGroup
-	answers := map[*plane.Peer]map[uint64]Version{}
+	answers := map[*node.Peer]map[uint64]Version{}
 	for _, p := range peers {
 		calls.Go(func() {
 			if versions, err := versionsCommand.Call(ctx, publicPeer(p), struct{}{}); err == nil {
@@ -118,7 +118,7 @@ func replicaVersions(ctx context.Context, peers []*plane.Peer) map[*plane.Peer]m
 	return answers
 }
 
-func (m *Master) describe(versions map[*plane.Peer]map[uint64]Version) Info {
+func (m *Master) describe(versions map[*node.Peer]map[uint64]Version) Info {
 	if m.state.TryLock() {
 		if m.history != nil {
 			m.listedSize.Store(int64(m.history.head.size()))

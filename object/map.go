@@ -8,8 +8,8 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/collage/collage/co"
-	"github.com/collage/collage/internal/directory"
-	"github.com/collage/collage/internal/plane"
+	"github.com/collage/collage/internal/node"
+	"github.com/collage/collage/internal/service/directory"
 )
 
 // Map fills into, a pointer, with the version that ref names, and subscribes to those after it.
@@ -42,12 +42,12 @@ func MapAll(ctx context.Context, n *co.Node, requests []Request, opts ...MapOpti
 	if err != nil {
 		return nil, fmt.Errorf("map: %w", err)
 	}
-	return serviceOf(plane.NodeOf(n)).open(ctx, "map", requests, cfg)
+	return serviceOf(node.Of(n)).open(ctx, "map", requests, cfg)
 }
 
 // Fetch is Map without the subscription: it makes one copy, and returns its version.
 func Fetch(ctx context.Context, n *co.Node, ref Ref, into any) (Version, error) {
-	replicas, err := serviceOf(plane.NodeOf(n)).open(ctx, "fetch", []Request{{ref, into}}, mapConfig{once: true})
+	replicas, err := serviceOf(node.Of(n)).open(ctx, "fetch", []Request{{ref, into}}, mapConfig{once: true})
 	if err != nil {
 		return 0, err
 	}

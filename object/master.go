@@ -9,11 +9,11 @@ import (
 	"sync/atomic"
 
 	"github.com/collage/collage/co"
-	"github.com/collage/collage/internal/buffer"
-	"github.com/collage/collage/internal/codec"
-	"github.com/collage/collage/internal/directory"
-	"github.com/collage/collage/internal/plane"
-	"github.com/collage/collage/internal/poll"
+	"github.com/collage/collage/internal/encoding/buffer"
+	"github.com/collage/collage/internal/encoding/codec"
+	"github.com/collage/collage/internal/node"
+	"github.com/collage/collage/internal/service/directory"
+	"github.com/collage/collage/internal/transport/poll"
 )
 
 // A Master is the one instance of an object that makes versions.
@@ -50,7 +50,7 @@ func Register(n *co.Node, value any, opts ...RegisterOption) (*Master, error) {
 	cfg, err := configure[registerFunc](opts)
 	if err == nil {
 		var m *Master
-		if m, err = serviceOf(plane.NodeOf(n)).register(value, cfg); err == nil {
+		if m, err = serviceOf(node.Of(n)).register(value, cfg); err == nil {
 			return m, nil
 		}
 	}
@@ -87,7 +87,7 @@ func (s *service) register(value any, cfg registerConfig) (*Master, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closed {
-		return nil, plane.ErrClosed
+		return nil, node.ErrClosed
 	}
 	if err := dir.Publish(m.entry); err != nil {
 		return nil, err
@@ -191,7 +191,7 @@ func (m *Master) publish(ctx context.Context, change *buffer.Buffer) error {
 			return full.peer.RoomOrStall(ctx, change.Len())
 		})
 		switch {
-		case m.closed || errors.Is(err, plane.ErrClosed):
+		case m.closed || errors.Is(err, node.ErrClosed):
 			return net.ErrClosed
 		case ctx.Err() != nil:
 			return ctx.Err()

@@ -9,10 +9,10 @@ import (
 
 	"github.com/collage/collage/co"
 	"github.com/collage/collage/co/cotest"
-	"github.com/collage/collage/internal/conntest"
-	"github.com/collage/collage/internal/netlabtest"
-	"github.com/collage/collage/internal/nettrap"
-	"github.com/collage/collage/internal/testlog"
+	"github.com/collage/collage/internal/testutil/conntest"
+	"github.com/collage/collage/internal/testutil/netlabtest"
+	"github.com/collage/collage/internal/testutil/nettrap"
+	"github.com/collage/collage/internal/testutil/testlog"
 	"github.com/collage/collage/object"
 )
 

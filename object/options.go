@@ -4,8 +4,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/collage/collage/internal/codec"
-	"github.com/collage/collage/internal/directory"
+	"github.com/collage/collage/internal/encoding/codec"
+	"github.com/collage/collage/internal/service/directory"
 )
 
 // A RegisterOption changes how an object is kept.

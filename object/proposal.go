@@ -8,11 +8,11 @@ import (
 	"reflect"
 
 	"github.com/collage/collage/co"
-	"github.com/collage/collage/internal/buffer"
-	"github.com/collage/collage/internal/command"
-	"github.com/collage/collage/internal/plane"
-	"github.com/collage/collage/internal/poll"
-	"github.com/collage/collage/internal/wire"
+	"github.com/collage/collage/internal/encoding/buffer"
+	"github.com/collage/collage/internal/encoding/wire"
+	"github.com/collage/collage/internal/node"
+	"github.com/collage/collage/internal/service/command"
+	"github.com/collage/collage/internal/wait"
 )
 
 // proposeCommand carries a replica's commit: the master's handle, and a difference.
@@ -26,7 +26,7 @@ type proposals struct {
 }
 
 type proposal struct {
-	from *plane.Peer
+	from *node.Peer
 	step
 }
 
@@ -93,7 +93,7 @@ func (r *Replica) explain(err error) error {
 	return err
 }
 
-func (s *service) onProposal(_ context.Context, from *plane.Peer, request buffer.Slice, _ *buffer.Buffer) error {
+func (s *service) onProposal(_ context.Context, from *node.Peer, request buffer.Slice, _ *buffer.Buffer) error {
 	defer request.Release()
 	r := wire.Read(request.Data)
 	s.mu.Lock()
@@ -179,7 +179,7 @@ func (m *Master) Changed() <-chan struct{} {
 func (m *Master) showProposals() {
 	pending := len(m.proposals.queue) > 0 || m.closed
 	if pending {
-		poll.Signal(m.ready)
+		wait.Signal(m.ready)
 	}
 	show(m.proposals.changed, pending)
 }

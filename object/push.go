@@ -8,11 +8,11 @@ import (
 	"slices"
 
 	"github.com/collage/collage/co"
-	"github.com/collage/collage/internal/buffer"
-	"github.com/collage/collage/internal/codec"
-	"github.com/collage/collage/internal/command"
-	"github.com/collage/collage/internal/plane"
-	"github.com/collage/collage/internal/wire"
+	"github.com/collage/collage/internal/encoding/buffer"
+	"github.com/collage/collage/internal/encoding/codec"
+	"github.com/collage/collage/internal/encoding/wire"
+	"github.com/collage/collage/internal/node"
+	"github.com/collage/collage/internal/service/command"
 )
 
 // These commands carry an object's id, name, version and snapshot.
@@ -50,7 +50,7 @@ func (p Pushed) Decode(into any) error {
 func HandlePush(n *co.Node, topic string, h func(ctx context.Context, p Pushed) error, opts ...co.HandleOption) {
 	var handler command.Handler
 	if h != nil {
-		handler = func(ctx context.Context, from *plane.Peer, request buffer.Slice, _ *buffer.Buffer) error {
+		handler = func(ctx context.Context, from *node.Peer, request buffer.Slice, _ *buffer.Buffer) error {
 			defer request.Release()
 			ref, snapshot, err := readPush(request.Data)
 			if err != nil {
@@ -60,10 +60,10 @@ func HandlePush(n *co.Node, topic string, h func(ctx context.Context, p Pushed) 
 			return h(ctx, Pushed{ref, publicPeer(from), &snapshot})
 		}
 	}
-	command.Of(plane.NodeOf(n)).Handle(pushCommand+topic, command.With(handler, opts))
+	command.Of(node.Of(n)).Handle(pushCommand+topic, command.With(handler, opts))
 }
 
-func publicPeer(p *plane.Peer) *co.Peer { return plane.PublicPeer(p).(*co.Peer) }
+func publicPeer(p *node.Peer) *co.Peer { return (*co.Peer)(p.Handle()) }
 
 func readPush(request []byte) (ref Ref, snapshot []byte, err error) {
 	r := wire.Read(request)
@@ -93,9 +93,9 @@ func (m *Master) sendSnapshot(ctx context.Context, name string, to []*co.Peer) e
 	if slices.Contains(to, nil) {
 		return errors.New("a peer is nil")
 	}
-	peers := make([]*plane.Peer, len(to))
+	peers := make([]*node.Peer, len(to))
 	for i, p := range to {
-		if peers[i] = plane.PeerOf(p); peers[i].Node() != m.service.node {
+		if peers[i] = node.PeerOf(p); peers[i].Node() != m.service.node {
 			return fmt.Errorf("%v is another node's peer", peers[i])
 		}
 	}
@@ -129,7 +129,7 @@ func (m *Master) pushRequest() (*buffer.Buffer, error) {
 	return request, nil
 }
 
-func (s *service) onPreload(_ context.Context, from *plane.Peer, request buffer.Slice, _ *buffer.Buffer) error {
+func (s *service) onPreload(_ context.Context, from *node.Peer, request buffer.Slice, _ *buffer.Buffer) error {
 	defer request.Release()
 	ref, snapshot, err := readPush(request.Data)
 	if err == nil && len(snapshot) > 0 && from.Err() == nil {

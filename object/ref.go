@@ -8,7 +8,7 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/collage/collage/internal/directory"
+	"github.com/collage/collage/internal/service/directory"
 )
 
 // An ID names an object. It is new with each Register.

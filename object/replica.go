@@ -7,17 +7,18 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/collage/collage/internal/directory"
-	"github.com/collage/collage/internal/plane"
-	"github.com/collage/collage/internal/poll"
-	"github.com/collage/collage/internal/wire"
+	"github.com/collage/collage/internal/encoding/wire"
+	"github.com/collage/collage/internal/node"
+	"github.com/collage/collage/internal/service/directory"
+	"github.com/collage/collage/internal/transport/poll"
+	"github.com/collage/collage/internal/wait"
 )
 
 // A Replica keeps a value in step with a master, one Sync at a time. It is Collage's slave instance.
 // The value is for reading, unless the replica is [Writable].
 type Replica struct {
 	service *service
-	peer    *plane.Peer
+	peer    *node.Peer
 	entry   directory.Entry
 	config  mapConfig
 	target
@@ -278,7 +279,7 @@ func (r *Replica) Close() error {
 		r.leaveSlot()
 		r.offered.data.Release()
 		r.offered = step{}
-		poll.Signal(r.ready)
+		wait.Signal(r.ready)
 		if r.changed != nil {
 			close(r.changed)
 		}

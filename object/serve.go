@@ -4,10 +4,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/collage/collage/internal/buffer"
-	"github.com/collage/collage/internal/codec"
-	"github.com/collage/collage/internal/plane"
-	"github.com/collage/collage/internal/wire"
+	"github.com/collage/collage/internal/encoding/buffer"
+	"github.com/collage/collage/internal/encoding/codec"
+	"github.com/collage/collage/internal/encoding/wire"
+	"github.com/collage/collage/internal/node"
 )
 
 // Replicas that map within this time of each other share one encoding of a large snapshot.
@@ -43,7 +43,7 @@ func (m *Master) serveIfQuick(sub *subscriber) bool {
 	}
 	defer m.state.Unlock()
 	cost := m.cost(sub)
-	quick := cost <= plane.Small && sub.peer.HasRoom(cost) &&
+	quick := cost <= node.Small && sub.peer.HasRoom(cost) &&
 		(m.history == nil || m.history.resolve(sub.want) >= m.history.newest)
 	if quick {
 		m.serve(sub)
@@ -80,7 +80,7 @@ func (s *service) serveAll(l *link) {
 		m.state.Lock()
 		cost := m.cost(sub)
 		m.state.Unlock()
-		if cost > plane.Small && sub.peer.SharesGroup() && (alone || cost > 1<<20) {
+		if cost > node.Small && sub.peer.SharesGroup() && (alone || cost > 1<<20) {
 			m.awaitCompany(sub, cost)
 		}
 		if sub.peer.Room(s.node.Context(), cost) == nil {
@@ -108,7 +108,7 @@ func (m *Master) awaitCompany(sub *subscriber, size int) {
 func (m *Master) company(sub *subscriber, v Version, size int) []*subscriber {
 	list := []*subscriber{sub}
 	for _, a := range m.audience {
-		if size <= plane.Small || !a.peer.SharesGroup() || !a.peer.HasRoom(size) || !slices.Equal(a.selection, sub.selection) {
+		if size <= node.Small || !a.peer.SharesGroup() || !a.peer.HasRoom(size) || !slices.Equal(a.selection, sub.selection) {
 			continue
 		}
 		for _, other := range a.subscribers {
@@ -168,13 +168,13 @@ func (m *Master) serve(sub *subscriber) {
 		m.dismiss(sub, err)
 		return
 	}
-	to := make([]plane.Recipient, 0, 16)
+	to := make([]node.Recipient, 0, 16)
 	for _, sub := range m.company(sub, v, len(snapshot.Data)) {
 		if err := m.start(sub, v, len(snapshot.Data)); err != nil || sub.audience == nil {
 			m.dismiss(sub, err)
 			continue
 		}
-		if to = append(to, plane.Recipient{Peer: sub.peer, Number: sub.number}); sub.mode == modeOnce {
+		if to = append(to, node.Recipient{Peer: sub.peer, Number: sub.number}); sub.mode == modeOnce {
 			m.remove(sub)
 		}
 	}
@@ -217,12 +217,12 @@ func (m *Master) sendChange(v Version, change *buffer.Buffer, selection []string
 		}
 		defer body.Release()
 	}
-	to := make([]plane.Recipient, 0, 16)
+	to := make([]node.Recipient, 0, 16)
 	for _, a := range audiences {
 		if err := a.peer.Fits(len(body.Data)); err != nil {
 			return err
 		}
-		to = append(to, plane.Recipient{Peer: a.peer, Number: a.feed})
+		to = append(to, node.Recipient{Peer: a.peer, Number: a.feed})
 	}
 	m.service.node.Broadcast(kindChange, to, make(wire.Fields, 0, 16).Uint(uint64(v)), body)
 	return nil
@@ -240,7 +240,7 @@ func (m *Master) encode(v Version) (buffer.Slice, error) {
 	if v == m.history.newest {
 		m.size = len(data.Data)
 	}
-	if len(data.Data) > plane.Small {
+	if len(data.Data) > node.Small {
 		m.snapshot.drop()
 		m.snapshot = sharedSnapshot{v, data.Retain(), time.AfterFunc(snapshotLife, func() {
 			m.state.Lock()

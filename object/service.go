@@ -5,10 +5,10 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/collage/collage/internal/command"
-	"github.com/collage/collage/internal/plane"
-	"github.com/collage/collage/internal/poll"
-	"github.com/collage/collage/internal/wire"
+	"github.com/collage/collage/internal/encoding/wire"
+	"github.com/collage/collage/internal/node"
+	"github.com/collage/collage/internal/service/command"
+	"github.com/collage/collage/internal/wait"
 )
 
 // A subscription's number is chosen by the replica's node, and is its messages' first field.
@@ -41,13 +41,13 @@ const (
 //
 // Locks are taken in this order: Master.state, Master.mu or Replica.mu, service.mu.
 type service struct {
-	node  *plane.Node
+	node  *node.Node
 	cache cache
 
 	mu      sync.Mutex
 	closed  bool
 	masters map[uint64]*Master // by handle
-	links   map[*plane.Peer]*link
+	links   map[*node.Peer]*link
 	slots   map[slot]struct{} // that replicas have
 }
 
@@ -71,8 +71,8 @@ type link struct {
 }
 
 func init() {
-	plane.Provide(wire.Objects, func(n *plane.Node) plane.Service {
-		s := &service{node: n, masters: map[uint64]*Master{}, links: map[*plane.Peer]*link{}, slots: map[slot]struct{}{}}
+	node.Provide(wire.Objects, func(n *node.Node) node.Service {
+		s := &service{node: n, masters: map[uint64]*Master{}, links: map[*node.Peer]*link{}, slots: map[slot]struct{}{}}
 		s.cache.limit = n.Config().Limits.Cache
 		command.Of(n).Handle(proposeCommand, s.onProposal)
 		command.Of(n).Handle(preloadCommand, s.onPreload)
@@ -80,9 +80,9 @@ func init() {
 	})
 }
 
-func serviceOf(n *plane.Node) *service { return n.Service(wire.Objects).(*service) }
+func serviceOf(n *node.Node) *service { return n.Service(wire.Objects).(*service) }
 
-func (s *service) link(p *plane.Peer) *link {
+func (s *service) link(p *node.Peer) *link {
 	l := s.links[p]
 	if l == nil {
 		l = &link{subscribers: map[uint64]*subscriber{}, replicas: map[uint64]*Replica{}, followers: map[uint64][]*Replica{}}
@@ -91,8 +91,8 @@ func (s *service) link(p *plane.Peer) *link {
 	return l
 }
 
-// Receive implements plane.Service.
-func (s *service) Receive(from *plane.Peer, m plane.Message) error {
+// Receive implements node.Service.
+func (s *service) Receive(from *node.Peer, m node.Message) error {
 	if m.Kind < kindSubscribe || m.Kind > kindNewer {
 		return nil // of a newer release
 	}
@@ -121,8 +121,8 @@ func (s *service) Receive(from *plane.Peer, m plane.Message) error {
 	return r.Err()
 }
 
-// PeerGone implements plane.Service.
-func (s *service) PeerGone(p *plane.Peer) {
+// PeerGone implements node.Service.
+func (s *service) PeerGone(p *node.Peer) {
 	s.mu.Lock()
 	l := s.link(p)
 	delete(s.links, p)
@@ -137,7 +137,7 @@ func (s *service) PeerGone(p *plane.Peer) {
 	s.cache.forget(p)
 }
 
-// Close implements plane.Service.
+// Close implements node.Service.
 func (s *service) Close() {
 	s.mu.Lock()
 	s.closed = true
@@ -160,7 +160,7 @@ func (s *service) Close() {
 // show makes a channel of capacity one, which may be nil, ready or not.
 func show(changed chan struct{}, ready bool) {
 	if ready {
-		poll.Signal(changed)
+		wait.Signal(changed)
 		return
 	}
 	select {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/collage/collage/co"
 	"github.com/collage/collage/co/cotest"
-	"github.com/collage/collage/internal/conntest"
+	"github.com/collage/collage/internal/testutil/conntest"
 	"github.com/collage/collage/object"
 )
 

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"unsafe"
 
-	"github.com/collage/collage/internal/buffer"
-	"github.com/collage/collage/internal/codec"
+	"github.com/collage/collage/internal/encoding/buffer"
+	"github.com/collage/collage/internal/encoding/codec"
 )
 
 // A state is a master's own copy of one version. Its kind decides what a commit's change is.

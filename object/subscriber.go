@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/collage/collage/internal/encoding/wire"
 	"github.com/collage/collage/internal/fault"
-	"github.com/collage/collage/internal/plane"
-	"github.com/collage/collage/internal/poll"
-	"github.com/collage/collage/internal/wire"
+	"github.com/collage/collage/internal/node"
+	"github.com/collage/collage/internal/wait"
 )
 
 // maxSubscribers bounds one peer's replicas of this node's objects.
@@ -16,7 +16,7 @@ const maxSubscribers = 1 << 20
 // A subscriber is a replica as its master knows it.
 type subscriber struct {
 	master *Master
-	peer   *plane.Peer
+	peer   *node.Peer
 	number uint64
 	want   Version
 	has    Version // of which it needs no snapshot
@@ -41,7 +41,7 @@ func (sub *subscriber) setLive(live bool) {
 		sub.audience.live++
 	case !live && sub.live:
 		sub.audience.live--
-		poll.Signal(sub.master.ready)
+		wait.Signal(sub.master.ready)
 	}
 	sub.live = live
 }
@@ -68,7 +68,7 @@ func (sub *subscriber) tellNewer() {
 	}
 }
 
-func (s *service) onSubscribe(from *plane.Peer, number uint64, r *wire.Reader) {
+func (s *service) onSubscribe(from *node.Peer, number uint64, r *wire.Reader) {
 	handle := r.Uint()
 	sub := &subscriber{
 		peer: from, number: number, want: Version(r.Uint()), mode: mode(r.Below(int(modeLatest) + 1)),
@@ -128,7 +128,7 @@ func (m *Master) receive(sub *subscriber, kind wire.Kind, r *wire.Reader) {
 		sub.setLive(false)
 	case kindSynced:
 		sub.synced = min(max(sub.synced, Version(r.Uint())), m.Version())
-		poll.Signal(m.ready)
+		wait.Signal(m.ready)
 	case kindAsk:
 		sub.peer.Urgent(kindNewest, make(wire.Fields, 0, 32).Uint(sub.number).Uint(r.Uint()).Uint(m.version.Load()))
 	}

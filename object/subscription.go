@@ -3,8 +3,8 @@ package object
 import (
 	"slices"
 
-	"github.com/collage/collage/internal/plane"
-	"github.com/collage/collage/internal/wire"
+	"github.com/collage/collage/internal/encoding/wire"
+	"github.com/collage/collage/internal/node"
 )
 
 // subscribe starts afresh from a snapshot of v. The caller holds r.mu.
@@ -16,7 +16,7 @@ func (r *Replica) subscribe(v Version) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closed {
-		return plane.ErrClosed
+		return node.ErrClosed
 	}
 	if err := r.peer.Err(); err != nil {
 		r.end = lost(err)

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/collage/collage/internal/buffer"
-	"github.com/collage/collage/internal/codec"
+	"github.com/collage/collage/internal/encoding/buffer"
+	"github.com/collage/collage/internal/encoding/codec"
 )
 
 // A target is the value that a replica fills. Whoever has the replica's turn may use it.

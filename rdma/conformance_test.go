@@ -14,7 +14,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/collage/collage/connection"
-	"github.com/collage/collage/internal/conntest"
+	"github.com/collage/collage/internal/testutil/conntest"
 )
 
 func TestMain(m *testing.M) {

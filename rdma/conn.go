@@ -10,8 +10,9 @@ import (
 	"time"
 
 	"github.com/collage/collage/connection"
-	"github.com/collage/collage/internal/poll"
-	"github.com/collage/collage/internal/verbs"
+	"github.com/collage/collage/internal/transport/poll"
+	"github.com/collage/collage/internal/transport/verbs"
+	"github.com/collage/collage/internal/wait"
 )
 
 // maxPiece is the most that is copied before the other end hears of it, so that copying
@@ -49,7 +50,7 @@ type side struct {
 func (s *side) rouse() {
 	if s.asleep {
 		s.asleep = false
-		poll.Signal(s.wake)
+		wait.Signal(s.wake)
 	}
 }
 
@@ -105,7 +106,7 @@ func (c *conn) Read(p []byte) (int, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	l := c.link
-	for w := (wait{side: &c.reader}); ; c.pause(&w) {
+	for w := (blockedCall{side: &c.reader}); ; c.pause(&w) {
 		switch {
 		case c.closed.Load():
 			return 0, c.opError("read", net.ErrClosed)
@@ -161,7 +162,7 @@ func (c *conn) TryWrite(p []byte) (int, error) {
 func (c *conn) write(p []byte, block bool) (n int, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for w := (wait{side: &c.writer}); ; {
+	for w := (blockedCall{side: &c.writer}); ; {
 		switch {
 		case c.closed.Load():
 			return n, c.opError("write", net.ErrClosed)
@@ -177,7 +178,7 @@ func (c *conn) write(p []byte, block bool) (n int, err error) {
 			if n += c.produce(p[n:]); n == len(p) {
 				return n, nil
 			}
-			w = wait{side: &c.writer}
+			w = blockedCall{side: &c.writer}
 		case block:
 			c.pause(&w)
 		default:

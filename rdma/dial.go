@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/collage/collage/connection"
-	"github.com/collage/collage/internal/verbs"
+	"github.com/collage/collage/internal/transport/verbs"
 )
 
 const (

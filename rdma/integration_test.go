@@ -6,7 +6,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/collage/collage/internal/clustertest"
+	"github.com/collage/collage/internal/testutil/clustertest"
 	_ "github.com/collage/collage/rdma"
 )
 

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/collage/collage/internal/verbs"
+	"github.com/collage/collage/internal/transport/verbs"
 )
 
 // The top bits of a work request's ID say what it is.

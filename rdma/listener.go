@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/collage/collage/connection"
-	"github.com/collage/collage/internal/poll"
-	"github.com/collage/collage/internal/verbs"
+	"github.com/collage/collage/internal/transport/poll"
+	"github.com/collage/collage/internal/transport/verbs"
 )
 
 const (

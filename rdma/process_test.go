@@ -14,7 +14,7 @@ import (
 	"testing"
 
 	"github.com/collage/collage/connection"
-	"github.com/collage/collage/internal/conntest"
+	"github.com/collage/collage/internal/testutil/conntest"
 )
 
 // roleVariable makes the test program the other end of a test.

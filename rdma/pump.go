@@ -9,8 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/collage/collage/internal/poll"
-	"github.com/collage/collage/internal/verbs"
+	"github.com/collage/collage/internal/transport/poll"
+	"github.com/collage/collage/internal/transport/verbs"
 )
 
 const (
@@ -28,14 +28,14 @@ var (
 	maxSpinners = int32(runtime.GOMAXPROCS(0) / 2)
 )
 
-// A wait is the state of one blocked call.
-type wait struct {
+// A blockedCall is the state of a Read or Write that waits.
+type blockedCall struct {
 	side *side
 	spun bool
 }
 
 // pause returns when there may be news for w's side. It lets go of mu meanwhile.
-func (c *conn) pause(w *wait) {
+func (c *conn) pause(w *blockedCall) {
 	s := w.side
 	s.asleep = w.spun
 	if !w.spun {

@@ -24,8 +24,8 @@ import (
 	"syscall"
 
 	"github.com/collage/collage/connection"
-	"github.com/collage/collage/internal/secure"
-	"github.com/collage/collage/internal/verbs"
+	"github.com/collage/collage/internal/transport/secure"
+	"github.com/collage/collage/internal/transport/verbs"
 )
 
 func init() { connection.Register("rdma", transport{}) }

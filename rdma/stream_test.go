@@ -17,9 +17,9 @@ import (
 	"time"
 
 	"github.com/collage/collage/connection"
-	"github.com/collage/collage/internal/conntest"
-	"github.com/collage/collage/internal/secure"
-	"github.com/collage/collage/internal/verbs"
+	"github.com/collage/collage/internal/testutil/conntest"
+	"github.com/collage/collage/internal/transport/secure"
+	"github.com/collage/collage/internal/transport/verbs"
 )
 
 // dialAndAccept connects to l, with other options than l's unless they are empty.

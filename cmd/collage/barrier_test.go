@@ -9,7 +9,7 @@ import (
 	"github.com/collage/collage/barrier"
 	"github.com/collage/collage/cmd/collage/internal/cli"
 	"github.com/collage/collage/co/cotest"
-	"github.com/collage/collage/internal/proctest"
+	"github.com/collage/collage/internal/testutil/proctest"
 )
 
 func meetingPlace(t *testing.T) string {

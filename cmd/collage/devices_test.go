@@ -11,7 +11,7 @@ import (
 	"github.com/collage/collage/co"
 	"github.com/collage/collage/co/coproc"
 	"github.com/collage/collage/co/cotest"
-	"github.com/collage/collage/internal/proctest"
+	"github.com/collage/collage/internal/testutil/proctest"
 )
 
 func TestDevicesOfACluster(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"github.com/collage/collage/co"
 	"github.com/collage/collage/co/cotest"
 	"github.com/collage/collage/co/discovery"
-	"github.com/collage/collage/internal/proctest"
+	"github.com/collage/collage/internal/testutil/proctest"
 )
 
 func TestDiscover(t *testing.T) {

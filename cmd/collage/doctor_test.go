@@ -14,8 +14,8 @@ import (
 
 	"github.com/collage/collage/cmd/collage/internal/doctor"
 	"github.com/collage/collage/co"
-	"github.com/collage/collage/internal/netlabtest"
-	"github.com/collage/collage/internal/proctest"
+	"github.com/collage/collage/internal/testutil/netlabtest"
+	"github.com/collage/collage/internal/testutil/proctest"
 )
 
 // diagnosed wants each pattern in a finding of p, written as "level check: message fix command",

@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/collage/collage/cmd/collage/internal/cli"
-	"github.com/collage/collage/internal/proctest"
-	"github.com/collage/collage/internal/recorded"
+	"github.com/collage/collage/internal/testutil/proctest"
+	"github.com/collage/collage/internal/testutil/recorded"
 )
 
 func TestMain(m *testing.M) { proctest.Main(m, main) }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/collage/collage/cmd/collage/internal/cli"
 	"github.com/collage/collage/co/cotest"
-	"github.com/collage/collage/internal/proctest"
+	"github.com/collage/collage/internal/testutil/proctest"
 )
 
 func TestAFrozenNodeIsListed(t *testing.T) {

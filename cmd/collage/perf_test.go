@@ -12,7 +12,7 @@ import (
 
 	"github.com/collage/collage/cmd/collage/internal/perf"
 	"github.com/collage/collage/co"
-	"github.com/collage/collage/internal/proctest"
+	"github.com/collage/collage/internal/testutil/proctest"
 )
 
 func perfServer(t *testing.T, listen string, flags ...string) (*proctest.Process, string) {

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/collage/collage/internal/proctest"
+	"github.com/collage/collage/internal/testutil/proctest"
 )
 
 func TestRunExitCodes(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/collage/collage/cmd/collage/internal/cli"
 	"github.com/collage/collage/co/cotest"
-	"github.com/collage/collage/internal/proctest"
+	"github.com/collage/collage/internal/testutil/proctest"
 	"github.com/collage/collage/object"
 )
 

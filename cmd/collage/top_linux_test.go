@@ -15,8 +15,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/collage/collage/cmd/collage/internal/cli"
-	"github.com/collage/collage/internal/netlabtest"
-	"github.com/collage/collage/internal/proctest"
+	"github.com/collage/collage/internal/testutil/netlabtest"
+	"github.com/collage/collage/internal/testutil/proctest"
 )
 
 func TestTopRestoresTheTerminal(t *testing.T) {

@@ -16,7 +16,7 @@ import (
 	"github.com/collage/collage/cmd/collage/internal/top"
 	"github.com/collage/collage/co"
 	"github.com/collage/collage/co/cotest"
-	"github.com/collage/collage/internal/proctest"
+	"github.com/collage/collage/internal/testutil/proctest"
 	"github.com/collage/collage/object"
 )
 

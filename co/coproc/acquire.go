@@ -12,9 +12,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/collage/collage/internal/device"
-	"github.com/collage/collage/internal/device/host"
-	"github.com/collage/collage/internal/lease"
+	"github.com/collage/collage/internal/gpu/device"
+	"github.com/collage/collage/internal/gpu/device/host"
+	"github.com/collage/collage/internal/gpu/lease"
 )
 
 // A Request asks for devices. The zero value is all of the best free CUDA or OpenCL device.

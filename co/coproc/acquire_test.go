@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/collage/collage/internal/device"
-	"github.com/collage/collage/internal/proctest"
+	"github.com/collage/collage/internal/gpu/device"
+	"github.com/collage/collage/internal/testutil/proctest"
 )
 
 func TestSharesFillAPartlyUsedDeviceFirst(t *testing.T) {

@@ -21,7 +21,7 @@ package coproc
 import (
 	"errors"
 
-	"github.com/collage/collage/internal/lease"
+	"github.com/collage/collage/internal/gpu/lease"
 )
 
 // These match with errors.Is, also where the devices are a peer's.

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/collage/collage/co"
-	"github.com/collage/collage/internal/proctest"
+	"github.com/collage/collage/internal/testutil/proctest"
 )
 
 func TestMain(m *testing.M) { proctest.Main(m, holderMain) }

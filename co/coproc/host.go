@@ -15,7 +15,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/collage/collage/internal/lease"
+	"github.com/collage/collage/internal/gpu/lease"
 )
 
 // Config sets a Host up. The zero value has the probed devices, shared with all users of this host.

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/collage/collage/internal/device"
+	"github.com/collage/collage/internal/gpu/device"
 )
 
 // A Lease holds devices, or a share of each, until it is released or its process ends.

@@ -8,9 +8,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/collage/collage/internal/device"
-	"github.com/collage/collage/internal/device/cuda"
-	"github.com/collage/collage/internal/device/opencl"
+	"github.com/collage/collage/internal/gpu/device"
+	"github.com/collage/collage/internal/gpu/device/cuda"
+	"github.com/collage/collage/internal/gpu/device/opencl"
 )
 
 // drivers are in the order of preference.

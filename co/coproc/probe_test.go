@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/collage/collage/internal/device"
+	"github.com/collage/collage/internal/gpu/device"
 )
 
 type fakeDevice struct {

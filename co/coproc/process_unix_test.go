@@ -13,7 +13,7 @@ import (
 
 	"github.com/collage/collage/co"
 	"github.com/collage/collage/co/cotest"
-	"github.com/collage/collage/internal/proctest"
+	"github.com/collage/collage/internal/testutil/proctest"
 )
 
 func TestTwoProcessesCompeteForTheLastDevice(t *testing.T) {

@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"github.com/collage/collage/co"
-	"github.com/collage/collage/internal/device"
 	"github.com/collage/collage/internal/fault"
-	"github.com/collage/collage/internal/lease"
-	"github.com/collage/collage/internal/plane"
+	"github.com/collage/collage/internal/gpu/device"
+	"github.com/collage/collage/internal/gpu/lease"
+	"github.com/collage/collage/internal/node"
 )
 
 // A holder numbers its leases itself, so that it can release one whose grant it never saw.
@@ -78,7 +78,7 @@ func nextReport(ctx context.Context, p *co.Peer, seen uint64) (stamped, error) {
 
 func explain(p *co.Peer, err error) error {
 	if errors.Is(err, co.ErrNoHandler) {
-		return fmt.Errorf("%v: %w", plane.PeerOf(p), ErrNotServed)
+		return fmt.Errorf("%v: %w", node.PeerOf(p), ErrNotServed)
 	}
 	return err
 }
@@ -99,7 +99,7 @@ func borrow(ctx context.Context, p *co.Peer, r Request, wait bool) (*Lease, erro
 	if p == nil {
 		return nil, errNilPeer
 	}
-	link := plane.PeerOf(p)
+	link := node.PeerOf(p)
 	node, number := link.Node(), lastNumber.Add(1)
 	r.Owner = cmp.Or(r.Owner, node.Config().Name)
 	if err := cmp.Or(r.check(), ctx.Err()); err != nil {

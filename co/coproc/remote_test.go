@@ -10,8 +10,8 @@ import (
 
 	"github.com/collage/collage/co"
 	"github.com/collage/collage/co/cotest"
-	"github.com/collage/collage/internal/device"
-	"github.com/collage/collage/internal/proctest"
+	"github.com/collage/collage/internal/gpu/device"
+	"github.com/collage/collage/internal/testutil/proctest"
 )
 
 func TestOnlyTheHolderReleasesALeaseOnAPeer(t *testing.T) {

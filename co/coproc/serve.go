@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/collage/collage/co"
-	"github.com/collage/collage/internal/plane"
+	"github.com/collage/collage/internal/node"
 )
 
 const (
@@ -49,17 +49,17 @@ func (h *Host) Serve(n *co.Node) error {
 	if n == nil {
 		return errors.New("coproc: the node is nil")
 	}
-	life := plane.NodeOf(n).Context()
+	life := node.Of(n).Context()
 	if h.life.Err() != nil {
 		return errClosed
 	} else if life.Err() != nil {
-		return plane.ErrClosed
+		return node.ErrClosed
 	}
 	s := &server{host: h, loans: map[loan]*Lease{}, counts: map[*co.Peer]int{}}
 	if old, ok := servers.LoadOrStore(n, s); !ok {
 		context.AfterFunc(life, func() { servers.Delete(n) })
 	} else if old.(*server).host.life.Err() == nil || !servers.CompareAndSwap(n, old, s) {
-		return fmt.Errorf("coproc: node %q serves its devices already", plane.NodeOf(n).Config().Name)
+		return fmt.Errorf("coproc: node %q serves its devices already", node.Of(n).Config().Name)
 	}
 	releaseCommand.Handle(n, s.release)
 	holdCommand.Handle(n, s.hold)
@@ -136,7 +136,7 @@ func (s *server) acquire(ctx context.Context, from *co.Peer, a ask) (grant, erro
 		return grant{}, err
 	}
 	go func() {
-		link := plane.PeerOf(from)
+		link := node.PeerOf(from)
 		select {
 		case <-l.Done():
 		case <-link.Ended():

@@ -7,8 +7,8 @@ import (
 	"sync"
 
 	"github.com/collage/collage/co"
-	"github.com/collage/collage/internal/mdns"
-	"github.com/collage/collage/internal/plane"
+	"github.com/collage/collage/internal/node"
+	"github.com/collage/collage/internal/transport/mdns"
 )
 
 // An Announcement keeps a node findable until it or the node is closed.
@@ -21,14 +21,14 @@ type Announcement struct {
 // A loopback address is announced on the loopback interface only. It is an error if the labels
 // don't fit a TXT record, or if n has no address for an interface that cfg names.
 func Announce(n *co.Node, cfg Config) (*Announcement, error) {
-	a, err := announce(plane.NodeOf(n), cfg)
+	a, err := announce(node.Of(n), cfg)
 	if err != nil {
 		return nil, fmt.Errorf("announce in cluster %q: %w", cfg.Cluster, err)
 	}
 	return a, nil
 }
 
-func announce(n *plane.Node, cfg Config) (*Announcement, error) {
+func announce(n *node.Node, cfg Config) (*Announcement, error) {
 	if err := checkCluster(cfg.Cluster); err != nil {
 		return nil, err
 	}
@@ -51,13 +51,13 @@ func announce(n *plane.Node, cfg Config) (*Announcement, error) {
 	// The node's Close waits for the withdrawal.
 	if !n.Go(a.responders.Wait) {
 		_ = a.Close()
-		return nil, plane.ErrClosed
+		return nil, node.ErrClosed
 	}
 	return a, nil
 }
 
 // prepare returns the links on which n has something to say, and a responder for each one's index.
-func prepare(n *plane.Node, cfg Config) (links []mdns.Link, responders map[int]*mdns.Responder, err error) {
+func prepare(n *node.Node, cfg Config) (links []mdns.Link, responders map[int]*mdns.Responder, err error) {
 	all, err := mdns.Links(cfg.Interfaces)
 	if err != nil {
 		return nil, nil, err

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/collage/collage/internal/mdns"
+	"github.com/collage/collage/internal/transport/mdns"
 )
 
 // A Browser keeps a list of the announced nodes. It is safe for concurrent use.

@@ -22,7 +22,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/collage/collage/co"
-	"github.com/collage/collage/internal/mdns"
+	"github.com/collage/collage/internal/transport/mdns"
 )
 
 const (

@@ -15,10 +15,10 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/collage/collage/co"
-	"github.com/collage/collage/internal/mdns"
-	"github.com/collage/collage/internal/plane"
-	"github.com/collage/collage/internal/secure"
-	"github.com/collage/collage/internal/testlog"
+	"github.com/collage/collage/internal/node"
+	"github.com/collage/collage/internal/testutil/testlog"
+	"github.com/collage/collage/internal/transport/mdns"
+	"github.com/collage/collage/internal/transport/secure"
 )
 
 const secret = "0123456789abcdefghijklmnopqrstuvwxyz"
@@ -159,7 +159,7 @@ func TestFalseAnnouncementsDoNotBlockTheTrueNode(t *testing.T) {
 func TestFailuresAreLoggedOnceAndBounded(t *testing.T) {
 	var log testlog.Log
 	n := start(t, co.Config{Logger: log.Logger()})
-	j, same := joiner{node: plane.NodeOf(n), warned: map[co.ID]bool{}}, Node{ID: uuid.New(), Name: "same"}
+	j, same := joiner{node: node.Of(n), warned: map[co.ID]bool{}}, Node{ID: uuid.New(), Name: "same"}
 	for range 100 {
 		j.fail(same, net.ErrClosed)
 		j.fail(Node{ID: uuid.New()}, net.ErrClosed)

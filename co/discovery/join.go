@@ -11,9 +11,10 @@ import (
 
 	"github.com/collage/collage/co"
 	"github.com/collage/collage/connection"
-	"github.com/collage/collage/internal/mdns"
-	"github.com/collage/collage/internal/plane"
-	"github.com/collage/collage/internal/secure"
+	"github.com/collage/collage/internal/node"
+	"github.com/collage/collage/internal/transport/address"
+	"github.com/collage/collage/internal/transport/mdns"
+	"github.com/collage/collage/internal/transport/secure"
 )
 
 const (
@@ -32,7 +33,7 @@ func Start(ctx context.Context, node co.Config, cfg Config) (*co.Node, error) {
 	}
 	onlyGroups := !slices.ContainsFunc(node.Listen, func(a string) bool {
 		d, err := connection.Parse(a)
-		return err != nil || !plane.IsGroup(d)
+		return err != nil || !address.IsGroup(d)
 	})
 	if onlyGroups && (node.Insecure || secure.Enabled(node.Secret, node.TLS)) {
 		node.Listen = slices.Clone(node.Listen)
@@ -58,13 +59,13 @@ func Start(ctx context.Context, node co.Config, cfg Config) (*co.Node, error) {
 // lives, and returns once one is connected. If ctx ends before that, it stops looking, and the error
 // says what went wrong last. Join does not announce n.
 func Join(ctx context.Context, n *co.Node, cfg Config) error {
-	if err := join(ctx, plane.NodeOf(n), cfg); err != nil {
+	if err := join(ctx, node.Of(n), cfg); err != nil {
 		return fmt.Errorf("join cluster %q: %w", cfg.Cluster, err)
 	}
 	return nil
 }
 
-func join(ctx context.Context, n *plane.Node, cfg Config) error {
+func join(ctx context.Context, n *node.Node, cfg Config) error {
 	if err := checkCluster(cfg.Cluster); err != nil {
 		return err
 	}
@@ -89,7 +90,7 @@ func join(ctx context.Context, n *plane.Node, cfg Config) error {
 	case <-joined:
 		return nil
 	case <-done:
-		return plane.ErrClosed
+		return node.ErrClosed
 	case <-ctx.Done():
 		stop()
 		<-done
@@ -102,7 +103,7 @@ func join(ctx context.Context, n *plane.Node, cfg Config) error {
 
 // A joiner dials for each claim of a table on its own, so that none waits for a false one.
 type joiner struct {
-	node   *plane.Node
+	node   *node.Node
 	joined func()
 
 	mu       sync.Mutex
@@ -150,7 +151,7 @@ func (j *joiner) keep(ctx context.Context, to Node) {
 		case err == nil:
 			j.joined()
 			wait = firstRetry
-		case plane.Hopeless(err):
+		case node.Hopeless(err):
 			j.fail(to, err)
 			wait = lastRetry
 		default:
@@ -171,7 +172,7 @@ func (j *joiner) connect(ctx context.Context, to Node) (err error) {
 		// Of several failures, one that may pass decides how soon to try again.
 		if failure := j.dial(ctx, to.ID, address); failure == nil {
 			return nil
-		} else if err == nil || plane.Hopeless(err) {
+		} else if err == nil || node.Hopeless(err) {
 			err = failure
 		}
 	}

@@ -15,9 +15,9 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/collage/collage/co"
-	"github.com/collage/collage/internal/netlabtest"
-	"github.com/collage/collage/internal/secure"
-	"github.com/collage/collage/internal/testlog"
+	"github.com/collage/collage/internal/testutil/netlabtest"
+	"github.com/collage/collage/internal/testutil/testlog"
+	"github.com/collage/collage/internal/transport/secure"
 )
 
 const role = "CO_TEST_DISCOVERY_ROLE"

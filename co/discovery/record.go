@@ -11,8 +11,8 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/collage/collage/connection"
-	"github.com/collage/collage/internal/mdns"
-	"github.com/collage/collage/internal/plane"
+	"github.com/collage/collage/internal/transport/address"
+	"github.com/collage/collage/internal/transport/mdns"
 )
 
 const (
@@ -73,7 +73,7 @@ func readNode(text []string, loopback bool) (n Node, ok bool) {
 		case key == "name":
 			n.Name = value
 		case strings.HasPrefix(key, "addr"):
-			if d, err := plane.ParseTold(value); err == nil && len(n.Addrs) < maxAddrs && meaningful(d, loopback) {
+			if d, err := address.ParseTold(value); err == nil && len(n.Addrs) < maxAddrs && meaningful(d, loopback) {
 				n.Addrs = append(n.Addrs, d.String())
 			}
 		case strings.HasPrefix(key, labelPrefix):

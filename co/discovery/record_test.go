@@ -11,7 +11,7 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/collage/collage/internal/mdns"
+	"github.com/collage/collage/internal/transport/mdns"
 )
 
 func TestAddressesSuitTheLink(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"github.com/google/uuid"
 	dns "golang.org/x/net/dns/dnsmessage"
 
-	"github.com/collage/collage/internal/mdns"
+	"github.com/collage/collage/internal/transport/mdns"
 )
 
 const recordedID = "01010101-0101-0101-0101-010101010101"

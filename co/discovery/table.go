@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/collage/collage/internal/mdns"
+	"github.com/collage/collage/internal/transport/mdns"
 )
 
 const maxClaims = 1024

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/collage/collage/co"
-	"github.com/collage/collage/internal/plane"
+	"github.com/collage/collage/internal/node"
 )
 
 // RankLabel is the label that holds a launched node's rank.
@@ -239,7 +239,7 @@ func (m meeting) search(ctx context.Context, node *co.Node, size int) (*co.Peer,
 func retry(ctx context.Context, try func(context.Context) (*co.Peer, error)) (*co.Peer, error) {
 	for wait := 10 * time.Millisecond; ; wait = min(2*wait, time.Second) {
 		p, err := try(ctx)
-		if err == nil || errors.Is(err, errOtherJob) || plane.Hopeless(err) {
+		if err == nil || errors.Is(err, errOtherJob) || node.Hopeless(err) {
 			return p, err
 		}
 		if pause(ctx, wait) != nil {
@@ -256,8 +256,8 @@ func pause(ctx context.Context, d time.Duration) error {
 	return ctx.Err()
 }
 
-func endWith(parent int, node *co.Node) {
-	n := plane.NodeOf(node)
+func endWith(parent int, public *co.Node) {
+	n := node.Of(public)
 	n.Go(func() {
 		for os.Getppid() == parent {
 			if pause(n.Context(), 250*time.Millisecond) != nil {

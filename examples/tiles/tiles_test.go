@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/collage/collage/examples/internal/pictest"
-	"github.com/collage/collage/internal/proctest"
+	"github.com/collage/collage/internal/testutil/proctest"
 )
 
 func TestMain(m *testing.M) { proctest.Main(m, main) }

@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/collage/collage/internal/netlabtest"
-	"github.com/collage/collage/internal/proctest"
+	"github.com/collage/collage/internal/testutil/netlabtest"
+	"github.com/collage/collage/internal/testutil/proctest"
 )
 
 // A site is a lab whose hosts 2 to 5 run sshd. Launchers run on host 1.

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/collage/collage/internal/proctest"
+	"github.com/collage/collage/internal/testutil/proctest"
 )
 
 func srunTask(t *testing.T, job string, rank, size int, args ...string) *process {

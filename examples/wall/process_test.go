@@ -9,7 +9,7 @@ import (
 
 	"github.com/collage/collage/examples/internal/pictest"
 	"github.com/collage/collage/examples/internal/raster"
-	"github.com/collage/collage/internal/proctest"
+	"github.com/collage/collage/internal/testutil/proctest"
 )
 
 func TestMain(m *testing.M) { proctest.Main(m, main) }

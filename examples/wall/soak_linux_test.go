@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/collage/collage/internal/conntest"
-	"github.com/collage/collage/internal/proctest"
+	"github.com/collage/collage/internal/testutil/conntest"
+	"github.com/collage/collage/internal/testutil/proctest"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/collage/collage/internal/conntest"
+	"github.com/collage/collage/internal/testutil/conntest"
 )
 
 func TestJoinedTilesEqualOnePicture(t *testing.T) {

@@ -4,8 +4,8 @@ package fault
 import (
 	"errors"
 
-	"github.com/collage/collage/internal/codec"
-	"github.com/collage/collage/internal/wire"
+	"github.com/collage/collage/internal/encoding/codec"
+	"github.com/collage/collage/internal/encoding/wire"
 )
 
 // The public packages export and document these.

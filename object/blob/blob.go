@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/collage/collage/internal/codec"
+	"github.com/collage/collage/internal/encoding/codec"
 )
 
 // A Blob is a shape and two blocks of that many values, data and diff, which start as zeros.

@@ -11,8 +11,8 @@ import (
 	"testing"
 
 	"github.com/collage/collage/co/coproc"
-	"github.com/collage/collage/internal/device"
-	"github.com/collage/collage/internal/device/host"
+	"github.com/collage/collage/internal/gpu/device"
+	"github.com/collage/collage/internal/gpu/device/host"
 	"github.com/collage/collage/object/blob"
 )
 

@@ -7,7 +7,7 @@ import (
 	"sync"
 
 	"github.com/collage/collage/co/coproc"
-	"github.com/collage/collage/internal/device"
+	"github.com/collage/collage/internal/gpu/device"
 )
 
 var (

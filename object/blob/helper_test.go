@@ -7,10 +7,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/collage/collage/internal/device"
-	"github.com/collage/collage/internal/device/cuda"
-	"github.com/collage/collage/internal/device/host"
-	"github.com/collage/collage/internal/device/opencl"
+	"github.com/collage/collage/internal/gpu/device"
+	"github.com/collage/collage/internal/gpu/device/cuda"
+	"github.com/collage/collage/internal/gpu/device/host"
+	"github.com/collage/collage/internal/gpu/device/opencl"
 	"github.com/collage/collage/object/blob"
 )
 

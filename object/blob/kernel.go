@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/collage/collage/internal/device"
+	"github.com/collage/collage/internal/gpu/device"
 )
 
 // A Source is a kernel, in the language of each kind of device that it should run on.

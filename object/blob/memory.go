@@ -3,7 +3,7 @@ package blob
 import (
 	"fmt"
 
-	"github.com/collage/collage/internal/device"
+	"github.com/collage/collage/internal/gpu/device"
 )
 
 // A memory is the two copies of a block. One that is not allocated yet counts as zeros, and

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/collage/collage/internal/device"
+	"github.com/collage/collage/internal/gpu/device"
 )
 
 // An operand is a block in one launch.

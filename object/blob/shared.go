@@ -3,7 +3,7 @@ package blob
 import (
 	"unsafe"
 
-	"github.com/collage/collage/internal/codec"
+	"github.com/collage/collage/internal/encoding/codec"
 )
 
 // Package object calls the methods here, through the codec, around its reads and writes of a blob.

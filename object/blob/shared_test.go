@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"github.com/collage/collage/co"
-	"github.com/collage/collage/internal/buffer"
-	"github.com/collage/collage/internal/codec"
-	"github.com/collage/collage/internal/device"
-	"github.com/collage/collage/internal/device/host"
+	"github.com/collage/collage/internal/encoding/buffer"
+	"github.com/collage/collage/internal/encoding/codec"
+	"github.com/collage/collage/internal/gpu/device"
+	"github.com/collage/collage/internal/gpu/device/host"
 	"github.com/collage/collage/object"
 	"github.com/collage/collage/object/blob"
 )

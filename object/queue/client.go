@@ -6,10 +6,10 @@ import (
 	"math"
 	"net"
 
-	"github.com/collage/collage/internal/directory"
+	"github.com/collage/collage/internal/encoding/wire"
 	"github.com/collage/collage/internal/fault"
-	"github.com/collage/collage/internal/plane"
-	"github.com/collage/collage/internal/wire"
+	"github.com/collage/collage/internal/node"
+	"github.com/collage/collage/internal/service/directory"
 	"github.com/collage/collage/object"
 )
 
@@ -35,7 +35,7 @@ func (s *service) open(ctx context.Context, key directory.Key, prefetch int) (*c
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closed {
-		return nil, plane.ErrClosed
+		return nil, node.ErrClosed
 	}
 	if err := at.Peer.Err(); err != nil {
 		return nil, lost(err)
@@ -52,7 +52,7 @@ func (s *service) open(ctx context.Context, key directory.Key, prefetch int) (*c
 }
 
 // hear handles a message from the master. A recall is answered here, however busy the application is.
-func (c *client) hear(m plane.Message, r *wire.Reader) error {
+func (c *client) hear(m node.Message, r *wire.Reader) error {
 	defer c.notify()
 	switch m.Kind {
 	case kindJoined:

@@ -10,8 +10,8 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/collage/collage/co"
-	"github.com/collage/collage/internal/codec"
-	"github.com/collage/collage/internal/directory"
+	"github.com/collage/collage/internal/encoding/codec"
+	"github.com/collage/collage/internal/service/directory"
 	"github.com/collage/collage/object"
 )
 

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/collage/collage/internal/buffer"
+	"github.com/collage/collage/internal/encoding/buffer"
 )
 
 // A delivery is an item as it reaches a consumer.

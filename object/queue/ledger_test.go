@@ -7,7 +7,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/collage/collage/internal/buffer"
+	"github.com/collage/collage/internal/encoding/buffer"
 )
 
 // A world is a ledger and its consumers' hands, with a seeded network between them.

@@ -9,10 +9,10 @@ import (
 	"unsafe"
 
 	"github.com/collage/collage/co"
-	"github.com/collage/collage/internal/buffer"
-	"github.com/collage/collage/internal/codec"
-	"github.com/collage/collage/internal/directory"
-	"github.com/collage/collage/internal/plane"
+	"github.com/collage/collage/internal/encoding/buffer"
+	"github.com/collage/collage/internal/encoding/codec"
+	"github.com/collage/collage/internal/node"
+	"github.com/collage/collage/internal/service/directory"
 	"github.com/collage/collage/object"
 )
 
@@ -52,7 +52,7 @@ func (s *service) newHost(name string) (*host, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closed {
-		return nil, plane.ErrClosed
+		return nil, node.ErrClosed
 	}
 	if err := dir.Publish(h.entry); err != nil {
 		return nil, err

@@ -1,10 +1,10 @@
 package queue
 
 import (
-	"github.com/collage/collage/internal/buffer"
+	"github.com/collage/collage/internal/encoding/buffer"
+	"github.com/collage/collage/internal/encoding/wire"
 	"github.com/collage/collage/internal/fault"
-	"github.com/collage/collage/internal/plane"
-	"github.com/collage/collage/internal/wire"
+	"github.com/collage/collage/internal/node"
 )
 
 // Each message starts with the consumer's number on its own node.
@@ -28,7 +28,7 @@ const (
 // An address is a consumer's number, and the node at the other end of its messages.
 // On the master's side it is the consumer's ear.
 type address struct {
-	peer   *plane.Peer
+	peer   *node.Peer
 	number uint64
 }
 

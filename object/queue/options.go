@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/collage/collage/internal/directory"
+	"github.com/collage/collage/internal/service/directory"
 )
 
 // ErrEmpty is Pop's answer when no item waits. Items that others work on may still come back.

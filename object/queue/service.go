@@ -6,8 +6,8 @@ import (
 	"sync"
 
 	"github.com/collage/collage/co"
-	"github.com/collage/collage/internal/plane"
-	"github.com/collage/collage/internal/wire"
+	"github.com/collage/collage/internal/encoding/wire"
+	"github.com/collage/collage/internal/node"
 	"github.com/collage/collage/object"
 )
 
@@ -15,7 +15,7 @@ var errMasterClosed = fmt.Errorf("%w: it was closed", object.ErrMasterGone)
 
 // A service is the masters and consumers on one node.
 type service struct {
-	node *plane.Node
+	node *node.Node
 
 	mu         sync.Mutex // also guards each host and client
 	closed     bool
@@ -32,12 +32,12 @@ type seat struct {
 }
 
 func init() {
-	plane.Provide(wire.Queues, func(n *plane.Node) plane.Service {
+	node.Provide(wire.Queues, func(n *node.Node) node.Service {
 		return &service{node: n, hosts: map[uint64]*host{}, seats: map[address]seat{}, clients: map[uint64]*client{}}
 	})
 }
 
-func serviceOf(n *co.Node) *service { return plane.NodeOf(n).Service(wire.Queues).(*service) }
+func serviceOf(n *co.Node) *service { return node.Of(n).Service(wire.Queues).(*service) }
 
 // A watch is where the calls on one master or consumer wait.
 type watch struct {
@@ -73,8 +73,8 @@ func (s *service) await(ctx context.Context, w *watch, cond func() bool) error {
 	return w.end
 }
 
-// Receive implements plane.Service.
-func (s *service) Receive(from *plane.Peer, m plane.Message) error {
+// Receive implements node.Service.
+func (s *service) Receive(from *node.Peer, m node.Message) error {
 	if m.Kind < kindJoin || m.Kind > kindEnded {
 		return nil // of a newer release
 	}
@@ -130,8 +130,8 @@ func (s *service) onSeat(at address, kind wire.Kind, r *wire.Reader) {
 
 func lost(cause error) error { return fmt.Errorf("%w: %w", object.ErrMasterGone, cause) }
 
-// PeerGone implements plane.Service.
-func (s *service) PeerGone(p *plane.Peer) {
+// PeerGone implements node.Service.
+func (s *service) PeerGone(p *node.Peer) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	gone := map[*host][]*account{}
@@ -151,15 +151,15 @@ func (s *service) PeerGone(p *plane.Peer) {
 	}
 }
 
-// Close implements plane.Service. The masters of this node's consumers learn of it by the goodbye.
+// Close implements node.Service. The masters of this node's consumers learn of it by the goodbye.
 func (s *service) Close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.closed = true
 	for _, c := range s.clients {
-		c.finish(plane.ErrClosed)
+		c.finish(node.ErrClosed)
 	}
 	for _, h := range s.hosts {
-		h.finish(plane.ErrClosed)
+		h.finish(node.ErrClosed)
 	}
 }

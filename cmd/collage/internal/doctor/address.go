@@ -12,9 +12,9 @@ import (
 	"syscall"
 
 	"github.com/collage/collage/connection"
-	"github.com/collage/collage/internal/plane"
-	"github.com/collage/collage/internal/secure"
-	"github.com/collage/collage/internal/wire"
+	"github.com/collage/collage/internal/encoding/wire"
+	"github.com/collage/collage/internal/transport/address"
+	"github.com/collage/collage/internal/transport/secure"
 )
 
 func (d *doctor) parse() {
@@ -23,13 +23,13 @@ func (d *doctor) parse() {
 		switch joined := i >= len(d.Listen); {
 		case err != nil:
 			d.fault("address", err.Error(), "Write it as in tcp://host:4242, unix:///run/wall or rsp://239.255.42.43:4243?interface=eth0.", "")
-		case joined && plane.IsGroup(a):
+		case joined && address.IsGroup(a):
 			d.fault("address", fmt.Sprintf("%v is a multicast group, and can't be joined as a node is", a), "Move it to --listen, on each node.", "")
 		case joined && a.Path == "" && a.Port == 0:
 			d.fault("address", fmt.Sprintf("%v has no port", a), "Add the port that the node listens on, as in tcp://host:4242.", "")
 		case joined:
 			d.join = append(d.join, a)
-		case plane.IsGroup(a):
+		case address.IsGroup(a):
 			d.groups = append(d.groups, a)
 		default:
 			d.listen = append(d.listen, a)

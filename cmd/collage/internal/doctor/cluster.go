@@ -9,7 +9,8 @@ import (
 	"github.com/collage/collage/cmd/collage/internal/cli"
 	"github.com/collage/collage/co"
 	"github.com/collage/collage/connection"
-	"github.com/collage/collage/internal/plane"
+	"github.com/collage/collage/internal/node"
+	"github.com/collage/collage/internal/transport/address"
 )
 
 // A member is a node that has answered.
@@ -23,8 +24,8 @@ func newMember(m cli.Member) *member {
 	r := &member{Member: m}
 	r.link, _ = connection.Parse(m.Peer.Addr())
 	// Unlike Stats.Addrs, these have their wildcards replaced as any other node would.
-	for _, address := range plane.PeerOf(m.Peer).Addresses() {
-		if a, err := connection.Parse(address); err == nil && plane.IsGroup(a) {
+	for _, text := range node.PeerOf(m.Peer).Addresses() {
+		if a, err := connection.Parse(text); err == nil && address.IsGroup(a) {
 			r.groups = append(r.groups, a)
 		} else if err == nil {
 			a.Interface = "" // one of the other host's

@@ -15,10 +15,10 @@ import (
 
 	"github.com/collage/collage/co"
 	"github.com/collage/collage/connection"
-	"github.com/collage/collage/internal/group"
-	"github.com/collage/collage/internal/secure"
-	"github.com/collage/collage/internal/udp"
-	"github.com/collage/collage/internal/wire"
+	"github.com/collage/collage/internal/encoding/wire"
+	"github.com/collage/collage/internal/transport/group"
+	"github.com/collage/collage/internal/transport/secure"
+	"github.com/collage/collage/internal/transport/udp"
 )
 
 const (

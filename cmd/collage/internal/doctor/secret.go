@@ -6,7 +6,7 @@ import (
 	"runtime"
 	"unicode/utf8"
 
-	"github.com/collage/collage/internal/secure"
+	"github.com/collage/collage/internal/transport/secure"
 )
 
 const (

@@ -11,7 +11,7 @@ import (
 
 	"github.com/collage/collage/co"
 	"github.com/collage/collage/connection"
-	"github.com/collage/collage/internal/plane"
+	"github.com/collage/collage/internal/node"
 )
 
 // Tests names what can be measured.
@@ -44,7 +44,7 @@ func Connect(ctx context.Context, n *co.Node, addresses []string) ([]Server, err
 			return nil, err
 		}
 		p, err := n.Connect(ctx, address)
-		for err != nil && !plane.Hopeless(err) {
+		for err != nil && !node.Hopeless(err) {
 			select {
 			case <-ctx.Done():
 				return nil, fmt.Errorf("%w (gave up: %w)", err, ctx.Err())
@@ -131,7 +131,7 @@ func blame(ctx context.Context, servers []Server, err error) error {
 	case <-time.After(200 * time.Millisecond): // a bare connection may end a moment before the link
 	}
 	for _, s := range servers {
-		if cause := plane.PeerOf(s.peer).Err(); cause != nil {
+		if cause := s.peer.Err(); cause != nil {
 			return fmt.Errorf("the perf server %q at %v went away: %w", s.peer.Name(), s.address, cause)
 		}
 	}

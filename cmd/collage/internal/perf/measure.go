@@ -9,7 +9,7 @@ import (
 
 	"github.com/collage/collage/barrier"
 	"github.com/collage/collage/connection"
-	"github.com/collage/collage/internal/plane"
+	"github.com/collage/collage/internal/node"
 	"github.com/collage/collage/object"
 )
 
@@ -169,7 +169,7 @@ func (c *client) sent() (links, groups uint64) {
 func (c *client) awaitGroups(ctx context.Context, servers []Server) {
 	listing := 0
 	for _, s := range servers {
-		if plane.PeerOf(s.peer).SharesGroup() {
+		if node.PeerOf(s.peer).SharesGroup() {
 			listing++
 		}
 	}

@@ -12,7 +12,8 @@ import (
 	"github.com/collage/collage/barrier"
 	"github.com/collage/collage/co"
 	"github.com/collage/collage/connection"
-	"github.com/collage/collage/internal/plane"
+	"github.com/collage/collage/internal/node"
+	"github.com/collage/collage/internal/transport/address"
 	"github.com/collage/collage/object"
 )
 
@@ -69,7 +70,7 @@ func (s *server) visitor(p *co.Peer) *visitor {
 	if v == nil {
 		v = &visitor{tests: make(chan struct{}, maxTests)}
 		v.ctx, v.leave = context.WithCancel(s.ctx)
-		if s.clients[p] = v; plane.PeerOf(p).Err() != nil { // its last commands may follow its event
+		if s.clients[p] = v; p.Err() != nil { // its last commands may follow its event
 			delete(s.clients, p)
 			v.leave()
 		}
@@ -105,15 +106,15 @@ func (s *server) run(from *co.Peer, release func() error, test func(ctx context.
 }
 
 // listen takes one bare connection beside the node's address that is most like the one dialled.
-func (s *server) listen(ctx context.Context, from *co.Peer, address string) (string, error) {
-	dialled, err := connection.Parse(address)
+func (s *server) listen(ctx context.Context, from *co.Peer, text string) (string, error) {
+	dialled, err := connection.Parse(text)
 	if err != nil {
 		return "", err
 	}
 	var d connection.Description
 	best := 0
-	for _, address := range plane.NodeOf(s.node).Advertised() {
-		own, _ := connection.Parse(address)
+	for _, text := range node.Of(s.node).Advertised() {
+		own, _ := connection.Parse(text)
 		likeness := 1
 		if own.Port == dialled.Port {
 			likeness += 2
@@ -125,7 +126,7 @@ func (s *server) listen(ctx context.Context, from *co.Peer, address string) (str
 			d, best = own, likeness
 		}
 	}
-	if best == 0 || plane.IsGroup(d) {
+	if best == 0 || address.IsGroup(d) {
 		return "", fmt.Errorf("the server takes no %s connections", dialled.Transport)
 	}
 	d.Port, d.Path = 0, ""

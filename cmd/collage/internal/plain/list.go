@@ -7,8 +7,8 @@ import (
 
 	"github.com/vmihailenco/msgpack/v5"
 
-	"github.com/collage/collage/internal/buffer"
-	"github.com/collage/collage/internal/codec"
+	"github.com/collage/collage/internal/encoding/buffer"
+	"github.com/collage/collage/internal/encoding/codec"
 )
 
 // length reports whether v is an array of any kind, and how long.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/collage/collage/internal/codec"
+	"github.com/collage/collage/internal/encoding/codec"
 )
 
 // An array of more than Long items is summarised by its length and its first few.

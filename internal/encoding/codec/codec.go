@@ -1,0 +1,118 @@
+// Package codec turns Go values into MessagePack and back, and finds and applies the
+// differences between two states of a value. doc/encoding.md describes the formats.
+//
+// A Plan walks Go memory. A Shadow keeps a state in wire form, without Go types, so whatever
+// can be encoded can be compared, and a shadow always agrees with what the replicas were sent.
+package codec
+
+import (
+	"fmt"
+	"reflect"
+	"unsafe"
+
+	"github.com/collage/collage/internal/encoding/buffer"
+)
+
+// A difference is an array that starts with one of these.
+const (
+	opReplace = iota // the new value
+	opEntries        // pairs of a key and a difference, or nil to delete
+	opItems          // the new length, then pairs of an index and a difference
+	opRanges         // the element type, the new length in bytes, then pairs of an offset and bytes
+)
+
+const replacePrefix = "\x92\x00"
+
+// Of returns the plan for what ptr points to, and the pointer.
+func Of(ptr any) (*Plan, unsafe.Pointer, error) {
+	v := reflect.ValueOf(ptr)
+	if v.Kind() != reflect.Pointer {
+		return nil, nil, fmt.Errorf("need a pointer to the value, got %T", ptr)
+	}
+	if v.IsNil() {
+		return nil, nil, fmt.Errorf("need a pointer to the value, got a nil %T", ptr)
+	}
+	p, err := For(v.Type().Elem())
+	if err != nil {
+		return nil, nil, err
+	}
+	return p, v.UnsafePointer(), nil
+}
+
+// Encode appends *v as MessagePack. On an error it appends nothing.
+func (p *Plan) Encode(out *buffer.Buffer, v unsafe.Pointer) error {
+	return p.encodeAfter("", out, v)
+}
+
+// EncodeReplace appends a difference that replaces the whole value with *v.
+func (p *Plan) EncodeReplace(out *buffer.Buffer, v unsafe.Pointer) error {
+	return p.encodeAfter(replacePrefix, out, v)
+}
+
+func (p *Plan) encodeAfter(prefix string, out *buffer.Buffer, v unsafe.Pointer) error {
+	start := len(out.B)
+	e := newEncoder(out)
+	e.verbatim(prefix)
+	err := e.value(p, v)
+	e.release()
+	if err != nil {
+		out.B = out.B[:start]
+	}
+	return p.blame(err)
+}
+
+// Decode makes *v equal to the encoded value, or leaves it as it is. It keeps no part of data.
+func (p *Plan) Decode(data []byte, v unsafe.Pointer) error {
+	if err := scanAll(data, maxDepth); err != nil {
+		return err
+	}
+	if err := p.checkRelated(data); err != nil {
+		return p.blame(err)
+	}
+	d := newDecoder(data)
+	return p.blame(d.finish(d.value(p, v)))
+}
+
+// Patch applies one difference to *v, or leaves it as it is. It keeps no part of delta.
+func (p *Plan) Patch(delta []byte, v unsafe.Pointer) error {
+	if snapshot, ok := Replacement(delta); ok {
+		return p.Decode(snapshot, v)
+	}
+	if err := scanAll(delta, maxDepth+1); err != nil {
+		return err
+	}
+	d := newDecoder(delta)
+	return p.blame(d.finish(d.patch(p, v)))
+}
+
+// checkRelated catches a struct of the wrong type, which would else decode to all zeros.
+func (p *Plan) checkRelated(data []byte) error {
+	for p.kind == kindPointer {
+		p = p.elem
+	}
+	if p.kind != kindStruct {
+		return nil
+	}
+	r := reader{data}
+	t := r.next()
+	if t.kind != wireMap || t.n == 0 {
+		return nil
+	}
+	first := r
+	for range t.n {
+		if name, ok := r.str(); ok && p.lookup(name, 0) >= 0 {
+			return nil
+		}
+		r.skip()
+	}
+	return misfit("no field in common with the encoded value, whose first is %s", describeKey(first.skip()))
+}
+
+// Replacement returns the snapshot inside a difference that replaces the whole value.
+func Replacement(delta []byte) (snapshot []byte, ok bool) {
+	const n = len(replacePrefix)
+	if len(delta) <= n || string(delta[:n]) != replacePrefix {
+		return nil, false
+	}
+	return delta[n:], true
+}

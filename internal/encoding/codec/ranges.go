@@ -1,0 +1,137 @@
+package codec
+
+import (
+	"bytes"
+
+	"github.com/collage/collage/internal/encoding/buffer"
+)
+
+const (
+	smallRaw  = 128      // a raw value up to this size is sent whole
+	grain     = 32       // an unchanged stretch of this size ends a range
+	block     = 4 << 10  // unchanged bytes are passed at this pace
+	maxStride = 64 << 10 // changed bytes are passed at up to this pace
+	spanCost  = 10       // bytes for a range's offset and length
+)
+
+// A span is a range of bytes or elements.
+type span struct{ from, to int }
+
+func (e *encoder) diffRaw(l *layout, s slice, old []byte) (bool, error) {
+	if err := l.checkLength(s.len); err != nil {
+		return false, err
+	}
+	if l.dense {
+		return e.diffPacked(l.desc, l.size, bytesAt(s.data, s.len*l.size), old), nil
+	}
+	packed := buffer.Get(s.len * l.size)
+	defer packed.Release()
+	return e.diffPacked(l.desc, l.size, l.pack(packed.B, s.data, s.len), old), nil
+}
+
+// diffPacked compares two runs of elements of unit bytes each.
+func (e *encoder) diffPacked(desc string, unit int, now, old []byte) (changed bool) {
+	if len(now) <= smallRaw {
+		if bytes.Equal(now, old) {
+			return false
+		}
+		e.replaceRaw(desc, now)
+		return true
+	}
+	common := min(len(now), len(old)) / unit * unit
+	spans := findSpans(e.spans[:0], now, old, span{0, common}, unit)
+	if len(now) > common {
+		spans = addSpan(spans, span{common, len(now)})
+	}
+	e.spans = spans
+	if len(spans) == 0 && len(now) == len(old) {
+		return false
+	}
+	e.writeSpans(desc, now, spans)
+	return true
+}
+
+func (e *encoder) replaceRaw(desc string, data []byte) {
+	e.verbatim(replacePrefix)
+	e.rawHead(desc, len(data))
+	e.B = append(e.B, data...)
+}
+
+func (e *encoder) writeSpans(desc string, now []byte, spans []span) {
+	size := 0
+	for _, s := range spans {
+		size += spanCost + s.to - s.from
+	}
+	if size >= len(now) {
+		e.replaceRaw(desc, now)
+		return
+	}
+	e.reserve(3*maxHead + len(desc) + size)
+	b := append(appendHead(e.B, wireArray, 3+2*len(spans)), opRanges)
+	b = appendUint(append(b, desc...), uint64(len(now)))
+	for _, s := range spans {
+		b = appendHead(appendUint(b, uint64(s.from)), wireBinary, s.to-s.from)
+		b = append(b, now[s.from:s.to]...)
+	}
+	e.B = b
+}
+
+// findSpans appends the changed ranges inside a window, widened to whole elements.
+func findSpans(spans []span, now, old []byte, window span, unit int) []span {
+	now, old = now[:window.to], old[:window.to]
+	for pos := window.from; ; {
+		from := firstChange(now, old, pos)
+		if from == len(now) {
+			return spans
+		}
+		to := endOfChange(now, old, from)
+		pos = (to + unit - 1) / unit * unit
+		spans = addSpan(spans, span{from / unit * unit, pos})
+	}
+}
+
+func addSpan(spans []span, s span) []span {
+	if last := len(spans) - 1; last >= 0 && s.from-spans[last].to <= spanCost {
+		spans[last].to = s.to
+		return spans
+	}
+	return append(spans, s)
+}
+
+// firstChange returns the first position from pos on where a and b differ, or their length.
+func firstChange(a, b []byte, pos int) int {
+	for _, step := range [...]int{block, 8 * grain, grain} {
+		for len(a)-pos >= step && bytes.Equal(a[pos:pos+step], b[pos:pos+step]) {
+			pos += step
+		}
+	}
+	for pos < len(a) && a[pos] == b[pos] {
+		pos++
+	}
+	return pos
+}
+
+// endOfChange returns the end of the change that starts at from. The longer it gets, the more
+// thinly it is sampled: sending a few unchanged bytes is cheaper than reading both copies whole.
+func endOfChange(a, b []byte, from int) int {
+	end := from + 1
+	for end < len(a) {
+		if end-from >= block {
+			// An odd number of grains keeps the samples out of step with regular edits.
+			far := end + (min((end-from)/4, maxStride)/grain|1)*grain
+			if far <= len(a) && !bytes.Equal(a[far-grain:far], b[far-grain:far]) {
+				end = far
+				continue
+			}
+		}
+		next := min(end+grain, len(a))
+		if bytes.Equal(a[end:next], b[end:next]) {
+			break
+		}
+		end = next
+	}
+	for a[end-1] == b[end-1] {
+		end--
+	}
+	return end
+}

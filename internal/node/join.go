@@ -1,0 +1,120 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/collage/collage/connection"
+	"github.com/collage/collage/internal/encoding/wire"
+	"github.com/collage/collage/internal/transport/secure"
+	"github.com/collage/collage/internal/wait"
+)
+
+// WarnAfter is how long a wait for something that may never come stays out of the log.
+const WarnAfter = 5 * time.Second
+
+// joinAll keeps the node linked to each Join address, and waits for the first link.
+func (n *Node) joinAll(ctx context.Context) error {
+	results := make([]error, len(n.cfg.Join))
+	tried := make([]bool, len(n.cfg.Join))
+	news := make(chan struct{}, 1)
+	for i, d := range n.cfg.Join {
+		n.Go(func() {
+			n.keepJoined(d, func(err error) {
+				n.mu.Lock()
+				defer n.mu.Unlock()
+				if !tried[i] || results[i] != nil {
+					results[i], tried[i] = err, true
+				}
+				wait.Signal(news)
+			})
+		})
+	}
+	for {
+		var errs []error
+		hope := false
+		n.mu.Lock()
+		for i, err := range results {
+			switch {
+			case !tried[i]:
+				hope = true
+				errs = append(errs, fmt.Errorf("connect to %v: no answer yet", n.cfg.Join[i]))
+			case err == nil:
+				n.mu.Unlock()
+				return nil
+			case !errors.Is(err, errSelf): // every node of a cluster may be given the same list
+				hope = hope || !Hopeless(err)
+				errs = append(errs, err)
+			}
+		}
+		n.mu.Unlock()
+		if !hope {
+			return errors.Join(errs...)
+		}
+		select {
+		case <-news:
+		case <-ctx.Done():
+			return fmt.Errorf("%w (gave up: %w)", errors.Join(errs...), ctx.Err())
+		}
+	}
+}
+
+// Hopeless reports whether a failure to connect needs a change of settings, not another try.
+func Hopeless(err error) bool {
+	return errors.Is(err, wire.ErrForeign) || errors.Is(err, secure.ErrRefused) ||
+		errors.Is(err, secure.ErrExposed) || errors.Is(err, errors.ErrUnsupported)
+}
+
+func (n *Node) keepJoined(d connection.Description, report func(error)) {
+	retry := newBackoff(n, "joining")
+	for {
+		p, err := n.Connect(n.ctx, d)
+		report(err)
+		if errors.Is(err, errSelf) {
+			return
+		}
+		if err == nil {
+			select {
+			case <-p.done:
+			case <-n.ctx.Done():
+				return
+			}
+			retry = newBackoff(n, "joining")
+			retry.warned = p.left // nothing is wrong when a peer that said goodbye stays away
+		}
+		if retry.wait(n.ctx, err) != nil {
+			return
+		}
+	}
+}
+
+// A backoff spaces out tries, and warns once when they keep failing.
+type backoff struct {
+	node   *Node
+	doing  string
+	since  time.Time
+	delay  time.Duration
+	warned bool
+}
+
+func newBackoff(n *Node, doing string) *backoff {
+	return &backoff{node: n, doing: doing, since: time.Now(), delay: 5 * time.Millisecond}
+}
+
+func (b *backoff) wait(ctx context.Context, cause error) error {
+	if cause != nil && !b.warned && ctx.Err() == nil && time.Since(b.since) >= WarnAfter {
+		b.warned = true
+		b.node.log.Warn("still "+b.doing, "error", cause)
+	}
+	b.delay = min(2*b.delay, 250*time.Millisecond)
+	if Hopeless(cause) {
+		b.delay = 2 * time.Second
+	}
+	if err := sleep(ctx, b.delay/2+rand.N(b.delay/2)); err != nil {
+		return fmt.Errorf("%w (gave up: %w)", cause, err)
+	}
+	return nil
+}

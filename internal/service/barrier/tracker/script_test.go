@@ -1,0 +1,169 @@
+package tracker_test
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/collage/collage/internal/service/barrier/tracker"
+)
+
+var epoch = time.Unix(1000, 0)
+
+// A stage plays steps of the form "action -> answers". Participants are single letters:
+//
+//	a 2         a enters version 2, having seen every answer
+//	a 2 deaf    the same, but its last answer crossed a withdrawal
+//	a withdraw, a leave, commit HEIGHT, wait SECONDS, due, head
+type stage struct {
+	*tracker.Tracker
+	now     time.Time
+	actors  map[string]*actor
+	answers []string
+}
+
+type actor struct {
+	tracker.Participant
+	entry, heard tracker.Entry
+}
+
+func (s *stage) Release(p *tracker.Participant, r *tracker.Round) {
+	s.actors[p.Name].heard.SeenRound = r.Number
+	answer := fmt.Sprintf("%s:v%dr%d", p.Name, r.Version, r.Number)
+	for _, id := range r.Dropped {
+		answer += "-" + string(id[:1])
+	}
+	s.answers = append(s.answers, answer)
+}
+
+func (s *stage) Refuse(p *tracker.Participant, r tracker.Refusal) {
+	answer := p.Name + ":stale"
+	if r.Break != 0 {
+		s.actors[p.Name].heard.SeenBreak = r.Break
+		answer = p.Name + ":broken-" + strings.Split(r.Reason, `"`)[1]
+	}
+	s.answers = append(s.answers, answer)
+}
+
+func (s *stage) act(words []string) {
+	n := 0
+	if len(words) > 1 {
+		n, _ = strconv.Atoi(words[1])
+	}
+	switch words[0] {
+	case "commit":
+		s.Commit(n, s.now)
+	case "wait":
+		s.now = s.now.Add(time.Duration(n) * time.Second)
+		s.Tick(s.now)
+	case "due":
+		if due := s.Deadline(); !due.IsZero() {
+			s.answers = append(s.answers, due.Sub(s.now).String())
+		}
+	case "head":
+		s.answers = append(s.answers, fmt.Sprint(s.Head()))
+	default:
+		s.participate(words, uint64(n))
+	}
+}
+
+func (s *stage) participate(words []string, version uint64) {
+	a := s.actors[words[0]]
+	if a == nil {
+		a = &actor{Participant: tracker.Participant{Name: words[0], Node: uuid.UUID{words[0][0]}}}
+		s.actors[words[0]] = a
+	}
+	switch words[1] {
+	case "withdraw":
+		s.Withdraw(&a.Participant, s.now)
+	case "leave":
+		s.Leave(&a.Participant, "was lost", s.now)
+	default:
+		if !slices.Contains(words, "deaf") {
+			a.entry = a.heard
+		}
+		a.entry.Version = version
+		s.Enter(&a.Participant, a.entry, s.now)
+	}
+}
+
+func TestRules(t *testing.T) {
+	const three = "a 1; b 1; c 1 -> a:v1r1 b:v1r1 c:v1r1;"
+	const grace = 10 * time.Second
+	for _, c := range []struct {
+		name   string
+		height int
+		grace  time.Duration
+		script string
+	}{
+		{"1 a round takes the height", 2, 0, `a 1; b 1 -> a:v1r1 b:v1r1; c 1; a 1 -> c:v1r2 a:v1r2`},
+		{"1 an entry counts once", 2, 0, `a 1; a 1; b 1 -> a:v1r1 b:v1r1`},
+		{"1 those beyond the height wait", 3, 0, `commit 2; a 1; b 2; c 2; d 2
+			a withdraw -> b:v2r1 c:v2r1; a 2 -> d:v2r2 a:v2r2`},
+		{"2 a round keeps its height", 3, 0, `a 1; commit 2; commit 1; b 1; c 1 -> a:v1r1 b:v1r1 c:v1r1`},
+		{"2 head is the oldest with waiters", 2, 0, `commit 3; commit 4; head -> 3; a 2; head -> 2; b 1; head -> 1`},
+		{"3 a full round waits for an older one", 2, 0, `commit 1; a 1; c 2; b 1 -> a:v1r1 b:v1r1 c:v2r2`},
+		{"4 passed by a newer round", 2, 0, `commit 1; a 2 -> a:v2r1; b 1 -> b:stale`},
+		{"4 passed when its last round has moved on", 2, 0, `a 1; b 1 -> a:v1r1 b:v1r1; commit 3
+			c 1; a 2; b 2 -> c:stale; c 2 -> a:v2r2 b:v2r2 c:v2r2`},
+		{"4 passed when broken", 3, 0, three + `a 1; c leave -> a:broken-c; a 1; commit 2 -> a:stale`},
+		{"4 a version that releases again is mended", 2, 0, `a 1; b 1 -> a:v1r1 b:v1r1; a 1; b leave -> a:broken-b
+			a 1; c 1 -> a:v1r2 c:v1r2; a 1; commit 1; c 1 -> a:v1r3 c:v1r3`},
+		{"4 a version not yet made", 1, 0, `a 2 -> a:stale; a 0 -> a:stale`},
+		{"5 a withdrawn entry does not count", 2, 0, `a 1; a withdraw; b 1; a 1 -> b:v1r1 a:v1r1`},
+		{"5 a missed round is repeated, not counted", 2, 0, `a 1; b 1 -> a:v1r1 b:v1r1; a withdraw
+			b 1; a 1 deaf -> a:v1r1; a 1 -> b:v1r2 a:v1r2`},
+		{"5 a missed break is repeated", 3, 0, three + `a 1; c leave -> a:broken-c; a withdraw; a 1 deaf -> a:broken-c; a 1`},
+		{"6 each survivor fails once", 3, 0, three + `a 1; c leave -> a:broken-c; b 1 -> b:broken-c
+			a 1; b 1; d 1 -> a:v1r2 b:v1r2 d:v1r2`},
+		{"6 a released round stays a success", 3, 0, three + `c leave; a 1 deaf -> a:v1r1; a 1 -> a:broken-c`},
+		{"6 who never entered is no member", 2, 0, `a 1; c leave; b 1 -> a:v1r1 b:v1r1`},
+		{"6 enough remain", 2, 0, `a 1; b 1 -> a:v1r1 b:v1r1; c 1; b leave; a 1 -> c:v1r2 a:v1r2`},
+		{"6 the height is lowered first", 3, 0, three + `commit 2; a 2; c leave; b 2 -> a:v2r2 b:v2r2`},
+		{"6 the height is lowered afterwards", 3, 0, three + `c leave; commit 2; a 2 -> a:broken-c; b 1 -> b:broken-c
+			b 1 -> b:stale; a 2; b 2 -> a:v2r2 b:v2r2`},
+		{"6 the lost stay out", 1, 0, `a leave; a 1; b 1 -> b:v1r1`},
+		{"7 the first round waits for the height", 3, grace, `a 1; b 1; due; wait 99; b leave; c 1; d 1 -> a:v1r1-b c:v1r1-b d:v1r1-b`},
+		{"7 so does a new version's", 3, grace, three + `commit 4; a 2; b 2; c 2; wait 99; d 2 -> a:v2r2 b:v2r2 c:v2r2 d:v2r2`},
+		{"7 the lost are dropped at once", 3, grace, three + `a 1; b 1; c leave -> a:v1r2-c b:v1r2-c; a 1; b 1 -> a:v1r3 b:v1r3`},
+		{"7 the grace starts at half", 3, grace, three + `a 1; due; wait 99; b 1; due -> 10s; wait 9; wait 1 -> a:v1r2-c b:v1r2-c
+			due; a 1; b 1 -> a:v1r3 b:v1r3; c 1; a 1; b 1 -> c:v1r4 a:v1r4 b:v1r4`},
+		{"7 the grace pauses", 3, grace, three + `a 1; b 1; wait 6; b withdraw; due; wait 99; b 1; due -> 4s; wait 4 -> a:v1r2-c b:v1r2-c`},
+		{"7 a newcomer is waited for", 1, grace, `a 1 -> a:v1r1; b 1; a 1 -> b:v1r2 a:v1r2; a 1; due -> 10s`},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			s := &stage{now: epoch, actors: map[string]*actor{}}
+			s.Tracker = tracker.New(c.height, c.grace, s)
+			for i, step := range strings.FieldsFunc(c.script, func(r rune) bool { return r == ';' || r == '\n' }) {
+				action, want, _ := strings.Cut(step, "->")
+				s.answers = nil
+				if s.act(strings.Fields(action)); !slices.Equal(s.answers, strings.Fields(want)) {
+					t.Fatalf("step %d, %q: got %v", i+1, strings.TrimSpace(step), s.answers)
+				}
+			}
+		})
+	}
+}
+
+func TestVersionsAreBoundedUntilRoundsPassThem(t *testing.T) {
+	s := &stage{now: epoch, actors: map[string]*actor{}}
+	s.Tracker = tracker.New(1, 0, s)
+	for i := 0; s.CanCommit() && i < 2*tracker.MaxVersions; i++ {
+		s.Commit(1+i%2, epoch)
+	}
+	if s.Newest() != tracker.MaxVersions {
+		t.Fatalf("the newest version is %d, want %d", s.Newest(), tracker.MaxVersions)
+	}
+	s.act([]string{"a", "2"})
+	if !s.CanCommit() || s.Oldest() != 2 || s.Heights(1) != nil {
+		t.Fatalf("after a round of version 2, the oldest is %d and CanCommit is %v", s.Oldest(), s.CanCommit())
+	}
+	if got := s.Heights(tracker.MaxVersions - 1); !slices.Equal(got, []int{2, 1}) {
+		t.Fatalf("the last heights are %v", got)
+	}
+}

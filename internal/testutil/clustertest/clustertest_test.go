@@ -1,0 +1,37 @@
+package clustertest_test
+
+import (
+	"crypto/rand"
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/collage/collage/connection"
+	"github.com/collage/collage/internal/testutil/clustertest"
+)
+
+// Package rdma runs the suite itself, where there is a device.
+func TestTransports(t *testing.T) {
+	for _, transport := range []string{"tcp", "unix", "pipe", "quic"} {
+		for name, secret := range map[string]string{"plain": "", "secret": rand.Text() + rand.Text()} {
+			t.Run(transport+"/"+name, func(t *testing.T) {
+				t.Parallel()
+				dir, err := os.MkdirTemp("", "co") // t.TempDir is too long for a socket's path
+				if err != nil {
+					t.Fatal(err)
+				}
+				defer os.RemoveAll(dir)
+				clustertest.Run(t, func(i int) string {
+					switch transport {
+					case "unix":
+						return connection.Description{Transport: transport, Path: filepath.Join(dir, fmt.Sprint(i))}.String()
+					case "pipe":
+						return fmt.Sprintf("pipe://%s%d", name, i)
+					}
+					return transport + "://127.0.0.1:0"
+				}, secret)
+			})
+		}
+	}
+}

@@ -1,0 +1,7 @@
+//go:build !linux
+
+package limits
+
+import "errors"
+
+func capMemory() error { return errors.ErrUnsupported }
