@@ -155,7 +155,7 @@ func (b *Barrier) await(ctx context.Context, cond func() bool) error {
 		}
 		changed := b.changed
 		b.mu.Unlock()
-		b.service.node.Rest()
+		b.service.node.Links().Rest()
 		select {
 		case <-changed:
 			b.mu.Lock()

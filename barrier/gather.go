@@ -9,7 +9,7 @@ import (
 	"github.com/collage/collage/co"
 	"github.com/collage/collage/internal/encoding/buffer"
 	"github.com/collage/collage/internal/encoding/codec"
-	"github.com/collage/collage/internal/node"
+	"github.com/collage/collage/internal/link"
 	"github.com/collage/collage/internal/service/barrier/tracker"
 )
 
@@ -18,7 +18,7 @@ const MaxValue = 1024
 
 // The largest release has to fit one frame. Each participant adds at most its value, and 64 bytes
 // for its node, a dropped node, its number and the lengths. If it did not fit, this would not compile.
-const _ = uint(node.MaxUrgent - (tracker.MaxParticipants+2)*(MaxValue+64))
+const _ = uint(link.MaxNotice - (tracker.MaxParticipants+2)*(MaxValue+64))
 
 // A Value is what one participant brought to a round.
 type Value[T any] struct {

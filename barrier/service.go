@@ -9,6 +9,7 @@ import (
 
 	"github.com/collage/collage/co"
 	"github.com/collage/collage/internal/encoding/wire"
+	"github.com/collage/collage/internal/link"
 	"github.com/collage/collage/internal/node"
 	"github.com/collage/collage/internal/service/barrier/tracker"
 	"github.com/collage/collage/internal/service/directory"
@@ -35,10 +36,12 @@ type service struct {
 func init() { node.Provide(wire.Barriers, newService) }
 
 func newService(n *node.Node) node.Service {
-	return &service{
+	s := &service{
 		node: n, stuckAfter: node.WarnAfter,
 		hosts: map[uint64]*host{}, seats: map[address]*seat{}, participants: map[uint64]*Barrier{}, delegated: map[uint64]place{},
 	}
+	s.NodeStarted()
+	return s
 }
 
 func serviceOf(n *node.Node) *service { return n.Service(wire.Barriers).(*service) }
@@ -109,7 +112,7 @@ func (s *service) participantAt(at address) *Barrier {
 }
 
 // Receive implements node.Service.
-func (s *service) Receive(from *node.Peer, m node.Message) error {
+func (s *service) Receive(from *node.Peer, m link.Message) error {
 	if m.Kind < kindJoin || m.Kind > kindReferred {
 		return nil // of a newer release
 	}

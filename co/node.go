@@ -24,7 +24,7 @@ func Start(ctx context.Context, cfg Config) (*Node, error) {
 	if err != nil {
 		return nil, fmt.Errorf("start node: %w", err)
 	}
-	n, err := node.Start(ctx, resolved, func(n *node.Node) { (*Node)(n.Handle()).serveStats() })
+	n, err := node.Start(ctx, resolved, addServices)
 	if err != nil {
 		return nil, fmt.Errorf("start node %q: %w", resolved.Name, err)
 	}

@@ -28,7 +28,7 @@ func (p *Peer) String() string { return node.PeerOf(p).String() }
 func (p *Peer) Addr() string { return node.PeerOf(p).Addr() }
 
 // Labels is a copy of the other node's Config.Labels.
-func (p *Peer) Labels() map[string]string { return maps.Clone(node.PeerOf(p).Labels()) }
+func (p *Peer) Labels() map[string]string { return maps.Clone(node.PeerOf(p).Hello().Labels) }
 
 // Done is closed when the link has ended.
 func (p *Peer) Done() <-chan struct{} { return node.PeerOf(p).Ended() }

@@ -51,7 +51,7 @@ func (n *Node) Stats() Stats {
 		ps.BytesSent, ps.BytesReceived, ps.BytesQueued = node.PeerOf(p).Traffic()
 		s.Peers = append(s.Peers, ps)
 	}
-	for _, g := range node.Of(n).Groups() {
+	for _, g := range node.Of(n).Fanout().Stats() {
 		s.Groups = append(s.Groups, GroupStats{g.Address, g.Peers, multicast.Stats(g.Stats)})
 	}
 	return s

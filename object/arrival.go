@@ -6,11 +6,12 @@ import (
 
 	"github.com/collage/collage/internal/encoding/wire"
 	"github.com/collage/collage/internal/fault"
+	"github.com/collage/collage/internal/link"
 	"github.com/collage/collage/internal/node"
 	"github.com/collage/collage/internal/wait"
 )
 
-func (s *service) onChange(from *node.Peer, feed uint64, r *wire.Reader, m node.Message) {
+func (s *service) onChange(from *node.Peer, feed uint64, r *wire.Reader, m link.Message) {
 	v := Version(r.Uint())
 	s.mu.Lock()
 	followers := s.link(from).followers[feed]
@@ -58,7 +59,7 @@ func (r *Replica) outrun(limit int64) {
 func (r *Replica) fallBehind(err error) {
 	r.backlog.clear()
 	r.gap, r.paused = err, true
-	r.peer.Tell(kindPause, wire.Fields{}.Uint(r.subscription))
+	r.peer.Notify(kindPause, wire.Fields{}.Uint(r.subscription))
 }
 
 func (r *Replica) wake() {
@@ -66,7 +67,7 @@ func (r *Replica) wake() {
 	r.showChanged()
 }
 
-func (r *Replica) receive(subscription uint64, fields *wire.Reader, m node.Message) {
+func (r *Replica) receive(subscription uint64, fields *wire.Reader, m link.Message) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	number := fields.Uint()
@@ -94,7 +95,7 @@ func (r *Replica) receive(subscription uint64, fields *wire.Reader, m node.Messa
 }
 
 // onSnapshot starts the backlog. Without data, the version is the one that the master was told is here.
-func (r *Replica) onSnapshot(v Version, data []byte, m node.Message) {
+func (r *Replica) onSnapshot(v Version, data []byte, m link.Message) {
 	s := r.offered
 	r.offered = step{}
 	switch {
@@ -102,7 +103,7 @@ func (r *Replica) onSnapshot(v Version, data []byte, m node.Message) {
 		s.data.Release()
 		s.data = m.Keep(data)
 		// Other threads of this process may map it next. A small one costs no more to send again.
-		if len(data) > node.Small && r.selected == nil && !r.config.latest && r.peer != r.service.node.Self() {
+		if len(data) > link.Small && r.selected == nil && !r.config.latest && r.peer != r.service.node.Self() {
 			r.service.cache.put(cached{r.entry.ID, r.peer, v, s.data})
 		}
 	case s.version != v:

@@ -144,7 +144,7 @@ func (m *Master) commit(ctx context.Context, cfg commitConfig) error {
 	if !changed {
 		return m.record(m.history.reach(cfg.frame))
 	}
-	if err := m.service.node.Fits(change.Len()); err != nil {
+	if err := m.service.node.Links().Fits(change.Len()); err != nil {
 		return err
 	}
 	if err := m.publish(ctx, change); err != nil {

@@ -150,7 +150,7 @@ func (r *Replica) apply() error {
 	}
 	r.version.Store(uint64(s.version))
 	if r.config.maxVersions > 0 {
-		r.peer.Tell(kindSynced, make(wire.Fields, 0, 24).Uint(r.subscription).Uint(uint64(s.version)))
+		r.peer.Notify(kindSynced, make(wire.Fields, 0, 24).Uint(r.subscription).Uint(uint64(s.version)))
 	}
 	return nil
 }

@@ -7,7 +7,8 @@ import (
 	"github.com/collage/collage/internal/encoding/buffer"
 	"github.com/collage/collage/internal/encoding/codec"
 	"github.com/collage/collage/internal/encoding/wire"
-	"github.com/collage/collage/internal/node"
+	"github.com/collage/collage/internal/fanout"
+	"github.com/collage/collage/internal/link"
 )
 
 // Replicas that map within this time of each other share one encoding of a large snapshot.
@@ -43,7 +44,7 @@ func (m *Master) serveIfQuick(sub *subscriber) bool {
 	}
 	defer m.state.Unlock()
 	cost := m.cost(sub)
-	quick := cost <= node.Small && sub.peer.HasRoom(cost) &&
+	quick := cost <= link.Small && sub.peer.HasRoom(cost) &&
 		(m.history == nil || m.history.resolve(sub.want) >= m.history.newest)
 	if quick {
 		m.serve(sub)
@@ -52,7 +53,7 @@ func (m *Master) serveIfQuick(sub *subscriber) bool {
 }
 
 // serveLater queues sub for its link's goroutine, which encodes no faster than the peer reads.
-func (s *service) serveLater(l *link, sub *subscriber) {
+func (s *service) serveLater(l *peerState, sub *subscriber) {
 	s.mu.Lock()
 	l.unserved = append(l.unserved, sub)
 	start := !l.serving
@@ -63,7 +64,7 @@ func (s *service) serveLater(l *link, sub *subscriber) {
 	}
 }
 
-func (s *service) serveAll(l *link) {
+func (s *service) serveAll(l *peerState) {
 	for {
 		s.mu.Lock()
 		if l.serving = len(l.unserved) > 0; !l.serving {
@@ -80,7 +81,7 @@ func (s *service) serveAll(l *link) {
 		m.state.Lock()
 		cost := m.cost(sub)
 		m.state.Unlock()
-		if cost > node.Small && sub.peer.SharesGroup() && (alone || cost > 1<<20) {
+		if cost > link.Small && sub.peer.SharesGroup() && (alone || cost > 1<<20) {
 			m.awaitCompany(sub, cost)
 		}
 		if sub.peer.Room(s.node.Context(), cost) == nil {
@@ -108,7 +109,7 @@ func (m *Master) awaitCompany(sub *subscriber, size int) {
 func (m *Master) company(sub *subscriber, v Version, size int) []*subscriber {
 	list := []*subscriber{sub}
 	for _, a := range m.audience {
-		if size <= node.Small || !a.peer.SharesGroup() || !a.peer.HasRoom(size) || !slices.Equal(a.selection, sub.selection) {
+		if size <= link.Small || !a.peer.SharesGroup() || !a.peer.HasRoom(size) || !slices.Equal(a.selection, sub.selection) {
 			continue
 		}
 		for _, other := range a.subscribers {
@@ -168,17 +169,17 @@ func (m *Master) serve(sub *subscriber) {
 		m.dismiss(sub, err)
 		return
 	}
-	to := make([]node.Recipient, 0, 16)
+	to := make([]fanout.Recipient, 0, 16)
 	for _, sub := range m.company(sub, v, len(snapshot.Data)) {
 		if err := m.start(sub, v, len(snapshot.Data)); err != nil || sub.audience == nil {
 			m.dismiss(sub, err)
 			continue
 		}
-		if to = append(to, node.Recipient{Peer: sub.peer, Number: sub.number}); sub.mode == modeOnce {
+		if to = append(to, fanout.Recipient{Room: sub.peer.Overdraw(len(snapshot.Data)), Number: sub.number}); sub.mode == modeOnce {
 			m.remove(sub)
 		}
 	}
-	m.service.node.Broadcast(kindSnapshot, to, make(wire.Fields, 0, 16).Uint(uint64(v)), snapshot)
+	m.service.node.Fanout().Send(kindSnapshot, to, make(wire.Fields, 0, 16).Uint(uint64(v)), snapshot)
 }
 
 func narrowed(narrow func(*buffer.Buffer, []byte, []string) error, data []byte, selection []string) (buffer.Slice, error) {
@@ -217,14 +218,14 @@ func (m *Master) sendChange(v Version, change *buffer.Buffer, selection []string
 		}
 		defer body.Release()
 	}
-	to := make([]node.Recipient, 0, 16)
+	to := make([]fanout.Recipient, 0, 16)
 	for _, a := range audiences {
 		if err := a.peer.Fits(len(body.Data)); err != nil {
 			return err
 		}
-		to = append(to, node.Recipient{Peer: a.peer, Number: a.feed})
+		to = append(to, fanout.Recipient{Room: a.peer.Overdraw(len(body.Data)), Number: a.feed})
 	}
-	m.service.node.Broadcast(kindChange, to, make(wire.Fields, 0, 16).Uint(uint64(v)), body)
+	m.service.node.Fanout().Send(kindChange, to, make(wire.Fields, 0, 16).Uint(uint64(v)), body)
 	return nil
 }
 
@@ -240,7 +241,7 @@ func (m *Master) encode(v Version) (buffer.Slice, error) {
 	if v == m.history.newest {
 		m.size = len(data.Data)
 	}
-	if len(data.Data) > node.Small {
+	if len(data.Data) > link.Small {
 		m.snapshot.drop()
 		m.snapshot = sharedSnapshot{v, data.Retain(), time.AfterFunc(snapshotLife, func() {
 			m.state.Lock()

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/collage/collage/internal/encoding/wire"
+	"github.com/collage/collage/internal/link"
 	"github.com/collage/collage/internal/node"
 	"github.com/collage/collage/internal/service/command"
 	"github.com/collage/collage/internal/wait"
@@ -47,7 +48,7 @@ type service struct {
 	mu      sync.Mutex
 	closed  bool
 	masters map[uint64]*Master // by handle
-	links   map[*node.Peer]*link
+	links   map[*node.Peer]*peerState
 	slots   map[slot]struct{} // that replicas have
 }
 
@@ -58,7 +59,7 @@ type slot struct {
 }
 
 // A link is the subscriptions between this node and one peer. service.mu guards it.
-type link struct {
+type peerState struct {
 	// The peer's replicas of masters here.
 	subscribers map[uint64]*subscriber
 	unserved    []*subscriber
@@ -72,27 +73,28 @@ type link struct {
 
 func init() {
 	node.Provide(wire.Objects, func(n *node.Node) node.Service {
-		s := &service{node: n, masters: map[uint64]*Master{}, links: map[*node.Peer]*link{}, slots: map[slot]struct{}{}}
+		s := &service{node: n, masters: map[uint64]*Master{}, links: map[*node.Peer]*peerState{}, slots: map[slot]struct{}{}}
 		s.cache.limit = n.Config().Limits.Cache
 		command.Of(n).Handle(proposeCommand, s.onProposal)
 		command.Of(n).Handle(preloadCommand, s.onPreload)
+		s.NodeStarted()
 		return s
 	})
 }
 
 func serviceOf(n *node.Node) *service { return n.Service(wire.Objects).(*service) }
 
-func (s *service) link(p *node.Peer) *link {
+func (s *service) link(p *node.Peer) *peerState {
 	l := s.links[p]
 	if l == nil {
-		l = &link{subscribers: map[uint64]*subscriber{}, replicas: map[uint64]*Replica{}, followers: map[uint64][]*Replica{}}
+		l = &peerState{subscribers: map[uint64]*subscriber{}, replicas: map[uint64]*Replica{}, followers: map[uint64][]*Replica{}}
 		s.links[p] = l
 	}
 	return l
 }
 
 // Receive implements node.Service.
-func (s *service) Receive(from *node.Peer, m node.Message) error {
+func (s *service) Receive(from *node.Peer, m link.Message) error {
 	if m.Kind < kindSubscribe || m.Kind > kindNewer {
 		return nil // of a newer release
 	}

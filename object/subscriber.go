@@ -58,13 +58,13 @@ func (sub *subscriber) tellEnd(err error) {
 }
 
 func (sub *subscriber) tellEndAfter(last Version, err error) {
-	sub.peer.Tell(kindEnd, fault.Append(wire.Fields{}.Uint(sub.number).Uint(uint64(last)), err))
+	sub.peer.Notify(kindEnd, fault.Append(wire.Fields{}.Uint(sub.number).Uint(uint64(last)), err))
 }
 
 func (sub *subscriber) tellNewer() {
 	if sub.curious {
 		sub.curious = false
-		sub.peer.Tell(kindNewer, wire.Fields{}.Uint(sub.number).Uint(sub.master.version.Load()))
+		sub.peer.Notify(kindNewer, wire.Fields{}.Uint(sub.number).Uint(sub.master.version.Load()))
 	}
 }
 

@@ -36,7 +36,7 @@ func (r *Replica) subscribe(v Version) error {
 	if r.box.node == nil && !r.config.once {
 		r.takeSlot()
 	}
-	r.peer.Tell(kindSubscribe, make(wire.Fields, 0, 96).Uint(r.subscription).Uint(r.entry.Handle).
+	r.peer.Notify(kindSubscribe, make(wire.Fields, 0, 96).Uint(r.subscription).Uint(r.entry.Handle).
 		Uint(uint64(v)).Uint(uint64(r.config.mode())).Count(r.config.maxVersions).
 		Uint(uint64(r.offered.version)).Uint(r.box.slot).Uint(r.feed).Bool(r.selected != nil).Texts(r.selected))
 	return nil
@@ -81,7 +81,7 @@ func (r *Replica) unsubscribe() {
 		return
 	}
 	if fetched := r.config.once && r.backlog.arrived != 0; !fetched {
-		r.peer.Tell(kindUnsubscribe, make(wire.Fields, 0, 16).Uint(number))
+		r.peer.Notify(kindUnsubscribe, make(wire.Fields, 0, 16).Uint(number))
 	}
 	r.subscription = 0
 	r.backlog.clear()

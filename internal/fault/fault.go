@@ -3,6 +3,8 @@ package fault
 
 import (
 	"errors"
+	"fmt"
+	"net"
 
 	"github.com/collage/collage/internal/encoding/codec"
 	"github.com/collage/collage/internal/encoding/wire"
@@ -25,6 +27,9 @@ var (
 	ErrStale  = errors.New("barrier version is passed")
 	ErrBusy   = errors.New("participant is inside the barrier already")
 )
+
+// ErrClosed is the error of calls on a closed node.
+var ErrClosed = fmt.Errorf("node is closed: %w", net.ErrClosed)
 
 // An error's place in this list is its bit on the wire, so the list only grows at its end.
 var sentinels = []error{

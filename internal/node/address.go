@@ -19,10 +19,7 @@ func (n *Node) Advertised() []string {
 	for _, l := range n.listeners {
 		list = append(list, l.Description().String())
 	}
-	for _, c := range n.channels {
-		list = append(list, c.group.Description().String())
-	}
-	return list
+	return append(list, n.fanout.Addresses()...)
 }
 
 // Addrs lists the node's unicast addresses, ready to be dialled.
@@ -53,15 +50,15 @@ func (p *Peer) Addresses() []string {
 	if newer := p.addresses.Load(); newer != nil {
 		return p.Resolve(*newer)
 	}
-	return p.Resolve(p.hello.Addresses)
+	return p.Resolve(p.Hello().Addresses)
 }
 
 // Addr is the other end of the link.
 func (p *Peer) Addr() string {
-	if p.loop != nil {
+	if p == p.node.self {
 		return p.node.Addr()
 	}
-	return p.control.conn.Description().String()
+	return p.Remote().String()
 }
 
 // Resolve replaces the wildcards in addresses that p has told of with p's host.

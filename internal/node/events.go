@@ -92,14 +92,13 @@ func (n *Node) announce(e Event) {
 // forget takes a peer whose link has ended, or never came up, out of the node.
 func (n *Node) forget(p *Peer) {
 	e := Event{Peer: p, Gone: true}
-	if !p.left {
-		e.Err = p.err
+	if !p.Left() {
+		e.Err = p.Err()
 	}
 	n.mu.Lock()
 	wasUp := p.order != 0
 	delete(n.peers, p.ID())
-	delete(n.tags, p.tag())
-	if wasUp && p.left {
+	if wasUp && p.Left() {
 		n.left++
 	} else if wasUp {
 		n.lost++
@@ -108,10 +107,10 @@ func (n *Node) forget(p *Peer) {
 	n.mu.Unlock()
 	switch {
 	case !wasUp:
-	case p.left:
+	case p.Left():
 		n.log.Debug("peer left", "peer", p.Name())
 	default:
-		n.log.Warn("peer lost", "peer", p.Name(), "error", p.err)
+		n.log.Warn("peer lost", "peer", p.Name(), "error", p.Err())
 	}
 	close(p.done)
 }

@@ -72,13 +72,13 @@ func (o *opening) greet(mine *wire.Hello) (*wire.Hello, error) {
 // turnAway lets a stranger say what it has met. Closing over unread input
 // resets the connection, and on some systems the reset overtakes the answer.
 func (o *opening) turnAway() {
-	if o.send(wire.Preamble()) == nil && o.SetReadDeadline(time.Now().Add(tick)) == nil {
+	if o.send(wire.Preamble()) == nil && o.SetReadDeadline(time.Now().Add(100*time.Millisecond)) == nil {
 		_, _ = io.CopyN(io.Discard, o, wire.MaxHello)
 	}
 }
 
 func (o *opening) keep() bool {
-	o.kept = o.stop() && o.SetWriteDeadline(time.Now().Add(tick)) == nil
+	o.kept = o.stop()
 	return o.kept
 }
 
@@ -108,7 +108,7 @@ func (n *Node) reserve(ctx context.Context, p *Peer) error {
 		case old == nil:
 			return nil
 		case !n.decides(p.ID()):
-			old.fail(errors.New("it has made a new link"))
+			old.Fail(errors.New("it has made a new link"))
 		case old.Err() == nil:
 			return errLinked
 		}
@@ -129,7 +129,7 @@ func (n *Node) establish(p *Peer, control *opening, rest func() (bulk connection
 		}
 	}
 	if err != nil {
-		p.fail(err)
+		p.Fail(err)
 		n.forget(p)
 	}
 	return err
@@ -141,7 +141,6 @@ func (n *Node) launch(p *Peer, control *opening, bulk connection.Connection) err
 		// The dialler waits for this, so both nodes know the peer by the time its Connect returns.
 		greeting = n.greeting()
 	}
-	p.findHearers()
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if n.closed {
@@ -150,14 +149,12 @@ func (n *Node) launch(p *Peer, control *opening, bulk connection.Connection) err
 	if !control.keep() {
 		return errHungUp
 	}
-	p.control, p.bulk = newControlLane(p, control.Connection), newBulkLane(p, bulk, greeting)
-	if p.SharesGroup() {
-		n.tags[p.tag()] = p
-	}
+	p.Open(control.Connection, bulk, greeting)
+	p.grouped = n.fanout.Add(p.Link, p.tag())
 	n.joined++
 	p.order = n.joined
 	n.announce(Event{Peer: p})
-	n.tasks.Go(p.run)
+	n.tasks.Go(p.Run)
 	return nil
 }
 
@@ -267,7 +264,7 @@ func (n *Node) answer(conn connection.Connection) (err error) {
 		select {
 		case bulk := <-p.attached:
 			return bulk, nil
-		case <-p.ended:
+		case <-p.Ended():
 			return nil, errLinked
 		case <-ctx.Done():
 			return nil, errors.New("its second connection did not come")
@@ -288,7 +285,7 @@ func (n *Node) attach(theirs *wire.Hello, bulk *opening) error {
 	select {
 	case p.attached <- bulk.Connection:
 		return nil
-	case <-p.ended:
+	case <-p.Ended():
 	case <-n.ctx.Done():
 	}
 	return bulk.Close()

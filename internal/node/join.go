@@ -83,7 +83,7 @@ func (n *Node) keepJoined(d connection.Description, report func(error)) {
 				return
 			}
 			retry = newBackoff(n, "joining")
-			retry.warned = p.left // nothing is wrong when a peer that said goodbye stays away
+			retry.warned = p.Left() // nothing is wrong when a peer that said goodbye stays away
 		}
 		if retry.wait(n.ctx, err) != nil {
 			return
@@ -113,7 +113,7 @@ func (b *backoff) wait(ctx context.Context, cause error) error {
 	if Hopeless(cause) {
 		b.delay = 2 * time.Second
 	}
-	if err := sleep(ctx, b.delay/2+rand.N(b.delay/2)); err != nil {
+	if err := wait.Sleep(ctx, b.delay/2+rand.N(b.delay/2)); err != nil {
 		return fmt.Errorf("%w (gave up: %w)", cause, err)
 	}
 	return nil

@@ -13,6 +13,7 @@ import (
 	"github.com/collage/collage/internal/encoding/wire"
 	"github.com/collage/collage/internal/transport/address"
 	"github.com/collage/collage/internal/transport/poll"
+	"github.com/collage/collage/internal/wait"
 )
 
 // maxHandshakes bounds the accepted connections that have not yet become links.
@@ -23,7 +24,7 @@ func (n *Node) listenAll(ctx context.Context) error {
 	for _, d := range n.cfg.Listen {
 		if !address.IsGroup(d) {
 			addresses = append(addresses, d)
-		} else if err := n.joinGroup(ctx, d); err != nil {
+		} else if err := n.fanout.Join(ctx, d); err != nil {
 			return err
 		}
 	}
@@ -55,7 +56,7 @@ func (n *Node) Listen(ctx context.Context, d connection.Description) (string, er
 	switch {
 	case n.closed:
 		err = ErrClosed
-	case len(n.listeners)+len(n.channels) >= wire.MaxAddresses:
+	case len(n.listeners)+len(n.fanout.Addresses()) >= wire.MaxAddresses:
 		err = fmt.Errorf("listen on %v: a node has at most %d addresses", d, wire.MaxAddresses)
 	default:
 		n.listeners = append(slices.Clip(n.listeners), l)
@@ -109,7 +110,7 @@ func (n *Node) accept(l connection.Listener) {
 			return
 		default: // out of descriptors, most likely, which may pass
 			n.complain(l.Description().String(), err)
-			_ = sleep(n.ctx, tick)
+			_ = wait.Sleep(n.ctx, 100*time.Millisecond)
 		}
 	}
 }
@@ -139,15 +140,4 @@ func (n *Node) complain(from string, err error) {
 	}
 	n.complaints.Store(due + int64(gap))
 	n.log.Warn("connection refused", "from", from, "error", err)
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	t := time.NewTimer(d)
-	defer t.Stop()
-	select {
-	case <-t.C:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }

@@ -1,13 +1,11 @@
-// Package node is a node's message plane: its links to its peers, and the services that
-// talk over them. Package co is its public face; objects and barriers are services on it.
+// Package node is a member of a cluster: it listens, dials and keeps track of its peers, and passes
+// their messages to its services. Package co is its public face.
 package node
 
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"log/slog"
-	"net"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -17,6 +15,9 @@ import (
 
 	"github.com/collage/collage/connection"
 	"github.com/collage/collage/internal/encoding/wire"
+	"github.com/collage/collage/internal/fanout"
+	"github.com/collage/collage/internal/fault"
+	"github.com/collage/collage/internal/link"
 	"github.com/collage/collage/internal/transport/poll"
 )
 
@@ -39,29 +40,28 @@ type Limits struct {
 }
 
 // ErrClosed is the error of calls on a closed node.
-var ErrClosed = fmt.Errorf("node is closed: %w", net.ErrClosed)
+var ErrClosed = fault.ErrClosed
 
 // A Node is one member of a cluster.
 type Node struct {
-	handle   Handle
-	id       uuid.UUID
-	cfg      Config
-	log      *slog.Logger
-	started  time.Time
-	ctx      context.Context // ends when Close begins
-	cancel   context.CancelFunc
-	poller   *poll.Poller
-	self     *Peer
-	services [wire.Services]Service
-	tasks    sync.WaitGroup
-	closing  sync.Once
+	handle  Handle
+	id      uuid.UUID
+	cfg     Config
+	log     *slog.Logger
+	logs    *logQueue
+	started time.Time
+	ctx     context.Context // ends when Close begins
+	cancel  context.CancelFunc
+	links   *link.Host
+	fanout  *fanout.Fanout
+	self    *Peer
+	tasks   sync.WaitGroup
+	closing sync.Once
 
-	channels     []*channel // fixed before any link exists
-	groupsClosed chan struct{}
-	epochs       atomic.Uint64
+	services []Service
+	byID     [wire.Services]Service
 
 	advertising sync.Mutex
-	gathering   gatherers
 	handshakes  atomic.Int32
 	complaints  atomic.Int64 // when a stranger was last logged
 
@@ -69,7 +69,6 @@ type Node struct {
 	closed     bool
 	listeners  []connection.Listener
 	peers      map[uuid.UUID]*Peer // also those whose link is still being set up
-	tags       map[uint64]*Peer    // those that share a group, by their links' tags
 	left, lost uint64
 	joined     uint64        // counts the peers that have come up
 	changed    chan struct{} // closed and replaced when peers changes
@@ -78,36 +77,33 @@ type Node struct {
 }
 
 // Start listens, and returns once one of the Join addresses has answered.
-// It calls prepare before any peer can come.
-func Start(ctx context.Context, cfg Config, prepare func(*Node)) (*Node, error) {
-	poller, err := poll.New()
-	if err != nil {
-		return nil, err
-	}
+// It calls addServices before any peer can come.
+func Start(ctx context.Context, cfg Config, addServices func(*Node)) (_ *Node, err error) {
 	n := &Node{
-		id:           uuid.New(),
-		cfg:          cfg,
-		log:          cfg.Logger.With("node", cfg.Name),
-		started:      time.Now(),
-		poller:       poller,
-		peers:        map[uuid.UUID]*Peer{},
-		tags:         map[uint64]*Peer{},
-		groupsClosed: make(chan struct{}),
-		changed:      make(chan struct{}),
-		dialling:     map[uuid.UUID]chan struct{}{},
-		watchers:     map[*Watcher]struct{}{},
+		id:       uuid.New(),
+		cfg:      cfg,
+		logs:     new(logQueue),
+		started:  time.Now(),
+		peers:    map[uuid.UUID]*Peer{},
+		changed:  make(chan struct{}),
+		dialling: map[uuid.UUID]chan struct{}{},
+		watchers: map[*Watcher]struct{}{},
 	}
 	n.handle.node = n
-	poller.Spin, poller.Flush = cfg.Spin, n.flush
+	n.cfg.Logger = cfg.Logger.With("node", cfg.Name)
+	n.log, n.cfg.Connection.Logger = n.logs.logger(n.cfg.Logger), n.logs.logger(cfg.Logger)
 	n.ctx, n.cancel = context.WithCancel(context.Background())
-	n.startServices()
-	n.self = newSelf(n)
-	for _, s := range n.services {
-		if starter, ok := s.(Starter); ok {
-			starter.NodeStarted()
-		}
+	n.links, err = link.NewHost(n.ctx, link.Config{Timeout: cfg.PeerTimeout, Spin: cfg.Spin, Message: cfg.Limits.Message, Queue: cfg.Limits.Queue})
+	if err != nil {
+		n.cancel()
+		return nil, err
 	}
-	prepare(n)
+	n.fanout = fanout.New(fanout.Config{
+		ID: n.id, Name: cfg.Name, Connection: n.cfg.Connection, Timeout: cfg.PeerTimeout, Host: n.links, Log: n.log,
+	})
+	addServices(n)
+	n.self = newPeer(n, n.hello())
+	n.tasks.Go(n.self.Run)
 	if err = n.listenAll(ctx); err == nil {
 		err = n.joinAll(ctx)
 	}
@@ -124,7 +120,7 @@ func (n *Node) ID() uuid.UUID { return n.id }
 // Config is what the node was started with. It must not be changed.
 func (n *Node) Config() *Config { return &n.cfg }
 
-// Log is the node's logger.
+// Log never waits for the application's handler, so it may be used under any lock. Config().Logger does.
 func (n *Node) Log() *slog.Logger { return n.log }
 
 // Started is when Start was called.
@@ -167,10 +163,22 @@ func (n *Node) peersLocked() []*Peer {
 	return list
 }
 
-// Wait takes a signal from ready, a channel of capacity one. It first sends what was gathered,
-// and reads the node's links on this goroutine while the signal is likely to come soon.
+// Turnover counts the peers that have joined, said goodbye, and been lost.
+func (n *Node) Turnover() (joined, left, lost uint64) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.joined, n.left, n.lost
+}
+
+// Links is what the node's links share.
+func (n *Node) Links() *link.Host { return n.links }
+
+// Fanout sends to many peers at once.
+func (n *Node) Fanout() *fanout.Fanout { return n.fanout }
+
+// Wait is that of [link.Host].
 func (n *Node) Wait(ctx context.Context, ready chan struct{}, pace *poll.Pace) error {
-	return n.poller.Wait(ctx, ready, pace)
+	return n.links.Wait(ctx, ready, pace)
 }
 
 // Go runs f on a goroutine that Close waits for, and reports false if the node is closed.
@@ -199,29 +207,31 @@ func (n *Node) Close() {
 		n.mu.Unlock()
 
 		n.cancel()
+		for _, p := range n.Peers() {
+			p.Unlimit()
+		}
 		for _, s := range n.services {
-			if s != nil {
-				s.Close()
-			}
+			s.Close()
 		}
 		peers := n.Peers()
 		// Groups and links share one timeout.
 		limit := time.AfterFunc(n.cfg.PeerTimeout, func() {
 			for _, p := range peers {
-				p.fail(errGoodbye)
+				p.Fail(link.ErrGoodbye)
 			}
 		})
 		defer limit.Stop()
-		n.settleGroups()
+		n.fanout.Settle()
 		for _, p := range peers {
 			p.sayGoodbye()
 		}
-		n.closeGroups()
+		n.fanout.Close()
 		for _, l := range listeners {
 			_ = l.Close() // nothing was written to it that could be lost
 		}
-		n.self.fail(ErrClosed)
+		n.self.Fail(ErrClosed)
 		n.tasks.Wait()
-		_ = n.poller.Close()
+		_ = n.links.Close()
+		n.logs.flush(n.cfg.PeerTimeout)
 	})
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/collage/collage/internal/encoding/wire"
 	"github.com/collage/collage/internal/fault"
+	"github.com/collage/collage/internal/link"
 	"github.com/collage/collage/internal/node"
 	"github.com/collage/collage/internal/service/directory"
 	"github.com/collage/collage/object"
@@ -43,7 +44,7 @@ func (s *service) open(ctx context.Context, key directory.Key, prefetch int) (*c
 	s.lastNumber++
 	c := &client{service: s, entry: at.Entry, address: address{at.Peer, s.lastNumber}, hand: hand{prefetch: prefetch}}
 	s.clients[c.number] = c
-	c.peer.Tell(kindJoin, c.begin().Uint(at.Handle))
+	c.peer.Notify(kindJoin, c.begin().Uint(at.Handle))
 	if err := s.await(ctx, &c.watch, func() bool { return c.joined }); err != nil {
 		c.leave()
 		return nil, err
@@ -52,7 +53,7 @@ func (s *service) open(ctx context.Context, key directory.Key, prefetch int) (*c
 }
 
 // hear handles a message from the master. A recall is answered here, however busy the application is.
-func (c *client) hear(m node.Message, r *wire.Reader) error {
+func (c *client) hear(m link.Message, r *wire.Reader) error {
 	defer c.notify()
 	switch m.Kind {
 	case kindJoined:
@@ -142,7 +143,7 @@ func (c *client) refuse(number uint64) {
 }
 
 // done needs no lock: the master ignores a consumer that has left.
-func (c *client) done(number uint64) { c.peer.Tell(kindDone, c.begin().Uint(number)) }
+func (c *client) done(number uint64) { c.peer.Notify(kindDone, c.begin().Uint(number)) }
 
 func (c *client) close() {
 	c.service.mu.Lock()
@@ -152,7 +153,7 @@ func (c *client) close() {
 
 func (c *client) leave() {
 	if c.end == nil {
-		c.peer.Tell(kindLeave, c.begin())
+		c.peer.Notify(kindLeave, c.begin())
 	}
 	c.finish(net.ErrClosed)
 }

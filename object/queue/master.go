@@ -72,7 +72,7 @@ func (m *Master[T]) Push(ctx context.Context, items ...T) error {
 		buf.B = buf.B[:0]
 		err := m.plan.Encode(buf, unsafe.Pointer(&items[i]))
 		if err == nil {
-			err = h.service.node.Fits(buf.Len())
+			err = h.service.node.Links().Fits(buf.Len())
 		}
 		if err != nil {
 			return fmt.Errorf("push to %v: item %d: %w", h.entry, i, err)

@@ -38,26 +38,26 @@ func (a address) hasRoom(size int) bool { return a.peer.HasRoom(size) }
 
 func (a address) deliver(number uint64, j *job) {
 	if err := a.peer.Fits(len(j.data)); err != nil {
-		a.peer.Tell(kindWithheld, fault.Append(a.begin().Uint(number), err))
+		a.peer.Notify(kindWithheld, fault.Append(a.begin().Uint(number), err))
 		return
 	}
 	a.peer.Post(kindItem, a.begin().Uint(number).Count(j.attempt), buffer.Slice{Data: j.data})
 }
 
-func (a address) recall(sent uint64) { a.peer.Tell(kindRecall, a.begin().Uint(sent)) }
+func (a address) recall(sent uint64) { a.peer.Notify(kindRecall, a.begin().Uint(sent)) }
 
 func (a address) empty(sent, ticket uint64) {
-	a.peer.Tell(kindEmpty, a.begin().Uint(sent).Uint(ticket))
+	a.peer.Notify(kindEmpty, a.begin().Uint(sent).Uint(ticket))
 }
 
-func (a address) ended(err error) { a.peer.Tell(kindEnded, fault.Append(a.begin(), err)) }
+func (a address) ended(err error) { a.peer.Notify(kindEnded, fault.Append(a.begin(), err)) }
 
 func (a address) report(r report) {
 	f := a.begin().Uint(r.taken).Count(r.waiting).Count(r.prefetch).Uint(r.ticket).Bool(r.recalled).Count(len(r.returned))
 	for _, number := range r.returned {
 		f = f.Uint(number)
 	}
-	a.peer.Tell(kindReport, f)
+	a.peer.Notify(kindReport, f)
 }
 
 func readReport(r *wire.Reader) report {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/collage/collage/co"
 	"github.com/collage/collage/internal/encoding/wire"
+	"github.com/collage/collage/internal/link"
 	"github.com/collage/collage/internal/node"
 	"github.com/collage/collage/object"
 )
@@ -63,7 +64,7 @@ func (s *service) await(ctx context.Context, w *watch, cond func() bool) error {
 		}
 		changed := w.changed
 		s.mu.Unlock()
-		s.node.Rest()
+		s.node.Links().Rest()
 		select {
 		case <-changed:
 		case <-ctx.Done():
@@ -74,7 +75,7 @@ func (s *service) await(ctx context.Context, w *watch, cond func() bool) error {
 }
 
 // Receive implements node.Service.
-func (s *service) Receive(from *node.Peer, m node.Message) error {
+func (s *service) Receive(from *node.Peer, m link.Message) error {
 	if m.Kind < kindJoin || m.Kind > kindEnded {
 		return nil // of a newer release
 	}
@@ -105,7 +106,7 @@ func (s *service) onJoin(at address, h *host) {
 		at.ended(fmt.Errorf("%w: a queue has at most %d consumers", co.ErrOverloaded, maxConsumers))
 	default:
 		s.seats[at] = seat{h, h.join(at)}
-		at.peer.Tell(kindJoined, at.begin())
+		at.peer.Notify(kindJoined, at.begin())
 	}
 }
 

@@ -19,8 +19,14 @@ const (
 	Services = 16
 )
 
-// FeatureBlocks is the feature bit of a node that takes messages in blocks.
-const FeatureBlocks uint64 = 1 << Services
+// The feature bits beyond those of the services.
+const (
+	// FeatureBlocks is that of a node that takes messages in blocks.
+	FeatureBlocks uint64 = 1 << (Services + iota)
+)
+
+// Features is all of those that this release has.
+const Features = FeatureBlocks
 
 // A Kind says what a frame holds: the service in its high byte, and that service's message in the low.
 type Kind uint16

@@ -7,11 +7,11 @@ import (
 	"net"
 	"runtime/debug"
 	"sync"
-	"time"
 
 	"github.com/collage/collage/internal/encoding/buffer"
 	"github.com/collage/collage/internal/encoding/wire"
 	"github.com/collage/collage/internal/fault"
+	"github.com/collage/collage/internal/link"
 	"github.com/collage/collage/internal/node"
 	"github.com/collage/collage/internal/transport/poll"
 	"github.com/collage/collage/internal/wait"
@@ -50,32 +50,37 @@ func (s *Service) Call(ctx context.Context, to *node.Peer, name string, request 
 func (s *Service) ask(
 	ctx context.Context, to *node.Peer, kind wire.Kind, name string, request *buffer.Buffer, pace *poll.Pace,
 ) (uint64, buffer.Slice, error) {
-	if err := to.Room(ctx, request.Len()); err != nil {
+	s.mu.Lock()
+	ps, err := s.stateForSending(to)
+	var room link.Room
+	if err == nil && !ps.calls.Reserve(&room, request.Len(), nil) {
+		s.mu.Unlock()
+		err = ps.calls.Await(ctx, &room, request.Len())
+		if s.mu.Lock(); err == nil {
+			_, err = s.stateForSending(to)
+		}
+	}
+	if err != nil {
+		s.mu.Unlock()
+		room.Release()
 		return 0, buffer.Slice{}, err
 	}
 	c := calls.Get().(*call)
 	defer calls.Put(c)
-
-	s.mu.Lock()
-	l, err := s.linkTo(to)
-	if err != nil {
-		s.mu.Unlock()
-		return 0, buffer.Slice{}, err
-	}
-	l.lastCall++
-	number := l.lastCall
-	l.waiting[number] = c
+	ps.lastCall++
+	number := ps.lastCall
+	ps.waiting[number] = c
 	s.mu.Unlock()
 
 	head := make(wire.Fields, 0, 96).Uint(number)
-	to.Post(kind, head.Text(name), buffer.Whole(request))
+	room.Send(kind, head.Text(name), buffer.Whole(request))
 	if err := s.node.Wait(ctx, c.ready, pace); err != nil {
 		s.mu.Lock()
-		unanswered := l.waiting[number] != nil
-		delete(l.waiting, number)
+		unanswered := ps.waiting[number] != nil
+		delete(ps.waiting, number)
 		s.mu.Unlock()
 		if unanswered {
-			to.TellAfter(request.Len(), kindCancel, head)
+			to.NotifyAfter(request.Len(), kindCancel, head)
 			return 0, buffer.Slice{}, err
 		}
 		<-c.ready
@@ -83,12 +88,12 @@ func (s *Service) ask(
 	return number, c.result, c.err
 }
 
-func (l *link) onAnswer(number uint64, r *wire.Reader, m node.Message) {
-	c := l.waiting[number]
+func (ps *peerState) onAnswer(number uint64, r *wire.Reader, m link.Message) {
+	c := ps.waiting[number]
 	if c == nil {
 		return
 	}
-	delete(l.waiting, number)
+	delete(ps.waiting, number)
 	switch {
 	case m.Kind == kindResult:
 		c.finish(m.Keep(r.Rest()), nil)
@@ -99,46 +104,47 @@ func (l *link) onAnswer(number uint64, r *wire.Reader, m node.Message) {
 	}
 }
 
-func (s *Service) onCall(l *link, number uint64, r *wire.Reader, m node.Message) {
+func (s *Service) onCall(ps *peerState, number uint64, r *wire.Reader, m link.Message) {
 	name, size := r.Text(), int64(len(r.Rest()))
-	if r.Err() != nil || l.handling[number] != nil {
+	if r.Err() != nil || ps.handling[number] != nil {
 		return
 	}
 	// Requests wait in memory while handlers are slow, so their bytes are bounded as well as their number.
-	if limit := s.node.Config().Limits.Backlog; len(l.handling) >= MaxCalls || l.holding > 0 && l.holding+size > limit {
-		refuse(l.peer, number, false, fmt.Errorf("%w: it is handling %d calls from this node, with %d bytes",
-			fault.ErrOverloaded, len(l.handling), l.holding))
+	if limit := s.node.Config().Limits.Backlog; len(ps.handling) >= MaxCalls || ps.holding > 0 && ps.holding+size > limit {
+		refuse(ps.peer, number, false, fmt.Errorf("%w: it is handling %d calls from this node, with %d bytes",
+			fault.ErrOverloaded, len(ps.handling), ps.holding))
 		return
 	}
 	ctx, cancel := context.WithCancel(context.Background())
-	l.handling[number] = cancel
-	l.holding += size
+	ps.handling[number] = cancel
+	ps.holding += size
 	s.running++
 	request := m.Keep(r.Rest())
 	s.workers.run(func() {
 		result := buffer.Get(0)
 		defer result.Release()
-		ran, err := s.invoke(ctx, l.peer, name, request, result)
+		ran, err := s.invoke(ctx, ps.peer, name, request, result)
 		s.logPanic(name, err)
 		if err == nil {
-			err = l.peer.Fits(result.Len())
+			err = ps.peer.Fits(result.Len())
 		}
+		var room link.Room
 		if err == nil {
-			err = l.peer.Room(ctx, result.Len())
+			err = ps.results.Await(ctx, &room, result.Len())
 		}
 		// The place is free before the caller can know, or its next call could be refused.
 		s.mu.Lock()
-		delete(l.handling, number)
-		l.holding -= size
+		delete(ps.handling, number)
+		ps.holding -= size
 		s.mu.Unlock()
-		ending := s.node.Context().Err() != nil || l.peer.Err() != nil
+		ending := s.node.Context().Err() != nil || ps.peer.Err() != nil
 		switch {
 		case err == nil:
-			l.peer.Post(kindResult, make(wire.Fields, 0, 16).Uint(number), buffer.Whole(result))
+			room.Send(kindResult, make(wire.Fields, 0, 16).Uint(number), buffer.Whole(result))
 		case ending && (!ran || errors.Is(err, context.Canceled) || errors.Is(err, net.ErrClosed)):
 			// The link's end cut the call short, and the caller should hear that cause.
 		default:
-			refuse(l.peer, number, ran, err)
+			refuse(ps.peer, number, ran, err)
 		}
 		cancel()
 		s.callEnded()
@@ -148,13 +154,13 @@ func (s *Service) onCall(l *link, number uint64, r *wire.Reader, m node.Message)
 func (s *Service) callEnded() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.running--; s.running == 0 && s.quiet != nil {
-		close(s.quiet)
+	if s.running--; s.running == 0 {
+		s.quiet.Broadcast()
 	}
 }
 
 func refuse(to *node.Peer, number uint64, ran bool, err error) {
-	to.Tell(kindError, fault.Append(wire.Fields{}.Uint(number).Bool(ran), err))
+	to.Notify(kindError, fault.Append(wire.Fields{}.Uint(number).Bool(ran), err))
 }
 
 // invoke runs the handler for name, and turns its panic into an error.
@@ -183,27 +189,22 @@ func (e *panicError) Error() string { return "panic: " + e.value }
 
 func (s *Service) logPanic(name string, err error) {
 	if p, ok := errors.AsType[*panicError](err); ok {
-		s.node.Log().Error("handler panicked", "command", name, "panic", p.value, "stack", p.stack)
+		s.node.Config().Logger.Error("handler panicked", "command", name, "panic", p.value, "stack", p.stack)
 	}
 }
 
 // handler waits while the node is young: peers may call before the program has set its handlers.
 func (s *Service) handler(ctx context.Context, name string) (Handler, error) {
-	for {
-		s.mu.Lock()
-		h, newest := s.handlers[name], s.newest
-		s.mu.Unlock()
-		if h != nil {
-			return h, nil
-		}
-		left := s.node.Config().PeerTimeout - time.Since(s.node.Started())
-		if left <= 0 || ctx.Err() != nil {
-			return nil, fmt.Errorf("%w is set for %q", fault.ErrNoHandler, name)
-		}
-		select {
-		case <-newest:
-		case <-time.After(left):
-		case <-ctx.Done():
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.handlers[name] == nil {
+		young, cancel := context.WithDeadline(ctx, s.node.Started().Add(s.node.Config().PeerTimeout))
+		defer cancel()
+		for s.handlers[name] == nil && s.handlerSet.Wait(young, &s.mu, nil) == nil {
 		}
 	}
+	if h := s.handlers[name]; h != nil {
+		return h, nil
+	}
+	return nil, fmt.Errorf("%w is set for %q", fault.ErrNoHandler, name)
 }

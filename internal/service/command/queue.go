@@ -69,7 +69,7 @@ func With[Option any](h Handler, opts []Option) Handler {
 		}
 	}
 	return func(ctx context.Context, from *node.Peer, request buffer.Slice, result *buffer.Buffer) error {
-		t, _ := ctx.Value(turnKey{}).(*turn)
+		t, _ := ctx.Value(orderKey{}).(*order)
 		err := t.await(ctx, q)
 		if q != nil && q.node != from.Node() {
 			err = errors.New("the handler's command queue belongs to another node")

@@ -3,12 +3,15 @@ package command
 import (
 	"context"
 	"errors"
-	"slices"
 	"strings"
+	"time"
 
 	"github.com/collage/collage/internal/encoding/buffer"
 	"github.com/collage/collage/internal/encoding/wire"
+	"github.com/collage/collage/internal/fanout"
+	"github.com/collage/collage/internal/link"
 	"github.com/collage/collage/internal/node"
+	"github.com/collage/collage/internal/wait"
 )
 
 // cost is what a waiting send counts against the receiver's window, its bookkeeping included.
@@ -32,7 +35,8 @@ func accountFor(name string) int {
 // An outbox is the sending side of an account's sends, which wait for the receiver's credit.
 type outbox struct {
 	unpaid   int64
-	credited chan struct{} // set while a sender waits
+	first    wait.Mutex // held by the send that has waited longest, so that small ones don't pass it for ever
+	credited wait.Cond
 }
 
 // affords allows for credit coming back in quarters of the window: less than that may never be paid.
@@ -40,90 +44,140 @@ func (o *outbox) affords(size int, window int64) bool {
 	return o.unpaid <= window/4 || o.unpaid+cost(size) <= window
 }
 
-// spend returns the sequence number of a send that must then be posted.
-func (l *link) spend(account, size int) uint64 {
-	l.lastSend++
-	l.out[account].unpaid += cost(size)
-	return l.lastSend
-}
-
-// awaitCredit returns a channel that is closed when it is worth another try, or nil if it is now.
-func (o *outbox) awaitCredit(size int, window int64) <-chan struct{} {
-	if o.affords(size, window) {
-		return nil
-	}
-	if o.credited == nil {
-		o.credited = make(chan struct{})
-	}
-	return o.credited
-}
-
 func (o *outbox) credit(amount int64) {
 	o.unpaid -= amount
-	if o.credited != nil {
-		close(o.credited)
-		o.credited = nil
-	}
+	o.credited.Broadcast()
+}
+
+// A sending is one call of Send.
+type sending struct {
+	*Service
+	name    string
+	request *buffer.Buffer
+	failed  map[int]error
+}
+
+// An admission is credit and room for a send, at the peer with that place in the list.
+type admission struct {
+	index int
+	to    *peerState
+	room  link.Room
+	err   error
 }
 
 // Send queues a request for each peer, and returns the failures by the peers' places in to.
 // Peers with room come first and together, so that one that has stalled costs no other the request.
 func (s *Service) Send(ctx context.Context, name string, request *buffer.Buffer, to []*node.Peer) (failed map[int]error) {
-	fail := func(i int, err error) {
-		if failed == nil {
-			failed = map[int]error{}
-		}
-		failed[i] = err
-	}
-	left := make([]int, 0, 16)
+	send := sending{Service: s, name: name, request: request}
+	ready := make([]admission, 0, 16)
+	var blocked []admission
+	s.mu.Lock()
 	for i, p := range to {
-		if err := errors.Join(ctx.Err(), p.Fits(request.Len())); err != nil {
-			fail(i, err)
+		a := admission{index: i, err: errors.Join(ctx.Err(), p.Fits(request.Len()))}
+		if a.err == nil {
+			a.to, a.err = s.stateForSending(p)
+		}
+		if a.err != nil || send.tryAdmit(&a) {
+			ready = append(ready, a)
 		} else {
-			left = append(left, i)
+			blocked = append(blocked, a)
 		}
 	}
-	head, account := make(wire.Fields, 0, 96).Text(name), accountFor(name)
-	for roomy := -1; ; {
-		var credited <-chan struct{}
-		ready := make([]node.Recipient, 0, 16)
-		// Numbering and queueing are one step: a goodbye between them would leave a gap, and strand later sends.
-		s.mu.Lock()
-		left = slices.DeleteFunc(left, func(i int) bool {
-			l, err := s.linkTo(to[i])
-			switch {
-			case err != nil:
-				fail(i, err)
-			case i != roomy && !to[i].HasRoom(request.Len()) || !l.out[account].affords(request.Len(), to[i].Window()):
-				return false
-			default:
-				ready = append(ready, node.Recipient{Peer: to[i], Number: l.spend(account, request.Len())})
-			}
-			return true
-		})
-		s.node.Broadcast(kindSend, ready, head, buffer.Whole(request))
-		if len(left) > 0 {
-			credited = s.link(to[left[0]]).out[account].awaitCredit(request.Len(), to[left[0]].Window())
-		}
-		s.mu.Unlock()
-		if len(left) == 0 {
-			return failed
-		}
-		roomy = left[0]
-		if err := awaitTurn(ctx, to[roomy], request.Len(), credited); err != nil {
-			fail(roomy, err)
-			left = left[1:]
-		}
+	send.post(ready)
+	s.mu.Unlock()
+	if len(blocked) > 0 {
+		return send.postWhenAdmitted(ctx, blocked)
 	}
+	return send.failed
 }
 
-func awaitTurn(ctx context.Context, to *node.Peer, size int, credited <-chan struct{}) error {
-	if credited != nil {
-		select {
-		case <-credited:
-		case <-ctx.Done():
-			return ctx.Err()
+// tryAdmit is called with s.mu held.
+func (s *sending) tryAdmit(a *admission) bool {
+	out, size := &a.to.out[accountFor(s.name)], s.request.Len()
+	if !out.first.TryLock() {
+		return false
+	}
+	defer out.first.Unlock()
+	if !out.affords(size, a.to.peer.Hello().Window) || !a.to.sends.Reserve(&a.room, size, nil) {
+		a.room.Release()
+		return false
+	}
+	out.unpaid += cost(size)
+	return true
+}
+
+func (s *sending) admit(ctx context.Context, a *admission) error {
+	out, size := &a.to.out[accountFor(s.name)], s.request.Len()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err := out.first.Lock(ctx, &s.mu); err != nil {
+		return err
+	}
+	defer out.first.Unlock()
+	for !out.affords(size, a.to.peer.Hello().Window) {
+		_, err := s.stateForSending(a.to.peer)
+		if err == nil {
+			err = out.credited.Wait(ctx, &s.mu, nil)
+		}
+		if err != nil {
+			return err
 		}
 	}
-	return to.Room(ctx, size)
+	s.mu.Unlock()
+	err := a.to.sends.Await(ctx, &a.room, size)
+	s.mu.Lock()
+	if err == nil {
+		out.unpaid += cost(size)
+	}
+	return err
+}
+
+// postWhenAdmitted waits for all the peers side by side.
+func (s sending) postWhenAdmitted(ctx context.Context, blocked []admission) map[int]error {
+	admitted := make(chan admission, len(blocked))
+	for _, a := range blocked {
+		go func() {
+			a.err = s.admit(ctx, &a)
+			admitted <- a
+		}()
+	}
+	for left := len(blocked); left > 0; {
+		batch := []admission{<-admitted}
+		if batch[0].to.peer.SharesGroup() {
+			for limit := time.After(fanout.Gathering); limit != nil && len(batch) < left; {
+				select {
+				case a := <-admitted:
+					batch = append(batch, a)
+				case <-limit:
+					limit = nil
+				}
+			}
+		}
+		left -= len(batch)
+		s.mu.Lock()
+		s.post(batch)
+		s.mu.Unlock()
+	}
+	return s.failed
+}
+
+// post numbers and queues in one step, with s.mu held: a goodbye between the two would leave a gap,
+// and strand later sends.
+func (s *sending) post(admitted []admission) {
+	to := make([]fanout.Recipient, 0, 16)
+	for _, a := range admitted {
+		if a.err == nil {
+			_, a.err = s.stateForSending(a.to.peer)
+		}
+		if a.err != nil {
+			if a.room.Release(); s.failed == nil {
+				s.failed = map[int]error{}
+			}
+			s.failed[a.index] = a.err
+			continue
+		}
+		a.to.lastSend++
+		to = append(to, fanout.Recipient{Room: a.room, Number: a.to.lastSend})
+	}
+	s.node.Fanout().Send(kindSend, to, make(wire.Fields, 0, 96).Text(s.name), buffer.Whole(s.request))
 }

@@ -9,8 +9,10 @@ import (
 
 	"github.com/collage/collage/internal/encoding/buffer"
 	"github.com/collage/collage/internal/encoding/wire"
+	"github.com/collage/collage/internal/link"
 	"github.com/collage/collage/internal/node"
 	"github.com/collage/collage/internal/transport/poll"
+	"github.com/collage/collage/internal/wait"
 )
 
 const (
@@ -40,21 +42,22 @@ type Service struct {
 	workers   pool
 	tokenPace poll.Pace
 
-	mu       sync.Mutex
-	closed   bool
-	handlers map[string]Handler
-	newest   chan struct{} // closed and replaced when a handler is set
-	links    map[*node.Peer]*link
-	running  int           // calls in handlers
-	quiet    chan struct{} // set by Close, and closed when running is zero
-	claims   []*claim      // the line for this node's send token
+	mu         sync.Mutex
+	closed     bool
+	handlers   map[string]Handler
+	handlerSet wait.Cond
+	peers      map[*node.Peer]*peerState
+	running    int       // calls in handlers
+	quiet      wait.Cond // running is zero
+	claims     []*claim  // the line for this node's send token
 
 	leftovers leftovers
 }
 
-// A link is the commands between this node and one peer. Service.mu guards it.
-type link struct {
-	peer *node.Peer
+// A peerState is the commands between this node and one peer. Service.mu guards it.
+type peerState struct {
+	peer                  *node.Peer
+	calls, results, sends link.Sender
 
 	lastCall uint64
 	waiting  map[uint64]*call
@@ -69,16 +72,9 @@ type link struct {
 	claims int // in Service.claims
 }
 
-func init() {
-	node.Provide(wire.Commands, func(n *node.Node) node.Service {
-		return &Service{
-			node:     n,
-			workers:  pool{node: n},
-			handlers: map[string]Handler{},
-			newest:   make(chan struct{}),
-			links:    map[*node.Peer]*link{},
-		}
-	})
+// New returns the service for a node that is starting.
+func New(n *node.Node) *Service {
+	return &Service{node: n, workers: pool{node: n}, handlers: map[string]Handler{}, peers: map[*node.Peer]*peerState{}}
 }
 
 // Of returns n's commands.
@@ -91,33 +87,33 @@ func (s *Service) Handle(name string, h Handler) {
 	if s.handlers[name] = h; h == nil {
 		delete(s.handlers, name)
 	}
-	close(s.newest)
-	s.newest = make(chan struct{})
+	s.handlerSet.Broadcast()
 }
 
-// linkTo returns the link for sending to p. The caller holds s.mu.
-func (s *Service) linkTo(p *node.Peer) (*link, error) {
+// stateForSending fails if nothing more can be sent to p. The caller holds s.mu.
+func (s *Service) stateForSending(p *node.Peer) (*peerState, error) {
 	if s.closed {
 		return nil, node.ErrClosed
 	}
 	if err := p.Err(); err != nil {
 		return nil, err
 	}
-	return s.link(p), nil
+	return s.state(p), nil
 }
 
-func (s *Service) link(p *node.Peer) *link {
-	l := s.links[p]
-	if l == nil {
-		l = &link{peer: p, waiting: map[uint64]*call{}, handling: map[uint64]context.CancelFunc{}}
-		s.links[p] = l
-		s.leftovers.allowed = max(s.leftovers.allowed, len(s.links))
+func (s *Service) state(p *node.Peer) *peerState {
+	ps := s.peers[p]
+	if ps == nil {
+		ps = &peerState{peer: p, waiting: map[uint64]*call{}, handling: map[uint64]context.CancelFunc{}}
+		ps.calls, ps.results, ps.sends = p.NewSender(), p.NewSender(), p.NewSender()
+		s.peers[p] = ps
+		s.leftovers.allowed = max(s.leftovers.allowed, len(s.peers))
 	}
-	return l
+	return ps
 }
 
 // Receive implements node.Service.
-func (s *Service) Receive(from *node.Peer, m node.Message) error {
+func (s *Service) Receive(from *node.Peer, m link.Message) error {
 	if m.Kind < kindCall || m.Kind > kindRelease {
 		return nil // of a newer release
 	}
@@ -128,76 +124,72 @@ func (s *Service) Receive(from *node.Peer, m node.Message) error {
 	if s.closed || r.Err() != nil {
 		return r.Err()
 	}
-	l := s.link(from)
+	ps := s.state(from)
 	switch m.Kind {
 	case kindCall:
-		s.onCall(l, number, &r, m)
+		s.onCall(ps, number, &r, m)
 	case kindResult, kindError:
-		l.onAnswer(number, &r, m)
+		ps.onAnswer(number, &r, m)
 	case kindCancel:
-		if cancel := l.handling[number]; cancel != nil {
+		if cancel := ps.handling[number]; cancel != nil {
 			cancel()
 		}
-		s.dropClaims(l, func(n uint64) bool { return n == number })
+		s.dropClaims(ps, func(n uint64) bool { return n == number })
 	case kindSend:
-		return s.onSend(l, number, &r, m)
+		return s.onSend(ps, number, &r, m)
 	case kindCredit:
 		if account := r.Uint(); account < accounts { // any other is of a newer release
-			l.out[account].credit(int64(number))
+			ps.out[account].credit(int64(number))
 		}
 	case kindAcquire:
-		s.onAcquire(l, number)
+		s.onAcquire(ps, number)
 	case kindRelease:
-		s.onRelease(l, number)
+		s.onRelease(ps, number)
 	}
 	return r.Err()
 }
 
 // PeerGone implements node.Service. Sends that have arrived are still handled, within a bound.
 func (s *Service) PeerGone(p *node.Peer) {
-	var evicted []*link
+	var evicted []*peerState
 	s.mu.Lock()
-	if l := s.links[p]; l != nil {
-		delete(s.links, p)
-		l.end(p.Err())
-		s.dropClaims(l, func(uint64) bool { return true })
-		evicted = s.leftovers.add(l, s.node.Config().Limits.Backlog)
+	if ps := s.peers[p]; ps != nil {
+		delete(s.peers, p)
+		ps.end(p.Err())
+		s.dropClaims(ps, func(uint64) bool { return true })
+		evicted = s.leftovers.add(ps, s.node.Config().Limits.Backlog)
 	}
 	s.mu.Unlock()
-	for _, l := range evicted {
-		s.node.Log().Warn("sends dropped: peers that have left hold more than Limits.Backlog", "from", l.peer.Name())
-		l.in.turn.sweep()
+	for _, ps := range evicted {
+		s.node.Log().Warn("sends dropped: peers that have left hold more than Limits.Backlog", "from", ps.peer.Name())
+		ps.in.order.sweep()
 	}
 }
 
-func (l *link) end(err error) {
-	for number, c := range l.waiting {
-		delete(l.waiting, number)
+func (ps *peerState) end(err error) {
+	for number, c := range ps.waiting {
+		delete(ps.waiting, number)
 		c.finish(buffer.Slice{}, err)
 	}
-	for _, cancel := range l.handling {
+	for _, cancel := range ps.handling {
 		cancel()
 	}
-	for account := range l.out {
-		l.out[account].credit(0)
+	for account := range ps.out {
+		ps.out[account].credit(0)
 	}
 }
 
 // Close implements node.Service.
 func (s *Service) Close() {
 	s.mu.Lock()
+	defer s.mu.Unlock()
 	s.closed = true
-	for _, l := range s.links {
-		l.end(node.ErrClosed)
+	for _, ps := range s.peers {
+		ps.end(node.ErrClosed)
 	}
-	quiet := make(chan struct{})
-	s.quiet = quiet
-	running := s.running
-	s.mu.Unlock()
-	if running > 0 {
-		select {
-		case <-quiet:
-		case <-time.After(closeGrace):
-		}
+	if s.running > 0 {
+		grace, cancel := context.WithTimeout(context.Background(), closeGrace)
+		defer cancel()
+		_ = s.quiet.Wait(grace, &s.mu, nil) // handlers that take longer lose their answers
 	}
 }

@@ -85,17 +85,16 @@ type Directory struct {
 	curious    map[*node.Peer]bool // who missed a name here, and whether on our peers too
 }
 
-func init() {
-	node.Provide(wire.Directory, func(n *node.Node) node.Service {
-		return &Directory{
-			node:     n,
-			byID:     map[uuid.UUID]Entry{n.ID(): {Key: Key{ID: n.ID()}, Kind: Node}},
-			byName:   map[string]uuid.UUID{},
-			queries:  map[uint64]*query{},
-			searches: map[*search]struct{}{},
-			curious:  map[*node.Peer]bool{},
-		}
-	})
+// New returns the directory of a node that is starting.
+func New(n *node.Node) *Directory {
+	return &Directory{
+		node:     n,
+		byID:     map[uuid.UUID]Entry{n.ID(): {Key: Key{ID: n.ID()}, Kind: Node}},
+		byName:   map[string]uuid.UUID{},
+		queries:  map[uint64]*query{},
+		searches: map[*search]struct{}{},
+		curious:  map[*node.Peer]bool{},
+	}
 }
 
 // Of returns n's directory.
@@ -169,7 +168,7 @@ func (d *Directory) nudge(source *node.Peer, afar bool) {
 	for p, deep := range d.curious {
 		if p != source && (deep || !afar) {
 			delete(d.curious, p)
-			p.Tell(kindNudge, nil)
+			p.Notify(kindNudge, nil)
 		}
 	}
 }

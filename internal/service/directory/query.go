@@ -6,6 +6,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/collage/collage/internal/encoding/wire"
+	"github.com/collage/collage/internal/link"
 	"github.com/collage/collage/internal/node"
 )
 
@@ -64,7 +65,7 @@ func (d *Directory) ask(peers []*node.Peer, keys []Key, deep bool, q *query) uin
 	q.keys, q.waiting = len(keys), slices.Clone(peers)
 	d.queries[id] = q
 	for _, p := range peers {
-		p.Tell(kindQuery, f)
+		p.Notify(kindQuery, f)
 	}
 	return id
 }
@@ -84,7 +85,7 @@ func (d *Directory) answered(id uint64, q *query, by *node.Peer) {
 }
 
 // Receive implements node.Service.
-func (d *Directory) Receive(from *node.Peer, m node.Message) error {
+func (d *Directory) Receive(from *node.Peer, m link.Message) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	r := wire.Read(m.Data)
@@ -152,7 +153,7 @@ func reply(to *node.Peer, id, status uint64, a answer) {
 	for _, h := range a.hits {
 		f = f.Count(h.index).Uint(uint64(h.Kind)).ID(h.ID).Text(h.Name).Uint(h.Handle)
 	}
-	to.Tell(kindAnswer, f)
+	to.Notify(kindAnswer, f)
 }
 
 func (d *Directory) onAnswer(from *node.Peer, r *wire.Reader) {

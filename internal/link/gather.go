@@ -1,12 +1,12 @@
-package node
+package link
 
 import (
 	"sync"
 	"sync/atomic"
 )
 
-// gatherers are the lanes that hold back messages, which must go before anyone waits for an answer.
-type gatherers struct {
+// gathering is the lanes that hold back messages, which must go before anyone waits for an answer.
+type gathering struct {
 	waits atomic.Uint32
 	any   atomic.Bool
 
@@ -14,7 +14,7 @@ type gatherers struct {
 	lanes map[*controlLane]struct{}
 }
 
-func (g *gatherers) add(c *controlLane) {
+func (g *gathering) add(c *controlLane) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.lanes == nil {
@@ -24,22 +24,15 @@ func (g *gatherers) add(c *controlLane) {
 	g.any.Store(true)
 }
 
-func (g *gatherers) remove(c *controlLane) {
+func (g *gathering) remove(c *controlLane) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	delete(g.lanes, c)
 	g.any.Store(len(g.lanes) > 0)
 }
 
-// Rest is for a goroutine that is about to block on the network outside Wait.
-func (n *Node) Rest() {
-	n.flush()
-	n.poller.Rest()
-}
-
 // flush sends the messages that a burst has gathered.
-func (n *Node) flush() {
-	g := &n.gathering
+func (g *gathering) flush() {
 	g.waits.Add(1)
 	if !g.any.Load() {
 		return

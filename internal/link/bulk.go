@@ -1,9 +1,7 @@
-package node
+package link
 
 import (
-	"fmt"
 	"io"
-	"math"
 	"sync"
 
 	"github.com/collage/collage/connection"
@@ -18,58 +16,45 @@ import (
 // and read into the receiver's.
 type bulkLane struct {
 	lane
-	sender   compress.Sender
-	greeting []byte
-	packet   []byte // the writer's
+	compressor compress.Sender
+	greeting   []byte
+
+	// The writer's.
+	packet []byte
+	room   Room // what is left of the present message's
 
 	mu       sync.Mutex
-	queue    []bulkMessage
+	queue    fairQueue
 	finished bool
 	// What this node has measured of the peer's blocks, and has yet to tell it.
 	linkPace, groupPace compress.Pace
 }
 
-type bulkMessage struct {
-	head []byte // with the frame's header
-	body buffer.Slice
-}
-
-// newBulkLane returns a lane that sends the bytes of first, if any, before all messages.
-func newBulkLane(p *Peer, conn connection.Connection, first []byte) *bulkLane {
-	b := &bulkLane{greeting: first}
-	b.init(p, conn)
-	b.bytes.Add(int64(len(first)))
+func newBulkLane(l *Link, conn connection.Connection, greeting []byte) *bulkLane {
+	b := &bulkLane{greeting: greeting}
+	b.init(l, conn)
 	return b
 }
 
-func (b *bulkLane) post(kind wire.Kind, head []byte, body buffer.Slice) {
+func (b *bulkLane) post(room Room, kind wire.Kind, head []byte, body buffer.Slice) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.finished {
 		return
 	}
 	b.finished = kind == wire.KindGoodbye
-	b.push(bulkMessage{append(wire.AppendHeader(nil, kind, len(head)+len(body.Data)), head...), body.Retain()})
-}
-
-func (b *bulkLane) push(m bulkMessage) {
-	b.queue = append(b.queue, m)
-	b.bytes.Add(int64(len(m.head) + len(m.body.Data)))
+	front := wire.AppendHeader(make([]byte, 0, wire.HeaderSize+len(head)), kind, len(head)+len(body.Data))
+	b.queue.push(&bulkMessage{head: append(front, head...), body: body.Retain(), room: room})
 	wait.Signal(b.wake)
 }
 
 // finish queues the goodbye as the lane's last message.
-func (b *bulkLane) finish() { b.post(wire.KindGoodbye, nil, buffer.Slice{}) }
+func (b *bulkLane) finish() { b.post(Room{}, wire.KindGoodbye, nil, buffer.Slice{}) }
 
-func (b *bulkLane) take() (m bulkMessage, ok bool) {
+func (b *bulkLane) take() *bulkMessage {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if len(b.queue) == 0 {
-		return m, false
-	}
-	m, b.queue[0] = b.queue[0], m
-	b.queue = b.queue[1:]
-	return m, true
+	return b.queue.pop()
 }
 
 func (b *bulkLane) write() {
@@ -78,10 +63,8 @@ func (b *bulkLane) write() {
 		return
 	}
 	for b.await() {
-		for m, ok := b.take(); ok; m, ok = b.take() {
-			sent := b.send(m)
-			m.body.Release()
-			if !sent {
+		for m := b.take(); m != nil; m = b.take() {
+			if !b.send(m) {
 				return
 			}
 		}
@@ -91,15 +74,18 @@ func (b *bulkLane) write() {
 	}
 }
 
-func (b *bulkLane) send(m bulkMessage) bool {
-	if len(m.body.Data) == 0 || !b.peer.takesBlocks() {
-		return b.emit(m.head, m.body.Data, len(m.head)+len(m.body.Data))
+func (b *bulkLane) send(m *bulkMessage) bool {
+	b.room = m.room
+	defer b.room.Release()
+	defer m.body.Release()
+	if len(m.body.Data) == 0 || !b.link.Supports(wire.FeatureBlocks) {
+		return b.emit(m.head, m.body.Data, 0)
 	}
 	kind, _ := wire.ParseHeader(m.head)
-	return b.sender.Send(kind, m.head[wire.HeaderSize:], m.body.Data, b.emit)
+	return b.compressor.Send(kind, m.head[wire.HeaderSize:], m.body.Data, b.emit)
 }
 
-// emit writes frames that stand for covers bytes of the backlog, and with them any paces that are due.
+// emit writes frames that stand for covers bytes of the present message, and with them any paces that are due.
 func (b *bulkLane) emit(front, data []byte, covers int) bool {
 	// The front shares a packet with the first bytes of data.
 	lead := min(len(data), 4<<10)
@@ -107,9 +93,16 @@ func (b *bulkLane) emit(front, data []byte, covers int) bool {
 	if paces := b.takePaces(); paces != nil {
 		b.packet = append(paces, b.packet...)
 	}
-	b.bytes.Add(int64(len(b.packet) + len(data) - lead - covers))
-	return b.writeAll(b.packet) && b.writeAll(data[lead:])
+	ok := b.writeAll(b.packet) && b.writeAll(data[lead:])
+	if freed := min(int64(covers), b.room.size); freed > 0 {
+		b.room.size -= freed
+		b.link.large.release(&b.room.sender.large, freed)
+	}
+	return ok
 }
+
+// MeasuredGroup tells the peer how fast its blocks arrive through a multicast group.
+func (l *Link) MeasuredGroup(pace compress.Pace) { l.bulk.measured(&l.bulk.groupPace, pace) }
 
 // measured adds to one of the lane's paces. They are summed, so a busy writer queues nothing.
 func (b *bulkLane) measured(sum *compress.Pace, pace compress.Pace) {
@@ -137,77 +130,62 @@ func (b *bulkLane) takePaces() (frames []byte) {
 
 func (b *bulkLane) reported(kind wire.Kind, pace compress.Pace) {
 	if kind == wire.KindPace {
-		b.sender.Paced(pace)
-		return
-	}
-	for _, h := range b.peer.hearers {
-		h.channel.sender.Paced(pace)
+		b.compressor.Paced(pace)
+	} else {
+		b.link.handler.GroupPaced(pace)
 	}
 }
 
 func (b *bulkLane) discard() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	for _, m := range b.queue {
+	for m := b.queue.pop(); m != nil; m = b.queue.pop() {
 		m.body.Release()
 	}
-	b.queue, b.finished = nil, true
+	b.finished = true
 }
 
 func (b *bulkLane) read() {
-	r := &compress.Receiver{
-		From:     heardFrom{b.conn, b.peer},
+	b.link.laneEnded <- readError(b.readFrames(&compress.Receiver{
+		From:     countingReader{b.conn, b.link},
 		Measured: func(pace compress.Pace) { b.measured(&b.linkPace, pace) },
 		Reported: b.reported,
-	}
-	b.peer.laneEnded <- readError(b.peer.readFrames(r, func(m Message) {
-		b.peer.receiving.Lock()
-		defer b.peer.receiving.Unlock()
-		b.peer.deliver(m)
 	}))
 }
 
 // readFrames reads each frame of r into a buffer of its own, up to a goodbye or an error.
-func (p *Peer) readFrames(r *compress.Receiver, deliver func(Message)) error {
+func (b *bulkLane) readFrames(r *compress.Receiver) error {
 	for {
 		kind, size, err := r.Next()
 		if err != nil {
 			return err
 		}
 		if kind == wire.KindGoodbye {
-			return errGoodbye
+			return ErrGoodbye
 		}
-		if err := p.node.checkLength(size); err != nil {
+		if err := b.link.host.CheckLength(size); err != nil {
 			return err
 		}
 		buf, err := buffer.Read(r, int(size))
 		if err != nil {
 			return err
 		}
-		deliver(Message{Kind: kind, Data: buf.B, buf: buf})
+		b.link.Deliver(Message{Kind: kind, Data: buf.B, Buf: buf})
 		buf.Release()
 	}
 }
 
-// checkLength refuses a frame that is beyond Limits.Message, or beyond an int.
-func (n *Node) checkLength(size int64) error {
-	if limit := min(n.cfg.Limits.Message, math.MaxInt-2*headRoom); size-headRoom > limit {
-		return fmt.Errorf("it sent a message of %d bytes, and Limits.Message is %d", size, limit)
-	}
-	return nil
-}
-
-// heardFrom counts bulk bytes as signs of life: on a full link, heartbeats may be late.
-type heardFrom struct {
+// A countingReader takes bulk bytes for signs of life: on a full link, heartbeats may be late.
+type countingReader struct {
 	io.Reader
-	peer *Peer
+	link *Link
 }
 
-func (h heardFrom) Read(p []byte) (int, error) {
-	n, err := h.Reader.Read(p)
+func (r countingReader) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
 	if n > 0 {
-		h.peer.heard.Store(true)
-		h.peer.traffic.received.Add(uint64(n))
+		r.link.heard.Store(true)
+		r.link.received.Add(uint64(n))
 	}
 	return n, err
 }

@@ -1,4 +1,4 @@
-package node
+package link
 
 import (
 	"math/rand/v2"

@@ -1,0 +1,20 @@
+package co
+
+import (
+	"github.com/collage/collage/internal/encoding/wire"
+	"github.com/collage/collage/internal/node"
+	"github.com/collage/collage/internal/service/command"
+	"github.com/collage/collage/internal/service/directory"
+)
+
+// addServices lists all that a node runs. Each may use those before it.
+func addServices(n *node.Node) {
+	n.Serve(wire.Directory, directory.New(n))
+	n.Serve(wire.Commands, command.New(n))
+	for _, id := range []wire.Service{wire.Objects, wire.Barriers, wire.Queues} {
+		if node.Provided[id] != nil {
+			n.Serve(id, node.Provided[id](n))
+		}
+	}
+	(*Node)(n.Handle()).serveStats()
+}

@@ -1,0 +1,146 @@
+package fanout
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/google/uuid"
+
+	"github.com/collage/collage/internal/encoding/buffer"
+	"github.com/collage/collage/internal/encoding/compress"
+	"github.com/collage/collage/internal/encoding/wire"
+	"github.com/collage/collage/internal/link"
+	"github.com/collage/collage/internal/transport/group"
+	"github.com/collage/collage/internal/wait"
+)
+
+// Small messages are gathered into writes of about this size.
+const gatherSize = 64 << 10
+
+// A writer sends into one group.
+type writer struct {
+	fanout     *Fanout
+	group      *group.Group
+	wake       chan struct{} // for write
+	watching   chan struct{} // for watch
+	compressor compress.Sender
+
+	mu        sync.Mutex
+	queue     []*message
+	large     int // messages in the queue, or being written, that a small one should not wait for
+	probing   bool
+	receivers map[uuid.UUID]*receiver
+	warned    bool
+}
+
+// A message goes to several peers. Its first field differs between them, and the rest is shared.
+type message struct {
+	kind wire.Kind
+	head []byte
+	body buffer.Slice
+	list wire.Fields // each recipient's tag and first field
+
+	blocks bool // it is large, and all recipients take blocks
+}
+
+func (m *message) address(r *receiver, number uint64) { m.list = m.list.Fixed(r.tag).Uint(number) }
+
+func (m *message) isLarge() bool { return len(m.body.Data) > link.Small }
+
+// receiverAt is called with w.mu held.
+func (w *writer) receiverAt(l *link.Link) *receiver {
+	if r := w.receivers[l.ID()]; r != nil && r.link == l {
+		return r
+	}
+	return nil
+}
+
+// offer multicasts a message if that saves a send, and returns the recipients who still need it.
+func (w *writer) offer(kind wire.Kind, to []Recipient, head []byte, body buffer.Slice) []Recipient {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	large := len(body.Data) > link.Small
+	if !large && w.large > 0 {
+		return to
+	}
+	n := 0
+	for i := range to {
+		if r := w.receiverAt(to[i].Room.Link()); r != nil && r.confirmed {
+			to[n], to[i] = to[i], to[n]
+			n++
+		}
+	}
+	if n < 2 {
+		return to
+	}
+	m := &message{kind: kind, head: slices.Clone(head), body: body.Retain(), list: make(wire.Fields, 0, 12*n), blocks: large}
+	for _, recipient := range to[:n] {
+		r := w.receiverAt(recipient.Room.Link())
+		m.blocks = m.blocks && r.link.Supports(wire.FeatureBlocks)
+		m.address(r, recipient.Number)
+		r.await(m, recipient)
+	}
+	if large {
+		w.large++
+	}
+	w.enqueue(m)
+	return to[n:]
+}
+
+func (w *writer) enqueue(m *message) {
+	w.queue = append(w.queue, m)
+	wait.Signal(w.wake)
+}
+
+// write moves the queue into the group.
+func (w *writer) write() {
+	gathered := buffer.Get(0)
+	defer gathered.Release()
+	gather := func(kind wire.Kind, head, body []byte) {
+		gathered.Grow(wire.HeaderSize + len(head) + len(body))
+		gathered.B = wire.AppendFrame(gathered.B, kind, head, body)
+	}
+	flush := func(front, data []byte, _ int) bool {
+		_, _ = gathered.Write(front)
+		_, err := w.group.Write(gathered.B, data) // what does not arrive is sent again by unicast
+		gathered.B = gathered.B[:0]
+		return err == nil
+	}
+	for wait.For(w.fanout.ctx, w.wake) == nil {
+		w.mu.Lock()
+		batch := w.queue
+		w.queue, w.probing = nil, false
+		w.mu.Unlock()
+		for i, m := range batch {
+			gather(wire.KindCast, m.list, nil)
+			switch {
+			case m.blocks:
+				w.compressor.Send(m.kind, m.head, m.body.Data, flush)
+			case m.isLarge():
+				flush(append(wire.AppendHeader(nil, m.kind, len(m.head)+len(m.body.Data)), m.head...), m.body.Data, 0)
+			default:
+				gather(m.kind, m.head, m.body.Data)
+				if gathered.Len() >= gatherSize || i == len(batch)-1 {
+					flush(nil, nil, 0)
+				}
+			}
+			m.body.Release()
+			if m.isLarge() {
+				w.mu.Lock()
+				w.large--
+				w.mu.Unlock()
+			}
+		}
+	}
+}
+
+func (w *writer) awaitsLarge() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, r := range w.receivers {
+		if r.large > 0 {
+			return true
+		}
+	}
+	return false
+}
