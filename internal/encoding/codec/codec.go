@@ -19,6 +19,13 @@ const (
 	opEntries        // pairs of a key and a difference, or nil to delete
 	opItems          // the new length, then pairs of an index and a difference
 	opRanges         // the element type, the new length in bytes, then pairs of an offset and bytes
+
+	// A proposal has these too.
+	opMergeItems  // opItems, with the old length before the new
+	opMergeRanges // opRanges, likewise
+	opCreate      // a value to start from if there is none, then a proposal
+	opEmpty       // a proposal, after which an empty slice or map is nil
+	opUpdate      // opReplace for a key that has to be there
 )
 
 const replacePrefix = "\x92\x00"
@@ -74,7 +81,9 @@ func (p *Plan) Decode(data []byte, v unsafe.Pointer) error {
 }
 
 // Patch applies one difference to *v, or leaves it as it is. It keeps no part of delta.
-func (p *Plan) Patch(delta []byte, v unsafe.Pointer) error {
+func (p *Plan) Patch(delta []byte, v unsafe.Pointer) error { return p.patch(delta, v, false) }
+
+func (p *Plan) patch(delta []byte, v unsafe.Pointer, merging bool) error {
 	if snapshot, ok := Replacement(delta); ok {
 		return p.Decode(snapshot, v)
 	}
@@ -82,6 +91,7 @@ func (p *Plan) Patch(delta []byte, v unsafe.Pointer) error {
 		return err
 	}
 	d := newDecoder(delta)
+	d.merging = merging
 	return p.blame(d.finish(d.patch(p, v)))
 }
 

@@ -8,14 +8,17 @@ import (
 // whatever was appended, along with the key or index that it wrote before.
 func (e *encoder) diff(p *Plan, v unsafe.Pointer, n *node) (changed bool, err error) {
 	switch {
-	case p.kind <= kindCoder || p.isNil(v):
+	case p.kind <= kindCoder, e.proposing && e.indivisible(p, v, n):
+	case e.proposing && e.proposeAroundNil(p, v, n):
+		return true, nil
+	case p.isNil(v):
 	case p.raw != nil:
 		if n.is(wireBinary) && n.desc == p.raw.desc {
 			return e.diffRaw(p.raw, p.items(v), n.data)
 		}
 	case p.kind == kindRecords:
 		if r := (*Records)(v); n.is(wireBinary) && n.desc == r.desc {
-			return e.diffPacked(r.desc, r.size, r.data, n.data), nil
+			return e.diffPacked(r.desc, r.size, r.data, n.data)
 		}
 	case p.kind == kindAny:
 		switch x := (*(*any)(v)).(type) {
@@ -24,7 +27,11 @@ func (e *encoder) diff(p *Plan, v unsafe.Pointer, n *node) (changed bool, err er
 			if p, v, err = unbox(x); err != nil {
 				return false, err
 			}
-			return e.diff(p, v, n)
+			was := e.boxed
+			e.boxed = true
+			changed, err = e.diff(p, v, n)
+			e.boxed = was
+			return changed, err
 		}
 	case p.kind == kindPointer,
 		n.is(wireMap) && (p.kind == kindStruct || p.kind == kindMap || p.kind == kindGroup),
@@ -96,7 +103,7 @@ func (e *encoder) pair(list *pairList, keyStart int, p *Plan, v unsafe.Pointer, 
 	}
 	switch {
 	case err != nil:
-	case changed:
+	case changed, old == &absentKey, old == &omittedField:
 		list.pairs++
 	default:
 		e.B = e.B[:keyStart]
@@ -139,7 +146,7 @@ func (e *encoder) closeEntries(l *entryList) (changed bool) {
 			}
 		}
 	}
-	if l.pairs > 0 {
+	if l.pairs > 0 || e.proposing {
 		e.close(l.start, 1+2*l.pairs)
 	}
 	return l.pairs > 0
@@ -149,12 +156,15 @@ func (e *encoder) diffFields(p *Plan, v unsafe.Pointer, old *branch) (bool, erro
 	list := e.openEntries(old)
 	for i := range p.fields {
 		f := &p.fields[i]
-		if f.omitted(v) {
+		if f.omitted(v) && !e.proposesOmitted(f, old) {
 			continue
 		}
 		n := list.visit(f.key)
 		if n != nil && plainlySame(f.plan, f.in(v), n) {
 			continue
+		}
+		if e.proposing {
+			n = proposeField(f, n)
 		}
 		keyStart := len(e.B)
 		e.verbatim(f.key)
@@ -168,7 +178,11 @@ func (e *encoder) diffFields(p *Plan, v unsafe.Pointer, old *branch) (bool, erro
 func (e *encoder) diffEntries(p *Plan, v unsafe.Pointer, old *branch) (bool, error) {
 	list := e.openEntries(old)
 	err := e.entries(p, v, func(keyStart int, elem unsafe.Pointer) error {
-		return e.pair(&list.pairList, keyStart, p.elem, elem, list.visit(view(e.B[keyStart:])))
+		n := list.visit(view(e.B[keyStart:]))
+		if e.proposing {
+			return e.proposeEntry(&list.pairList, keyStart, p, elem, n)
+		}
+		return e.pair(&list.pairList, keyStart, p.elem, elem, n)
 	})
 	if err != nil {
 		return false, err
@@ -178,10 +192,17 @@ func (e *encoder) diffEntries(p *Plan, v unsafe.Pointer, old *branch) (bool, err
 
 // diffItems compares the items in the windows, which ascend and cover all that were added.
 func (e *encoder) diffItems(p *Plan, s slice, old []node, windows ...span) (bool, error) {
-	if err := checkLength(2*uint64(s.len) + 2); err != nil {
+	if err := checkLength(2*uint64(s.len) + 3); err != nil {
 		return false, err
 	}
-	list := pairList{start: e.open(opItems)}
+	op := byte(opItems)
+	if e.proposing {
+		op = opMergeItems
+	}
+	list := pairList{start: e.open(op)}
+	if e.proposing {
+		e.length(len(old))
+	}
 	e.length(s.len)
 	for _, w := range windows {
 		for i := w.from; i < w.to; i++ {
@@ -198,6 +219,6 @@ func (e *encoder) diffItems(p *Plan, s slice, old []node, windows ...span) (bool
 			}
 		}
 	}
-	e.close(list.start, 2+2*list.pairs)
+	e.close(list.start, operands[op]+2*list.pairs)
 	return list.pairs > 0 || s.len != len(old), nil
 }

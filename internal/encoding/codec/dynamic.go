@@ -163,6 +163,9 @@ func (d *decoder) dynamicRaw(t token) (any, error) {
 // patchDynamic patches a copy of what the `any` at v holds, and puts the copy in its place.
 func (d *decoder) patchDynamic(v unsafe.Pointer, op, pairs int) error {
 	x := *(*any)(v)
+	if x == nil && d.merging {
+		return errGone()
+	}
 	if x == nil || d.hops > maxTrail {
 		return diverged("there is nothing to apply the difference to")
 	}
@@ -190,7 +193,7 @@ func (r reader) stringKeys(pairs int) bool {
 	return true
 }
 
-func (d *decoder) patchRecords(r *Records, pairs int) error {
+func (d *decoder) patchRecords(r *Records, op, pairs int) error {
 	if string(d.skip()) != r.desc {
 		return diverged("the elements are of another type")
 	}
@@ -198,5 +201,5 @@ func (d *decoder) patchRecords(r *Records, pairs int) error {
 	if err != nil {
 		return err
 	}
-	return d.ranges(p, unsafe.Pointer(&r.data), pairs, source{size: 1}, r.size)
+	return d.ranges(p, unsafe.Pointer(&r.data), op, pairs, source{size: 1}, r.size)
 }

@@ -20,6 +20,9 @@ type encoder struct {
 	depth int
 	trail []visit // the references that lead to the current value
 	spans []span  // scratch space for the ranges of a raw value
+
+	proposing bool // the output is a proposal
+	boxed     bool // the current value is inside an `any`
 }
 
 type visit struct {
@@ -39,6 +42,7 @@ func newEncoder(out *buffer.Buffer) *encoder {
 func (e *encoder) release() {
 	clear(e.trail)
 	e.Buffer, e.depth, e.trail = nil, 0, e.trail[:0]
+	e.proposing, e.boxed = false, false
 	if cap(e.spans) > 1<<14 {
 		e.spans = nil
 	}

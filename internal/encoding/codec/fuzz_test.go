@@ -131,3 +131,5 @@ func FuzzDecode(f *testing.F) {
 }
 
 func FuzzPatch(f *testing.F) { fuzz(f, master.diff, patch) }
+
+func FuzzMerge(f *testing.F) { fuzz(f, master.propose, merge) }

@@ -270,6 +270,8 @@ func (d *decoder) patchGroup(g *Group, pairs int) error {
 			return err
 		case op == opReplace:
 			return d.member(g, name)
+		case m == nil && d.merging:
+			return errGone()
 		case m == nil || m.standing == unfilled:
 			d.reader = start
 			d.skip()

@@ -66,9 +66,11 @@ func encode(t testing.TB, ptr any) []byte {
 	return data
 }
 
-// decode and patch spoil their copy of the bytes afterwards, which shows if the value kept any.
+// decode, patch and merge spoil their copy of the bytes afterwards, which shows if the value kept any.
 func decode(data []byte, ptr any) error { return consume((*Plan).Decode, data, ptr) }
 func patch(data []byte, ptr any) error  { return consume((*Plan).Patch, data, ptr) }
+
+func merge(data []byte, ptr any) error { return consume((*Plan).Merge, data, ptr) }
 
 func consume(f func(*Plan, []byte, unsafe.Pointer) error, data []byte, ptr any) error {
 	p, v, err := Of(ptr)
@@ -96,11 +98,14 @@ func newMaster(t testing.TB, ptr any) master {
 	return master{s, t, v}
 }
 
-func (m master) diff() []byte {
+func (m master) diff() []byte    { return m.compare(m.Diff) }
+func (m master) propose() []byte { return m.compare(m.Propose) }
+
+func (m master) compare(f func(*buffer.Buffer, unsafe.Pointer) (bool, error)) []byte {
 	m.t.Helper()
 	changed := false
 	delta, err := written(func(out *buffer.Buffer) (err error) {
-		changed, err = m.Diff(out, m.v)
+		changed, err = f(out, m.v)
 		return err
 	})
 	check(m.t, err)

@@ -22,6 +22,7 @@ type decoder struct {
 	journal []write
 	private bool // the destination is new memory, which may be written at once
 	inKey   bool // the value has to be usable as a map key
+	merging bool // the input is a proposal
 	hops    int  // interfaces that a patch has stepped through
 	budget  int64
 	filled  *[]Range // collects the elements that are written to a Grid
@@ -85,7 +86,7 @@ func (d *decoder) finish(err error) error {
 	if d.journal = d.journal[:0]; cap(d.journal) > 1<<14 {
 		d.journal = nil
 	}
-	d.b = nil
+	d.b, d.merging = nil, false
 	decoders.Put(d)
 	return err
 }
@@ -127,6 +128,15 @@ func (d *decoder) fresh(p *Plan, v unsafe.Pointer) error {
 	d.private = true
 	err := d.value(p, v)
 	d.private = was
+	return err
+}
+
+// valueFrom decodes other bytes than the input into v, which may be fresh.
+func (d *decoder) valueFrom(data []byte, p *Plan, v unsafe.Pointer, fresh bool) error {
+	rest, was := d.b, d.private
+	d.b, d.private = data, was || fresh
+	err := d.value(p, v)
+	d.b, d.private = rest, was
 	return err
 }
 

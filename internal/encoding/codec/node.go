@@ -34,6 +34,8 @@ const maxUnindexed = 8
 
 func nilNode() node { return node{data: []byte{msgpcode.Nil}} }
 
+func (n *node) isNil() bool { return n.branch == nil && n.data[0] == msgpcode.Nil }
+
 func (n *node) is(k wireKind) bool { return n.branch != nil && n.kind == k }
 
 // hold copies data into the node's own storage, which it keeps unless that is far too large.

@@ -131,11 +131,8 @@ func (e *encoder) diffRawRanges(p *Plan, s slice, old []byte, ranges []span) (bo
 			e.spans = append(e.spans[:0], span{0, len(now)})
 		}
 		for _, changed := range e.spans {
-			e.length(offset + changed.from)
-			e.head(wireBinary, changed.to-changed.from)
-			e.bytes(now[changed.from:changed.to])
+			e.addRange(&list, offset+changed.from, now[changed.from:changed.to])
 		}
-		list.pairs += len(e.spans)
 	}
 	e.close(list.start, 3+2*list.pairs)
 	return list.pairs > 0 || s.len*l.size != len(old), nil

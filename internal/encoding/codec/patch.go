@@ -22,23 +22,34 @@ func (d *decoder) patch(p *Plan, v unsafe.Pointer) error {
 // edit applies the rest of a difference that builds on the value at v.
 func (d *decoder) edit(p *Plan, v unsafe.Pointer, op, pairs int) error {
 	list := p.kind == kindArray || p.kind == kindSlice
+	ranges := op == opRanges || op == opMergeRanges
 	switch {
+	case op == opUpdate:
+		return d.value(p, v)
+	case d.merging && (p.kind == kindCoder || p.kind == kindOpaque):
+		return d.mergeCoded(p, v, op, pairs)
+	case op == opCreate:
+		return d.create(p, v)
+	case op == opEmpty:
+		return d.empty(p, v)
 	case op == opEntries && p.watcher != nil:
 		return d.grid(p, v, pairs, false)
 	case op == opEntries && p.kind == kindStruct:
 		return d.patchFields(p, v, pairs)
 	case op == opEntries && p.kind == kindGroup:
 		return d.patchGroup((*Group)(v), pairs)
-	case p.isNil(v):
+	case d.merging && p.kind == kindPointer && p.isNil(v):
+		return errGone()
+	case !d.merging && p.isNil(v):
 		return diverged("it is nil, and the difference expects a value")
 	case op == opEntries && p.kind == kindMap:
 		return d.patchEntries(p, v, pairs)
-	case op == opItems && list:
-		return d.patchItems(p, v, pairs)
-	case op == opRanges && list:
-		return d.patchRanges(p, v, pairs)
-	case op == opRanges && p.kind == kindRecords:
-		return d.patchRecords((*Records)(v), pairs)
+	case (op == opItems || op == opMergeItems) && list:
+		return d.patchItems(p, v, op, pairs)
+	case ranges && list:
+		return d.patchRanges(p, v, op, pairs)
+	case ranges && p.kind == kindRecords:
+		return d.patchRecords((*Records)(v), op, pairs)
 	case p.kind == kindPointer:
 		return d.edit(p.elem, *(*unsafe.Pointer)(v), op, pairs)
 	case p.kind == kindAny:
@@ -104,6 +115,9 @@ func (d *decoder) patchEntries(p *Plan, v unsafe.Pointer, pairs int) error {
 	}
 	// Deletions go first: 0.0 and -0.0 are two keys on the wire, and one in Go.
 	d.later(func() {
+		if m.IsNil() && len(sets) > 0 {
+			m.Set(reflect.MakeMap(p.typ))
+		}
 		for _, s := range sets {
 			m.SetMapIndex(s[0], s[1])
 		}
@@ -125,31 +139,44 @@ func (d *decoder) patchEntry(p *Plan, m, key reflect.Value) (reflect.Value, erro
 		return elem, d.fresh(p, v)
 	}
 	old := m.MapIndex(key)
-	if !old.IsValid() {
-		return old, diverged("the key is missing")
+	switch {
+	case old.IsValid():
+	case op == opCreate:
+		old, err = reflect.Zero(p.typ), d.spend(1, p.size)
+	case d.merging:
+		err = errGone()
+	default:
+		err = diverged("the key is missing")
+	}
+	if err != nil {
+		return old, err
 	}
 	elem, v := p.alloc()
 	elem.Set(old)
 	return elem, d.edit(p, v, op, pairs)
 }
 
-func (d *decoder) patchItems(p *Plan, v unsafe.Pointer, pairs int) error {
-	n, err := d.length()
+func (d *decoder) patchItems(p *Plan, v unsafe.Pointer, op, pairs int) error {
+	base, n, err := d.lengths(p, op)
 	if err != nil {
 		return err
 	}
-	keep := min(n, p.items(v).len)
+	have := p.items(v).len
+	if base < 0 {
+		base = have
+	}
+	keep := min(n, base)
 	if n-keep > pairs && p.kind == kindSlice {
 		return diverged("the slice is shorter than the difference expects")
 	}
-	items, err := d.resize(p, v, n, keep)
+	items, err := d.splice(p, v, base, n)
 	if err != nil {
 		return err
 	}
 	var tail slice // built apart, since spare capacity may hold anything
 	if n > keep {
 		tail = p.makeItems(n-keep, n-keep)
-		d.later(func() { reflect.Copy(p.window(items, keep, n), p.window(tail.data, 0, tail.len)) })
+		d.later(func() { reflect.Copy(p.window(items, have, have+tail.len), p.window(tail.data, 0, tail.len)) })
 	}
 	next, added := 0, 0
 	for range pairs {
@@ -159,6 +186,8 @@ func (d *decoder) patchItems(p *Plan, v unsafe.Pointer, pairs int) error {
 			return err
 		case i < next || i >= n:
 			return corrupt("index %d is out of order or range", i)
+		case i < keep && i >= have:
+			err = errGone()
 		case i < keep:
 			err = d.patch(p.elem, p.index(items, i))
 		default:
@@ -200,9 +229,5 @@ func (d *decoder) patchCoded(p *Plan, v unsafe.Pointer, op, pairs int) error {
 	out := buffer.Get(0)
 	defer out.Release()
 	s.root.encode(writer{out})
-	rest := d.b
-	d.b = out.B
-	err = d.value(p, v) // copies what it keeps
-	d.b = rest
-	return err
+	return d.valueFrom(out.B, p, v, false) // copies what it keeps
 }

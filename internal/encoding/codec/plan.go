@@ -60,6 +60,7 @@ var (
 	plans sync.Map // reflect.Type → *Plan
 
 	timeType = reflect.TypeFor[time.Time]()
+	uuidType = reflect.TypeFor[uuid.UUID]()
 )
 
 // For returns the plan for values of type t, or an error naming the field that can't be encoded.
@@ -108,7 +109,7 @@ func (c compiler) compile(t reflect.Type) (*Plan, error) {
 		p.kind = kindRecords
 	case reflect.TypeFor[Opaque]():
 		p.kind = kindOpaque
-	case reflect.TypeFor[uuid.UUID](): // the same bytes as its marshaler gives, without allocating
+	case uuidType: // the same bytes as its marshaler gives, without allocating
 		err := c.byKind(p)
 		p.plain = false
 		return p, err

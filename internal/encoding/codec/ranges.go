@@ -22,21 +22,24 @@ func (e *encoder) diffRaw(l *layout, s slice, old []byte) (bool, error) {
 		return false, err
 	}
 	if l.dense {
-		return e.diffPacked(l.desc, l.size, bytesAt(s.data, s.len*l.size), old), nil
+		return e.diffPacked(l.desc, l.size, bytesAt(s.data, s.len*l.size), old)
 	}
 	packed := buffer.Get(s.len * l.size)
 	defer packed.Release()
-	return e.diffPacked(l.desc, l.size, l.pack(packed.B, s.data, s.len), old), nil
+	return e.diffPacked(l.desc, l.size, l.pack(packed.B, s.data, s.len), old)
 }
 
 // diffPacked compares two runs of elements of unit bytes each.
-func (e *encoder) diffPacked(desc string, unit int, now, old []byte) (changed bool) {
+func (e *encoder) diffPacked(desc string, unit int, now, old []byte) (changed bool, err error) {
+	if e.proposing {
+		return e.proposePacked(desc, unit, now, old)
+	}
 	if len(now) <= smallRaw {
 		if bytes.Equal(now, old) {
-			return false
+			return false, nil
 		}
 		e.replaceRaw(desc, now)
-		return true
+		return true, nil
 	}
 	common := min(len(now), len(old)) / unit * unit
 	spans := findSpans(e.spans[:0], now, old, span{0, common}, unit)
@@ -45,16 +48,24 @@ func (e *encoder) diffPacked(desc string, unit int, now, old []byte) (changed bo
 	}
 	e.spans = spans
 	if len(spans) == 0 && len(now) == len(old) {
-		return false
+		return false, nil
 	}
 	e.writeSpans(desc, now, spans)
-	return true
+	return true, nil
 }
 
 func (e *encoder) replaceRaw(desc string, data []byte) {
 	e.verbatim(replacePrefix)
 	e.rawHead(desc, len(data))
 	e.B = append(e.B, data...)
+}
+
+// addRange writes one pair of an offset and bytes.
+func (e *encoder) addRange(list *pairList, offset int, data []byte) {
+	e.length(offset)
+	e.head(wireBinary, len(data))
+	e.bytes(data)
+	list.pairs++
 }
 
 func (e *encoder) writeSpans(desc string, now []byte, spans []span) {

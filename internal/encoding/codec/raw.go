@@ -106,36 +106,52 @@ func (d *decoder) convertElements(p *Plan, dst unsafe.Pointer, first int, s *sha
 	return nil
 }
 
-// patchRanges applies an opRanges to an array or slice.
-func (d *decoder) patchRanges(p *Plan, v unsafe.Pointer, pairs int) error {
+// patchRanges applies an opRanges or opMergeRanges to an array or slice.
+func (d *decoder) patchRanges(p *Plan, v unsafe.Pointer, op, pairs int) error {
 	src, err := p.source(view(d.skip()))
 	if err != nil {
 		return err
 	}
-	return d.ranges(p, v, pairs, src, src.size)
+	return d.ranges(p, v, op, pairs, src, src.size)
 }
 
-// ranges reads an opRanges from its length on. Its offsets must be multiples of unit.
-func (d *decoder) ranges(p *Plan, v unsafe.Pointer, pairs int, src source, unit int) error {
-	size, err := d.length()
+// ranges reads that from its length on. Its offsets must be multiples of unit.
+func (d *decoder) ranges(p *Plan, v unsafe.Pointer, op, pairs int, src source, unit int) error {
+	baseSize, size, err := d.lengths(p, op)
 	if err != nil {
 		return err
 	}
 	if _, err := wholeElements(size, unit); err != nil {
 		return err
 	}
-	n := size / src.size
-	keep := min(n, p.items(v).len)
-	if err := d.checkRanges(pairs, unit, keep*src.size, size); err != nil {
+	n, have := size/src.size, p.items(v).len
+	base := have
+	if baseSize >= 0 {
+		if _, err := wholeElements(baseSize, unit); err != nil {
+			return err
+		}
+		base = baseSize / src.size
+	}
+	if err := d.checkRanges(pairs, unit, min(n, base)*src.size, size); err != nil {
 		return err
 	}
-	items, err := d.resize(p, v, n, keep)
+	items, err := d.splice(p, v, base, n)
 	if err != nil {
 		return err
 	}
 	for range pairs {
 		offset, data := d.nextRange()
-		if err := d.fill(p, items, offset/src.size, src, data); err != nil {
+		first := offset / src.size
+		switch end := first + len(data)/src.size; {
+		case base == have:
+		case first >= base:
+			first += have - base
+		case end > base:
+			return corrupt("a range at %d holds both old and added elements", offset)
+		case end > have:
+			return atIndex(errGone(), max(first, have))
+		}
+		if err := d.fill(p, items, first, src, data); err != nil {
 			return err
 		}
 	}

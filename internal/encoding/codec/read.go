@@ -255,16 +255,24 @@ func (r *reader) length() (int, error) {
 }
 
 // operation reads the start of a difference, and says how many pairs it holds.
-func (r *reader) operation() (op, pairs int, err error) {
+func (r *reader) operation() (op, pairs int, err error) { return r.operationUpTo(opRanges) }
+
+// operands is how many items each operation has before its pairs, its own code included.
+var operands = [...]int{
+	opReplace: 2, opEntries: 1, opItems: 2, opRanges: 3,
+	opMergeItems: 3, opMergeRanges: 4, opCreate: 3, opEmpty: 2, opUpdate: 2,
+}
+
+func (r *reader) operationUpTo(last uint64) (op, pairs int, err error) {
 	if len(r.b) > 2 && string(r.b[:2]) == replacePrefix {
 		r.b = r.b[2:]
 		return opReplace, 0, nil
 	}
 	if t := r.next(); t.kind == wireArray && t.n > 0 {
-		if code := r.next(); code.kind == wireUint && code.n <= opRanges {
+		if code := r.next(); code.kind == wireUint && code.n <= last {
 			op = int(code.n)
-			rest := int(t.n) - [...]int{opReplace: 2, opEntries: 1, opItems: 2, opRanges: 3}[op]
-			if rest == 0 || rest > 0 && rest%2 == 0 && op != opReplace {
+			rest := int(t.n) - operands[op]
+			if rest == 0 || rest > 0 && rest%2 == 0 && op != opReplace && op < opCreate {
 				return op, rest / 2, nil
 			}
 		}

@@ -28,8 +28,13 @@ func (p *Plan) NewShadow(v unsafe.Pointer) (*Shadow, error) {
 // Diff appends the difference from the shadow to *v, and leaves the shadow as it is.
 // Without a change, or on an error, it appends nothing.
 func (s *Shadow) Diff(out *buffer.Buffer, v unsafe.Pointer) (changed bool, err error) {
+	return s.diff(out, v, false)
+}
+
+func (s *Shadow) diff(out *buffer.Buffer, v unsafe.Pointer, proposing bool) (changed bool, err error) {
 	start := len(out.B)
 	e := newEncoder(out)
+	e.proposing = proposing
 	changed, err = e.diff(s.plan, v, &s.root)
 	e.release()
 	if err != nil || !changed {

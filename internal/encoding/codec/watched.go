@@ -112,7 +112,7 @@ func (d *decoder) gridField(p *Plan, v unsafe.Pointer, whole bool) error {
 		return err
 	case op == opReplace:
 		return d.value(p, v)
-	case op == opItems && d.filled != nil: // these writes don't pass through fill
+	case op != opRanges && op != opMergeRanges && d.filled != nil: // these writes may not pass through fill
 		*d.filled = append(*d.filled, Range{0, math.MaxInt})
 	}
 	return d.edit(p, v, op, pairs)
