@@ -15,11 +15,13 @@ func init() {
 	const payload = 119 // MB/s of TCP in a gigabit of 1500-byte packets
 	gigabit := []string{"--hosts", "2", "--rate", "1gbit"}
 	harness.Register(harness.Row{
-		Name:    "overtake/barrier",
-		About:   "the slowest two barrier rounds in a row, while a commit of 128 MiB fills 1 Gbit/s",
-		Netlab:  gigabit,
-		Sides:   []harness.Side{{Name: "ours", Run: overtaken{Size: 128 << 20}.run}},
-		Figures: []harness.Figure{{Name: "worst", Unit: "ms", AtMost: 100}, {Name: "rate", Unit: "MB/s"}},
+		Name:   "overtake/barrier",
+		About:  "the slowest two barrier rounds in a row, while a commit of 128 MiB fills 1 Gbit/s",
+		Netlab: gigabit,
+		Sides:  []harness.Side{{Name: "ours", Run: overtaken{Size: 128 << 20}.runAndGrow}},
+		Figures: []harness.Figure{
+			{Name: "worst", Unit: "ms", AtMost: 100}, {Name: "growing", Unit: "ms", AtMost: 100}, {Name: "rate", Unit: "MB/s"},
+		},
 	})
 	harness.Register(harness.Row{
 		Name:    "overtake/frames",
@@ -33,7 +35,8 @@ func init() {
 // overtaken is three large commits from rank 0 to rank 1, who also meet at a barrier all the while.
 type overtaken struct {
 	Size   int
-	Frames int // small commits before and after each large one
+	Frames int  // small commits before and after each large one
+	Grows  bool // the object is empty before each large commit
 }
 
 const overtakenCommits = 3
@@ -61,7 +64,29 @@ func (o overtaken) run(t *harness.Trial) (harness.Values, error) {
 	}, nil
 }
 
-var overtakenRole = nodeRole("overtaken", func(r rank[overtaken]) *scene { return &scene{Data: make([]byte, r.Work.Size)} },
+// runAndGrow adds the worst pair of rounds beside an object that grows, whose copies all go to fresh memory.
+func (o overtaken) runAndGrow(t *harness.Trial) (harness.Values, error) {
+	values, err := o.run(t)
+	if err != nil {
+		return nil, err
+	}
+	o.Grows = true
+	grown, err := o.run(t)
+	if err != nil {
+		return nil, err
+	}
+	values["growing"] = grown["worst"]
+	return values, nil
+}
+
+func (o overtaken) scene() *scene {
+	if o.Grows {
+		return &scene{}
+	}
+	return &scene{Data: make([]byte, o.Size)}
+}
+
+var overtakenRole = nodeRole("overtaken", func(r rank[overtaken]) *scene { return r.Work.scene() },
 	func(ctx context.Context, parent *harness.Parent, r rank[overtaken], m *member, s *scene) error {
 		var result overtakenResult
 		if err := m.enter(ctx); err != nil {
@@ -72,8 +97,8 @@ var overtakenRole = nodeRole("overtaken", func(r rank[overtaken]) *scene { retur
 			if err := r.Work.frames(ctx, m, s); err != nil {
 				return err
 			}
-			if r.Rank == 0 {
-				copy(s.Data, content)
+			if err := r.Work.load(ctx, m, s, content); err != nil {
+				return err
 			}
 			if err := m.enter(ctx); err != nil {
 				return err
@@ -98,6 +123,24 @@ var overtakenRole = nodeRole("overtaken", func(r rank[overtaken]) *scene { retur
 		}
 		return parent.Finish(result)
 	})
+
+// load gives the master the content of its next commit.
+func (o overtaken) load(ctx context.Context, m *member, s *scene, content []byte) error {
+	if o.Grows && s.Data != nil {
+		s.Data = nil
+		if err := m.share(ctx); err != nil {
+			return err
+		}
+	}
+	switch {
+	case m.master == nil:
+	case o.Grows:
+		s.Data = content
+	default:
+		copy(s.Data, content)
+	}
+	return nil
+}
 
 func (o overtaken) frames(ctx context.Context, m *member, s *scene) error {
 	for range o.Frames {

@@ -1,6 +1,10 @@
 package blob
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/collage/collage/internal/encoding/buffer"
+)
 
 // A Block is a blob's data or diff, and the [Handle] by which a context's operations take it.
 // It knows whether the host, the device or both are current.
@@ -41,7 +45,7 @@ func (b Block[T]) Set(values []T) error {
 		}
 		host, err := b.blob.host(b.side, true)
 		if err == nil {
-			b.blob.wrote(b.side, 0, copy(host, values))
+			b.blob.wrote(b.side, 0, buffer.Move(host, values))
 		}
 		return err
 	})

@@ -42,7 +42,7 @@ func Get(n int) *Buffer {
 // Copy returns a new buffer that holds p.
 func Copy(p []byte) *Buffer {
 	b := Get(len(p))
-	b.B = append(b.B, p...)
+	b.B = Append(b.B, p)
 	return b
 }
 
@@ -59,7 +59,7 @@ func (b *Buffer) Grow(n int) {
 
 func (b *Buffer) grow(n int) {
 	next := Get(max(len(b.B)+n, 2*len(b.B)))
-	b.B = append(next.B, b.B...)
+	b.B = Append(next.B, b.B)
 	b.home, next.home = next.home, b.home
 	b.region, next.region = next.region, b.region
 	next.Release()
@@ -68,7 +68,7 @@ func (b *Buffer) grow(n int) {
 // Write appends p. It never fails.
 func (b *Buffer) Write(p []byte) (int, error) {
 	b.Grow(len(p))
-	b.B = append(b.B, p...)
+	b.B = Append(b.B, p)
 	return len(p), nil
 }
 

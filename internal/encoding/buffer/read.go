@@ -54,7 +54,7 @@ func readInParts(r io.Reader, n int) (*Buffer, error) {
 	}
 	b := Get(n)
 	for _, p := range parts {
-		b.B = append(b.B, p.B...)
+		b.B = Append(b.B, p.B)
 	}
 	return b, nil
 }

@@ -9,6 +9,8 @@ import (
 	"unsafe"
 
 	"github.com/vmihailenco/msgpack/v5"
+
+	"github.com/collage/collage/internal/encoding/buffer"
 )
 
 // A coder is a pair of methods with which a type encodes itself.
@@ -153,7 +155,7 @@ func (d *decoder) unmarshal(c *coder, p *Plan, data []byte, v unsafe.Pointer) er
 		return err
 	}
 	tmp := reflect.New(p.typ)
-	if err := guard(func() error { return c.unmarshal(tmp.Interface(), bytes.Clone(data)) }); err != nil {
+	if err := guard(func() error { return c.unmarshal(tmp.Interface(), buffer.Clone(data)) }); err != nil {
 		return misfit("unmarshaling %v: %w", p.typ, err)
 	}
 	d.later(func() { p.at(v).Set(tmp.Elem()) })

@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"reflect"
 	"unsafe"
+
+	"github.com/collage/collage/internal/encoding/buffer"
 )
 
 // value decodes the next value into v.
@@ -24,8 +26,8 @@ func (d *decoder) value(p *Plan, v unsafe.Pointer) error {
 	t := d.next()
 	switch {
 	case t.kind == wireString && p.kind == kindString:
-		if b := d.take(t.n); *(*string)(v) != string(b) {
-			s := string(b)
+		if b := d.take(t.n); !buffer.Equal(bytesOf(*(*string)(v)), b) {
+			s := buffer.String(b)
 			d.do(write{op: writeString, dst: v, src: unsafe.Pointer(unsafe.StringData(s)), n: len(s)})
 		}
 		return nil
@@ -84,7 +86,11 @@ func (d *decoder) zero(p *Plan, v unsafe.Pointer) {
 		for i := range p.fields {
 			d.zero(p.fields[i].plan, p.fields[i].in(v))
 		}
-	case !p.at(v).IsZero() || p.kind == kindArray && !p.isZero(v):
+	case p.kind == kindArray:
+		if !p.at(v).IsZero() || !p.isZero(v) {
+			d.later(func() { p.clearItems(v, p.length) })
+		}
+	case !p.at(v).IsZero():
 		d.later(func() { p.at(v).SetZero() })
 	}
 }

@@ -2,6 +2,8 @@ package codec
 
 import (
 	"unsafe"
+
+	"github.com/collage/collage/internal/encoding/buffer"
 )
 
 // diff appends the difference from n to *v. If it reports no change, the caller takes back
@@ -60,7 +62,7 @@ func plainlySame(p *Plan, v unsafe.Pointer, n *node) bool {
 		return string(appendScalar(scratch[:0], p.kind, p.size, load(v, p.size))) == string(n.data)
 	}
 	t, size := parse(n.data)
-	return t.kind == wireString && string(n.data[size:]) == *(*string)(v)
+	return t.kind == wireString && buffer.Equal(n.data[size:], bytesOf(*(*string)(v)))
 }
 
 func (e *encoder) diffComposite(p *Plan, v unsafe.Pointer, n *node) (changed bool, err error) {

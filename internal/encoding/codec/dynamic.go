@@ -1,17 +1,18 @@
 package codec
 
 import (
-	"bytes"
 	"reflect"
 	"strings"
 	"time"
 	"unsafe"
+
+	"github.com/collage/collage/internal/encoding/buffer"
 )
 
 // untyped decodes into an `any`, or into one of the types that stand in for the sender's.
 func (d *decoder) untyped(p *Plan, v unsafe.Pointer) error {
 	if p.kind == kindOpaque {
-		o := Opaque(d.skip())
+		o := Opaque(buffer.String(d.skip()))
 		d.later(func() { *(*Opaque)(v) = o })
 		return nil
 	}
@@ -40,13 +41,13 @@ func (d *decoder) dynamic() (any, error) {
 	case t.kind < wireString:
 		return t.scalar(), nil
 	case t.kind == wireString:
-		return string(d.take(t.n)), nil
+		return buffer.String(d.take(t.n)), nil
 	case t.kind == wireExt && d.b[0] == extTime:
 		sec, nsec, err := parseTime(d.take(t.n)[1:])
 		return time.Unix(sec, nsec).UTC(), err
 	case d.inKey || t.kind == wireExt && d.b[0] != extRaw:
 		d.reader = start
-		return Opaque(d.skip()), nil
+		return Opaque(buffer.String(d.skip())), nil
 	case t.kind == wireArray:
 		return d.dynamicList(int(t.n))
 	case t.kind == wireMap:
@@ -146,7 +147,7 @@ func (d *decoder) dynamicRaw(t token) (any, error) {
 		if err != nil {
 			return nil, err
 		}
-		return Records{strings.Clone(desc), s.size, bytes.Clone(data)}, nil
+		return Records{strings.Clone(desc), s.size, buffer.Clone(data)}, nil
 	}
 	p, err := For(s.slice)
 	if err != nil {
@@ -194,7 +195,7 @@ func (r reader) stringKeys(pairs int) bool {
 }
 
 func (d *decoder) patchRecords(r *Records, op, pairs int) error {
-	if string(d.skip()) != r.desc {
+	if view(d.skip()) != r.desc {
 		return diverged("the elements are of another type")
 	}
 	p, err := For(reflect.TypeFor[[]byte]())

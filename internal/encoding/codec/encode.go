@@ -116,7 +116,7 @@ func (e *encoder) value(p *Plan, v unsafe.Pointer) error {
 			e.null()
 		}
 	case p.kind == kindOpaque:
-		return e.foreign(p, []byte(*(*Opaque)(v)))
+		return e.foreign(p, bytesOf(string(*(*Opaque)(v))))
 	default:
 		return e.composite(p, v)
 	}

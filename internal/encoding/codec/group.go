@@ -4,6 +4,8 @@ import (
 	"reflect"
 	"slices"
 	"unsafe"
+
+	"github.com/collage/collage/internal/encoding/buffer"
 )
 
 // A Group is a struct whose fields come and go. It encodes as a map from name to value.
@@ -181,7 +183,7 @@ func (d *decoder) eachMember(n int, f func(name string) error) (map[string]bool,
 		if !ok {
 			return nil, misfit("got a map with %v as a key, want a group", start.peek().kind)
 		}
-		name := string(text)
+		name := buffer.String(text)
 		if seen[name] {
 			return nil, atKey(corrupt("the member comes twice"), start.skip())
 		}

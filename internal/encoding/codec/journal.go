@@ -6,6 +6,8 @@ import (
 	"sync"
 	"time"
 	"unsafe"
+
+	"github.com/collage/collage/internal/encoding/buffer"
 )
 
 // What a message may make a node allocate. A Go value can be far larger than its encoding,
@@ -53,7 +55,7 @@ func (w *write) run() {
 	case writeBits:
 		store(w.dst, w.n, w.bits)
 	case writeBytes:
-		copy(bytesAt(w.dst, w.n), bytesAt(w.src, w.n))
+		buffer.Move(bytesAt(w.dst, w.n), bytesAt(w.src, w.n))
 	case writeString:
 		*(*string)(w.dst) = unsafe.String((*byte)(w.src), w.n)
 	case writeSlice:
@@ -82,7 +84,7 @@ func (d *decoder) finish(err error) error {
 			d.journal[i].run()
 		}
 	}
-	clear(d.journal)
+	buffer.Clear(d.journal)
 	if d.journal = d.journal[:0]; cap(d.journal) > 1<<14 {
 		d.journal = nil
 	}
@@ -95,6 +97,9 @@ func (d *decoder) do(w write) {
 	if d.private {
 		w.run()
 		return
+	}
+	if len(d.journal) == cap(d.journal) {
+		d.journal = buffer.Reserve(d.journal, 1)
 	}
 	d.journal = append(d.journal, w)
 }
@@ -140,11 +145,6 @@ func (d *decoder) valueFrom(data []byte, p *Plan, v unsafe.Pointer, fresh bool) 
 	return err
 }
 
-// window is elements i to j of an array or slice that starts at data.
-func (p *Plan) window(data unsafe.Pointer, i, j int) reflect.Value {
-	return reflect.SliceAt(p.elem.typ, p.index(data, i), j-i)
-}
-
 // makeItems allocates elements for an array or slice.
 func (p *Plan) makeItems(n, capacity int) slice {
 	if p.elem.plain && p.elem.size == 1 { // spares reflection's second allocation
@@ -173,7 +173,7 @@ func (d *decoder) resize(p *Plan, v unsafe.Pointer, n, keep int) (unsafe.Pointer
 	wasteful := n < old.cap/4 && old.cap*p.elem.size > 1<<20
 	if old.data != nil && n <= old.cap && !wasteful {
 		if p.raw == nil || !p.raw.dense { // neither show stale fields, nor keep garbage alive
-			d.later(func() { p.window(old.data, min(n, old.len), max(n, old.len)).Clear() })
+			d.later(func() { p.clearItems(p.index(old.data, min(n, old.len)), max(n-old.len, old.len-n)) })
 		}
 		d.setSlice(v, slice{old.data, n, old.cap})
 		return old.data, nil
@@ -184,7 +184,7 @@ func (d *decoder) resize(p *Plan, v unsafe.Pointer, n, keep int) (unsafe.Pointer
 	}
 	s := p.makeItems(n, capacity)
 	if keep > 0 {
-		reflect.Copy(p.window(s.data, 0, keep), p.window(old.data, 0, keep))
+		p.copyItems(s.data, old.data, keep)
 	}
 	d.setSlice(v, s)
 	return s.data, nil

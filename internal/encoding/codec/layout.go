@@ -5,6 +5,8 @@ import (
 	"reflect"
 	"strconv"
 	"unsafe"
+
+	"github.com/collage/collage/internal/encoding/buffer"
 )
 
 var littleEndian = binary.NativeEndian.Uint16([]byte{1, 0}) == 1
@@ -104,11 +106,15 @@ func (l *layout) addRun(r run) {
 func (l *layout) pack(b []byte, data unsafe.Pointer, n int) []byte {
 	mem := bytesAt(data, n*l.stride)
 	if l.dense {
-		return append(b, mem...)
+		return buffer.Append(b, mem)
 	}
 	for ; len(mem) > 0; mem = mem[l.stride:] {
 		for i := range l.runs {
 			r := &l.runs[i]
+			if r.size > buffer.Piece {
+				b = buffer.Append(b, mem[r.mem:r.mem+r.size])
+				continue
+			}
 			if r.number == nil {
 				b = append(b, mem[r.mem:r.mem+r.size]...)
 				continue
@@ -132,12 +138,15 @@ func (l *layout) unpack(data unsafe.Pointer, wire []byte) {
 		for i := range l.runs {
 			r := &l.runs[i]
 			dst, src := mem[r.mem:r.mem+r.size], wire[r.wire:r.wire+r.size]
-			if !r.bools {
+			switch {
+			case r.bools:
+				for j, c := range src {
+					dst[j] = min(c, 1)
+				}
+			case r.size > buffer.Piece:
+				buffer.Move(dst, src)
+			default: // spares each short run a call
 				copy(dst, src)
-				continue
-			}
-			for j, c := range src {
-				dst[j] = min(c, 1)
 			}
 		}
 	}

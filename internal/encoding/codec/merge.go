@@ -55,8 +55,8 @@ func (d *decoder) splice(p *Plan, v unsafe.Pointer, base, n int) (unsafe.Pointer
 		return nil, err
 	}
 	tail := p.makeItems(moved, moved)
-	reflect.Copy(p.window(tail.data, 0, moved), p.window(old.data, base, old.len))
-	d.later(func() { reflect.Copy(p.window(items, n, n+moved), p.window(tail.data, 0, moved)) })
+	p.copyItems(tail.data, p.index(old.data, base), moved)
+	d.later(func() { p.copyItems(p.index(items, n), tail.data, moved) })
 	if d.filled != nil {
 		*d.filled = append(*d.filled, Range{n, n + moved})
 	}

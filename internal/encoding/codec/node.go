@@ -1,12 +1,12 @@
 package codec
 
 import (
-	"bytes"
 	"maps"
-	"slices"
 	"strings"
 
 	"github.com/vmihailenco/msgpack/v5/msgpcode"
+
+	"github.com/collage/collage/internal/encoding/buffer"
 )
 
 // A node is an encoded value, taken apart as far as a difference can reach into it.
@@ -44,9 +44,9 @@ func (n *node) hold(data []byte) {
 	case len(data) > cap(n.data) && len(data) < 16:
 		n.data = append(make([]byte, 0, 16), data...) // room for any number or time
 	case len(data) > cap(n.data) || cap(n.data)/4 > len(data)+1024:
-		n.data = bytes.Clone(data)
+		n.data = buffer.Clone(data)
 	default:
-		n.data = append(n.data[:0], data...)
+		n.data = buffer.Append(n.data[:0], data)
 	}
 }
 
@@ -64,7 +64,7 @@ func (n *node) set(r *reader) {
 	case wireMap:
 		*n = node{branch: &branch{kind: wireMap, entries: make([]entry, t.n)}}
 		for i := range n.entries {
-			n.entries[i].key = string(r.skip())
+			n.entries[i].key = buffer.String(r.skip())
 			n.entries[i].set(r)
 		}
 		n.reindex()
@@ -87,13 +87,13 @@ func (n *node) set(r *reader) {
 // If not, it leaves r anywhere.
 func (n *node) equal(r *reader) bool {
 	if n.branch == nil {
-		return bytes.Equal(n.data, r.skip())
+		return buffer.Equal(n.data, r.skip())
 	}
 	t := r.next()
 	switch {
 	case n.kind == wireBinary && t.hasBytes():
 		desc, data, ok := splitRaw(t.kind, r.take(t.n))
-		return ok && desc == n.desc && bytes.Equal(data, n.data)
+		return ok && desc == n.desc && buffer.Equal(data, n.data)
 	case t.kind != n.kind || t.n != uint64(len(n.items)+len(n.entries)):
 		return false
 	}
@@ -141,7 +141,7 @@ func (b *branch) reindex() {
 
 func (b *branch) insert(key string) int {
 	i := len(b.entries)
-	b.entries = append(b.entries, entry{key: key, node: nilNode()})
+	b.entries = append(buffer.Reserve(b.entries, 1), entry{key: key, node: nilNode()})
 	if b.index == nil {
 		b.reindex()
 	} else {
@@ -200,12 +200,12 @@ func (n *node) size() int {
 }
 
 func (n *node) clone() node {
-	c := node{data: bytes.Clone(n.data)}
+	c := node{data: buffer.Clone(n.data)}
 	if n.branch == nil {
 		return c
 	}
 	b := *n.branch
-	b.items, b.entries, b.index = slices.Clone(b.items), slices.Clone(b.entries), maps.Clone(b.index)
+	b.items, b.entries, b.index = buffer.Clone(b.items), buffer.Clone(b.entries), maps.Clone(b.index)
 	for i := range b.items {
 		b.items[i] = b.items[i].clone()
 	}

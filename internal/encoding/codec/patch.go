@@ -176,7 +176,7 @@ func (d *decoder) patchItems(p *Plan, v unsafe.Pointer, op, pairs int) error {
 	var tail slice // built apart, since spare capacity may hold anything
 	if n > keep {
 		tail = p.makeItems(n-keep, n-keep)
-		d.later(func() { reflect.Copy(p.window(items, have, have+tail.len), p.window(tail.data, 0, tail.len)) })
+		d.later(func() { p.copyItems(p.index(items, have), tail.data, tail.len) })
 	}
 	next, added := 0, 0
 	for range pairs {

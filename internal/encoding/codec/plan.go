@@ -275,6 +275,9 @@ func bytesAt(v unsafe.Pointer, n int) []byte { return unsafe.Slice((*byte)(v), n
 // view is b as a string, for use while b does not change.
 func view(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
 
+// bytesOf is s as bytes, which must not be written.
+func bytesOf(s string) []byte { return unsafe.Slice(unsafe.StringData(s), len(s)) }
+
 func load(v unsafe.Pointer, size int) uint64 {
 	switch size {
 	case 1:

@@ -1,7 +1,6 @@
 package codec
 
 import (
-	"bytes"
 	"reflect"
 	"unsafe"
 
@@ -144,7 +143,7 @@ func (e *encoder) proposePacked(desc string, unit int, now, old []byte) (changed
 		if from >= common/unit*unit {
 			break
 		}
-		for to = from + unit; to+unit <= common && !bytes.Equal(now[to:to+unit], old[to:to+unit]); {
+		for to = from + unit; to+unit <= common && !buffer.Equal(now[to:to+unit], old[to:to+unit]); {
 			to += unit
 		}
 		e.addRange(&list, from, now[from:to])

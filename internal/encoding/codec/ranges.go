@@ -57,7 +57,7 @@ func (e *encoder) diffPacked(desc string, unit int, now, old []byte) (changed bo
 func (e *encoder) replaceRaw(desc string, data []byte) {
 	e.verbatim(replacePrefix)
 	e.rawHead(desc, len(data))
-	e.B = append(e.B, data...)
+	e.B = buffer.Append(e.B, data)
 }
 
 // addRange writes one pair of an offset and bytes.
@@ -82,7 +82,7 @@ func (e *encoder) writeSpans(desc string, now []byte, spans []span) {
 	b = appendUint(append(b, desc...), uint64(len(now)))
 	for _, s := range spans {
 		b = appendHead(appendUint(b, uint64(s.from)), wireBinary, s.to-s.from)
-		b = append(b, now[s.from:s.to]...)
+		b = buffer.Append(b, now[s.from:s.to])
 	}
 	e.B = b
 }
@@ -106,7 +106,7 @@ func addSpan(spans []span, s span) []span {
 		spans[last].to = s.to
 		return spans
 	}
-	return append(spans, s)
+	return append(buffer.Reserve(spans, 1), s)
 }
 
 // firstChange returns the first position from pos on where a and b differ, or their length.

@@ -1,7 +1,6 @@
 package codec
 
 import (
-	"reflect"
 	"unsafe"
 )
 
@@ -91,7 +90,7 @@ func (d *decoder) convertElements(p *Plan, dst unsafe.Pointer, first int, s *sha
 	items := dst
 	if !d.private {
 		items = p.makeItems(n, n).data // no more than the destination takes
-		d.later(func() { reflect.Copy(p.window(dst, 0, n), p.window(items, 0, n)) })
+		d.later(func() { p.copyItems(dst, items, n) })
 	}
 	rest := d.b
 	var element []byte

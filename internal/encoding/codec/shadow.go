@@ -104,7 +104,7 @@ func (n *node) editEntries(r *reader, pairs int) error {
 			continue
 		}
 		if i < 0 {
-			i = n.insert(string(key))
+			i = n.insert(buffer.String(key))
 		}
 		if err := n.entries[i].apply(r); err != nil {
 			return atKey(err, key)
@@ -120,7 +120,7 @@ func (n *node) editItems(r *reader, pairs int) error {
 		return err
 	}
 	if length < len(n.items) {
-		clear(n.items[length:])
+		buffer.Clear(n.items[length:])
 		n.items = n.items[:length]
 	}
 	for range pairs {
@@ -132,7 +132,7 @@ func (n *node) editItems(r *reader, pairs int) error {
 			return corrupt("index %d is out of order or range", i)
 		}
 		if i == len(n.items) {
-			n.items = append(n.items, nilNode())
+			n.items = append(buffer.Reserve(n.items, 1), nilNode())
 		}
 		if err := n.items[i].apply(r); err != nil {
 			return atIndex(err, i)
@@ -153,13 +153,13 @@ func (n *node) editRanges(r *reader, pairs int) error {
 		return err
 	}
 	if size > len(n.data) {
-		n.data = append(n.data, make([]byte, size-len(n.data))...)
+		n.data = buffer.Reserve(n.data, size-len(n.data))[:size] // the ranges fill it
 	} else if size < len(n.data) {
 		n.hold(n.data[:size])
 	}
 	for range pairs {
 		offset, data := r.nextRange()
-		copy(n.data[offset:], data)
+		buffer.Move(n.data[offset:], data)
 	}
 	return nil
 }

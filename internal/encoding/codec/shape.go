@@ -2,6 +2,8 @@ package codec
 
 import (
 	"reflect"
+
+	"github.com/collage/collage/internal/encoding/buffer"
 )
 
 // Bounds on an element type from a peer.
@@ -132,7 +134,7 @@ func (s *shape) expand(b, data []byte) []byte {
 	case kindArray:
 		elem := s.parts[0]
 		if elem.kind == kindUint && elem.size == 1 {
-			return append(appendHead(b, wireBinary, s.size), data[:s.size]...)
+			return buffer.Append(appendHead(b, wireBinary, s.size), data[:s.size])
 		}
 		b = appendHead(b, wireArray, s.length)
 		for i := range s.length {

@@ -5,6 +5,8 @@ import (
 	"reflect"
 	"slices"
 	"unsafe"
+
+	"github.com/collage/collage/internal/encoding/buffer"
 )
 
 // A Watcher is an array of many dimensions that has a second copy somewhere, as on a GPU.
@@ -85,7 +87,7 @@ func (d *decoder) grid(p *Plan, v unsafe.Pointer, pairs int, whole bool) error {
 	}
 	watcher := p.watcherAt(v)
 	if err := watcher.Accept(shape, d.lengthAfter(start, dataField.in(v))); err != nil {
-		d.journal = slices.Delete(d.journal, start, len(d.journal))
+		d.forget(start)
 		return misfit("%w", err)
 	}
 	d.later(func() {
@@ -123,7 +125,13 @@ func (d *decoder) runFrom(start int) {
 	for i := start; i < len(d.journal); i++ {
 		d.journal[i].run()
 	}
-	d.journal = slices.Delete(d.journal, start, len(d.journal))
+	d.forget(start)
+}
+
+// forget takes the writes from start on out of the journal.
+func (d *decoder) forget(start int) {
+	buffer.Clear(d.journal[start:])
+	d.journal = d.journal[:start]
 }
 
 // lengthAfter is the length that the slice at v will have after the writes from start on.

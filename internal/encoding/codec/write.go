@@ -112,12 +112,12 @@ type writer struct{ *buffer.Buffer }
 
 func (w writer) verbatim(s string) {
 	w.Grow(len(s))
-	w.B = append(w.B, s...)
+	w.B = buffer.Append(w.B, bytesOf(s))
 }
 
 func (w writer) bytes(b []byte) {
 	w.Grow(len(b))
-	w.B = append(w.B, b...)
+	w.B = buffer.Append(w.B, b)
 }
 
 func (w writer) null() {
@@ -146,7 +146,7 @@ func (w writer) text(k wireKind, s string) error {
 		return err
 	}
 	w.Grow(maxHead + len(s))
-	w.B = append(appendHead(w.B, k, len(s)), s...)
+	w.B = buffer.Append(appendHead(w.B, k, len(s)), bytesOf(s))
 	return nil
 }
 

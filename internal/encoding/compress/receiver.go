@@ -117,7 +117,7 @@ func (r *Receiver) Skip() error {
 // Read puts plain bytes straight into p, and decodes into p if a whole block fits.
 func (r *Receiver) Read(p []byte) (int, error) {
 	if len(r.spill) > 0 {
-		n := copy(p, r.spill)
+		n := buffer.Move(p, r.spill)
 		r.spill = r.spill[n:]
 		return n, nil
 	}
@@ -171,7 +171,7 @@ func (r *Receiver) readPacked(p []byte, size int) (int, error) {
 		return 0, malformed("%v", err)
 	}
 	if n > len(p) {
-		n = copy(p, out)
+		n = buffer.Move(p, out)
 		r.spill = out[n:]
 	}
 	return n, nil
