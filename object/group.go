@@ -2,6 +2,8 @@ package object
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/collage/collage/internal/encoding/codec"
 )
@@ -18,10 +20,12 @@ type Group struct {
 	// Without a Factory, the master sends a replica only the members that were added to it.
 	Factory func(name string) any
 
-	members codec.Members // the codec knows a group by these two fields, so there can be no third
+	members codec.Members   `collage:"members"`
+	packing map[string]bool // the added members that are Packers
 }
 
 // Add makes what value points to a member. A name that is in use is ErrExists.
+// A member that is a [Packer] is compared like any other, and its Pack is never called.
 //
 // On the master it takes effect with the next Commit. On a replica it asks for the master's member
 // of that name, which Map fills, or after Map the next Sync to Newest.
@@ -33,12 +37,21 @@ func (g *Group) Add(name string, value any) error {
 	if err != nil {
 		return fmt.Errorf("add %q to a group: %w", name, err)
 	}
+	if _, ok := value.(Packer); ok {
+		if g.packing == nil {
+			g.packing = map[string]bool{}
+		}
+		g.packing[name] = true
+	}
 	return nil
 }
 
 // Remove takes a member out, if there is one of that name, and leaves its value as it is.
 // On the master it takes effect with the next Commit. A replica stops following the member.
-func (g *Group) Remove(name string) { g.members.Remove(name) }
+func (g *Group) Remove(name string) {
+	g.members.Remove(name)
+	delete(g.packing, name)
+}
 
 // Get returns the pointer of a member that [Group.Names] lists, or nil.
 func (g *Group) Get(name string) any { return g.members.Get(name) }
@@ -53,6 +66,14 @@ func (g *Group) selection() []string {
 		return nil
 	}
 	return g.members.Added()
+}
+
+// packers lists the added members that are Packers, sorted. A group compares them like any other.
+func (g *Group) packers() []string {
+	if len(g.packing) == 0 {
+		return nil
+	}
+	return slices.Sorted(maps.Keys(g.packing))
 }
 
 // unfilled reports whether a member was added since the last snapshot, and so needs another.

@@ -15,11 +15,11 @@ import (
 //
 // As a distributed object, a blob is its shape and its data. The diff stays on its node.
 type Blob[T Float] struct {
-	state state[T] // first, which makes it a codec.Watcher
+	state state[T] `collage:"watcher"`
 }
 
 type state[T Float] struct {
-	grid codec.Grid[T] // first; Data is nil or the data block's host copy
+	grid codec.Grid[T] `collage:"grid"` // Data is nil or the data block's host copy
 	_    noCopy
 
 	context *Context

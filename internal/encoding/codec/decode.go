@@ -46,7 +46,7 @@ func (d *decoder) value(p *Plan, v unsafe.Pointer) error {
 	case t.kind == wireMap && p.kind == kindStruct:
 		return d.structure(p, v, int(t.n))
 	case t.kind == wireMap && p.kind == kindGroup:
-		return d.group((*Group)(v), int(t.n))
+		return d.group(p.groupAt(v), int(t.n))
 	case t.kind == wireMap && p.kind == kindMap:
 		return d.mapping(p, v, int(t.n))
 	case t.kind == wireExt && p.kind == kindTime && d.b[0] == extTime:
@@ -79,7 +79,7 @@ func (d *decoder) zero(p *Plan, v unsafe.Pointer) {
 	case p.kind == kindMap || p.kind == kindPointer:
 		d.do(write{op: writePointer, dst: v})
 	case p.kind == kindGroup:
-		_ = d.group((*Group)(v), 0) // reads nothing, so it can't fail
+		_ = d.group(p.groupAt(v), 0) // reads nothing, so it can't fail
 	case p.watcher != nil:
 		_ = d.grid(p, v, 0, true) // one that refuses even to be empty stays as it is
 	case p.kind == kindStruct:

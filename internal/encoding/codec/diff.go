@@ -75,7 +75,7 @@ func (e *encoder) diffComposite(p *Plan, v unsafe.Pointer, n *node) (changed boo
 	case kindStruct:
 		changed, err = e.diffFields(p, v, n.branch)
 	case kindGroup:
-		changed, err = e.diffGroup(&(*Group)(v).Members, n.branch)
+		changed, err = e.diffGroup(p.groupAt(v).members, n.branch)
 	case kindMap:
 		changed, err = e.diffEntries(p, v, n.branch)
 	default:

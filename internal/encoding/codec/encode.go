@@ -132,7 +132,7 @@ func (e *encoder) composite(p *Plan, v unsafe.Pointer) error {
 	case kindStruct:
 		err = e.structure(p, v)
 	case kindGroup:
-		err = e.group(&(*Group)(v).Members)
+		err = e.group(p.groupAt(v).members)
 	case kindMap:
 		err = e.mapping(p, v)
 	case kindPointer:

@@ -82,7 +82,7 @@ func collect(fields []field, t reflect.Type, outer field) ([]field, error) {
 }
 
 func inlinable(t reflect.Type) bool {
-	return t.Kind() == reflect.Struct && coderOf(t) == nil && !t.ConvertibleTo(timeType) && !isGroup(t) && !isWatched(t)
+	return t.Kind() == reflect.Struct && coderOf(t) == nil && !t.ConvertibleTo(timeType) && !hasRole(t)
 }
 
 // resolveNames gives a name to the outermost field that claims it, as Go does.

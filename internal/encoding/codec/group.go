@@ -8,19 +8,18 @@ import (
 	"github.com/collage/collage/internal/encoding/buffer"
 )
 
-// A Group is a struct whose fields come and go. It encodes as a map from name to value.
-// Any struct with fields of just these types is taken for one, so a public type can wrap it.
-type Group struct {
-	Factory func(name string) any
-	Members Members
+// A group is a struct whose fields come and go. It encodes as a map from name to value.
+// A public type becomes one by roleMembers, and this is a view of it.
+type group struct {
+	factory func(name string) any
+	members *Members
 }
 
-func isGroup(t reflect.Type) bool {
-	return t.Kind() == reflect.Struct && t.NumField() == 2 &&
-		t.Field(0).Type == reflect.TypeFor[func(string) any]() && t.Field(1).Type == reflect.TypeFor[Members]()
+func (p *Plan) groupAt(v unsafe.Pointer) group {
+	return group{*(*func(string) any)(unsafe.Add(v, p.factoryOffset)), (*Members)(unsafe.Add(v, p.roleOffset))}
 }
 
-// Members are the values of a Group. The zero value has none.
+// Members are the values of a group. The zero value has none.
 type Members struct {
 	byName   map[string]*member
 	declined map[string]bool // in the version, and not to be offered to the factory again
@@ -196,12 +195,12 @@ func (d *decoder) eachMember(n int, f func(name string) error) (map[string]bool,
 }
 
 // group decodes a map of n entries into g.
-func (d *decoder) group(g *Group, n int) error {
+func (d *decoder) group(g group, n int) error {
 	seen, err := d.eachMember(n, func(name string) error { return d.member(g, name) })
 	if err != nil {
 		return err
 	}
-	s := &g.Members
+	s := g.members
 	d.later(func() {
 		s.decoded = true
 		for name := range s.byName {
@@ -219,10 +218,10 @@ func (d *decoder) group(g *Group, n int) error {
 }
 
 // member decodes a member's whole value, or passes it if g does not want it.
-func (d *decoder) member(g *Group, name string) (err error) {
-	s := &g.Members
+func (d *decoder) member(g group, name string) (err error) {
+	s := g.members
 	m := s.byName[name]
-	if m == nil && g.Factory != nil && !s.declined[name] {
+	if m == nil && g.factory != nil && !s.declined[name] {
 		if m, err = g.make(name); err != nil {
 			return err
 		}
@@ -245,9 +244,9 @@ func (d *decoder) member(g *Group, name string) (err error) {
 }
 
 // make asks the factory for a member, and returns nil if it declines.
-func (g *Group) make(name string) (m *member, err error) {
+func (g group) make(name string) (m *member, err error) {
 	err = guard(func() (err error) {
-		value := g.Factory(name)
+		value := g.factory(name)
 		if v := reflect.ValueOf(value); value != nil && (v.Kind() != reflect.Pointer || !v.IsNil()) {
 			m, err = newMember(name, value)
 		}
@@ -259,15 +258,15 @@ func (g *Group) make(name string) (m *member, err error) {
 	return m, nil
 }
 
-func (d *decoder) patchGroup(g *Group, pairs int) error {
+func (d *decoder) patchGroup(g group, pairs int) error {
 	_, err := d.eachMember(pairs, func(name string) error {
 		if d.skipNil() {
-			d.later(func() { g.Members.drop(name) })
+			d.later(func() { g.members.drop(name) })
 			return nil
 		}
 		start := d.reader
 		op, pairs, err := d.operation()
-		switch m := g.Members.byName[name]; {
+		switch m := g.members.byName[name]; {
 		case err != nil:
 			return err
 		case op == opReplace:

@@ -6,6 +6,13 @@ import (
 	"github.com/collage/collage/internal/encoding/buffer"
 )
 
+// Group has its fields in another order than the public one, and one more.
+type Group struct {
+	_       int
+	members Members `collage:"members"`
+	Factory func(name string) any
+}
+
 func narrowed(f func(*buffer.Buffer, []byte, []string) error, data []byte, names ...string) ([]byte, error) {
 	return written(func(out *buffer.Buffer) error { return f(out, data, names) })
 }
@@ -47,12 +54,12 @@ func TestNarrowingRefusesWhatIsNoMap(t *testing.T) {
 func TestAGroupRefusesBadInput(t *testing.T) {
 	var g Group
 	n := 5
-	check(t, g.Members.Add("a", &n))
+	check(t, g.members.Add("a", &n))
 	wantError(t, decode([]byte("\x82\xa1a\x01\xa1a\x02"), &g), ErrCorrupt, "comes twice")
 	wantError(t, decode([]byte("\x82\xa1a\x01\x02\x03"), &g), ErrType, "an integer as a key")
 	wantError(t, patch([]byte("\x93\x01\xa1a\x07"), &g), ErrCorrupt, "not a difference")
 	wantEqual(t, n, 5)
-	check(t, g.Members.Add("self", &g))
+	check(t, g.members.Add("self", &g))
 	_, err := tryEncode(&g)
 	wantError(t, err, errEncode, "nested more than")
 }
@@ -64,13 +71,13 @@ func TestAGroupIsAFieldWhenEmbedded(t *testing.T) {
 	}
 	sent, got := world{Frame: 1}, world{Group: Group{Factory: func(string) any { return new(int) }}}
 	n := 2
-	check(t, sent.Members.Add("n", &n))
+	check(t, sent.members.Add("n", &n))
 	m := newMaster(t, &sent)
 	check(t, decode(m.snapshot(), &got))
 	n = 3
 	m.commitOnly(paths("Group.n"), &got)
-	wantEqual(t, got.Members.Get("n"), &n)
-	if check(t, decode([]byte{0xc0}, &got)); got.Factory == nil || len(got.Members.Names()) > 0 {
+	wantEqual(t, got.members.Get("n"), &n)
+	if check(t, decode([]byte{0xc0}, &got)); got.Factory == nil || len(got.members.Names()) > 0 {
 		t.Fatalf("nil left %+v", got)
 	}
 }

@@ -37,7 +37,7 @@ func (d *decoder) edit(p *Plan, v unsafe.Pointer, op, pairs int) error {
 	case op == opEntries && p.kind == kindStruct:
 		return d.patchFields(p, v, pairs)
 	case op == opEntries && p.kind == kindGroup:
-		return d.patchGroup((*Group)(v), pairs)
+		return d.patchGroup(p.groupAt(v), pairs)
 	case d.merging && p.kind == kindPointer && p.isNil(v):
 		return errGone()
 	case !d.merging && p.isNil(v):

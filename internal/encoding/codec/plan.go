@@ -53,7 +53,9 @@ type Plan struct {
 	byName    map[string]int
 	omitEmpty bool // some field has the option
 
-	watcher reflect.Type // of a struct that is encoded as its Watcher's Grid
+	watcher       reflect.Type // of a struct that is encoded as its Watcher's Grid
+	roleOffset    int          // of that Watcher, or of a group's Members
+	factoryOffset int          // of a group
 }
 
 var (
@@ -156,12 +158,8 @@ func (c compiler) byKind(p *Plan) (err error) {
 			p.kind = kindTime
 			return nil
 		}
-		if isGroup(t) {
-			p.kind = kindGroup
-			return nil
-		}
-		if isWatched(t) {
-			return c.watched(p)
+		if hasRole(t) {
+			return c.byRole(p)
 		}
 		return c.structure(p)
 	case reflect.Interface:

@@ -11,7 +11,7 @@ import (
 
 // A Watcher is an array of many dimensions that has a second copy somewhere, as on a GPU.
 //
-// It is a struct whose first field is a Grid. A struct whose first field is a Watcher is
+// It is a struct with a field of roleGrid. A struct that has it as its field of roleWatcher is
 // encoded as that Grid alone, and is decoded in place, even behind a pointer.
 type Watcher interface {
 	// Refresh makes the Grid current, before it is read.
@@ -33,21 +33,8 @@ type Range struct{ From, To int }
 
 const gridShape, gridData = 0, 1 // the fields' indexes
 
-func isWatched(t reflect.Type) bool {
-	return t.NumField() > 0 && reflect.PointerTo(t.Field(0).Type).Implements(reflect.TypeFor[Watcher]())
-}
-
-func (c compiler) watched(p *Plan) error {
-	p.watcher = p.typ.Field(0).Type
-	grid, err := c.compile(p.watcher.Field(0).Type)
-	if err == nil {
-		p.kind, p.fields, p.byName = kindStruct, grid.fields, grid.byName
-	}
-	return err
-}
-
 func (p *Plan) watcherAt(v unsafe.Pointer) Watcher {
-	return reflect.NewAt(p.watcher, v).Interface().(Watcher)
+	return reflect.NewAt(p.watcher, unsafe.Add(v, p.roleOffset)).Interface().(Watcher)
 }
 
 // grid reads the fields of a watched value, which come whole or as differences.
