@@ -107,15 +107,50 @@ func guard(f func() error) (err error) {
 	return f()
 }
 
-func (e *encoder) coded(p *Plan, v unsafe.Pointer) error {
-	var data []byte
-	err := guard(func() (err error) {
+func (p *Plan) marshal(v unsafe.Pointer) (data []byte, err error) {
+	err = guard(func() (err error) {
 		data, err = p.coder.marshal(reflect.NewAt(p.typ, v).Interface())
 		return err
 	})
 	if err != nil {
-		return refuse("marshaling %v: %w", p.typ, err)
+		return nil, refuse("marshaling %v: %w", p.typ, err)
 	}
+	return data, nil
+}
+
+func (e *encoder) coded(p *Plan, v unsafe.Pointer) error {
+	data, err := p.marshal(v)
+	if err != nil {
+		return err
+	}
+	return e.marshaled(p, data)
+}
+
+// diffCoded compares before it writes, as diffText does.
+func (e *encoder) diffCoded(p *Plan, v unsafe.Pointer, n *node) (changed bool, err error) {
+	data, err := p.marshal(v)
+	if err != nil {
+		return false, err
+	}
+	var same bool
+	switch {
+	case p.coder.wire == wireString:
+		same = n.holdsText(view(data))
+	case p.coder.wire == wireBinary:
+		same = n.is(wireBinary) && n.desc == byteDesc && buffer.Equal(n.data, data)
+	case len(data) == 0:
+		same = n.isNil()
+	default:
+		same = scanAll(data, maxDepth-e.depth) == nil && n.equal(&reader{data})
+	}
+	if same && n != &absentKey {
+		return false, nil
+	}
+	e.verbatim(replacePrefix)
+	return true, e.marshaled(p, data)
+}
+
+func (e *encoder) marshaled(p *Plan, data []byte) error {
 	if p.coder.wire != wireNil {
 		return e.text(p.coder.wire, view(data))
 	}

@@ -10,7 +10,13 @@ import (
 // whatever was appended, along with the key or index that it wrote before.
 func (e *encoder) diff(p *Plan, v unsafe.Pointer, n *node) (changed bool, err error) {
 	switch {
-	case p.kind <= kindCoder, e.proposing && e.indivisible(p, v, n):
+	case p.kind == kindString:
+		return e.diffText(*(*string)(v), n)
+	case p.kind == kindCoder:
+		return e.diffCoded(p, v, n)
+	case p.kind == kindOpaque && n.branch == nil && !n.isNil() && buffer.Equal(n.data, bytesOf(string(*(*Opaque)(v)))):
+		return false, nil
+	case p.kind < kindCoder, e.proposing && e.indivisible(p, v, n):
 	case e.proposing && e.proposeAroundNil(p, v, n):
 		return true, nil
 	case p.isNil(v):
@@ -24,7 +30,9 @@ func (e *encoder) diff(p *Plan, v unsafe.Pointer, n *node) (changed bool, err er
 		}
 	case p.kind == kindAny:
 		switch x := (*(*any)(v)).(type) {
-		case nil, string, float64, int64:
+		case string:
+			return e.diffText(x, n)
+		case nil, float64, int64:
 		default:
 			if p, v, err = unbox(x); err != nil {
 				return false, err
@@ -47,6 +55,16 @@ func (e *encoder) diff(p *Plan, v unsafe.Pointer, n *node) (changed bool, err er
 	return !n.equal(&reader{e.B[start:]}), nil
 }
 
+// diffText writes nothing for an unchanged string. The buffer would stay as large as the
+// longest, and may be kept with a change of a few bytes.
+func (e *encoder) diffText(s string, n *node) (changed bool, err error) {
+	if n.holdsText(s) {
+		return false, nil
+	}
+	e.verbatim(replacePrefix)
+	return true, e.text(wireString, s)
+}
+
 func (e *encoder) replace(p *Plan, v unsafe.Pointer) error {
 	e.verbatim(replacePrefix)
 	return e.value(p, v)
@@ -61,8 +79,7 @@ func plainlySame(p *Plan, v unsafe.Pointer, n *node) bool {
 	if p.kind != kindString {
 		return string(appendScalar(scratch[:0], p.kind, p.size, load(v, p.size))) == string(n.data)
 	}
-	t, size := parse(n.data)
-	return t.kind == wireString && buffer.Equal(n.data[size:], bytesOf(*(*string)(v)))
+	return n.holdsText(*(*string)(v))
 }
 
 func (e *encoder) diffComposite(p *Plan, v unsafe.Pointer, n *node) (changed bool, err error) {

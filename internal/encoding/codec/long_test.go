@@ -2,6 +2,8 @@ package codec
 
 import (
 	"fmt"
+	"math/big"
+	"net/url"
 	"reflect"
 	"strings"
 	"testing"
@@ -30,5 +32,31 @@ func TestValuesOfManyPiecesArrive(t *testing.T) {
 		if m.commit(&replica); !reflect.DeepEqual(&value, &replica) {
 			t.Fatalf("the replica differs at %d elements", n)
 		}
+	}
+}
+
+func TestUnchangedLeavesDoNotGrowTheBuffer(t *testing.T) {
+	text := strings.Repeat("x", 1<<16)
+	encoded := appendString(nil, text)
+	value := struct {
+		Frame   int
+		Shaders map[string]string
+		Boxed   []any
+		Pointer *string
+		Text    *big.Int
+		Binary  *url.URL
+		Custom  moody
+		Unknown Opaque
+	}{
+		0, map[string]string{"main": text}, []any{text}, &text,
+		new(big.Int).Lsh(big.NewInt(1), 1<<14), &url.URL{Path: text}, moody{encoded}, Opaque(encoded),
+	}
+	m := newMaster(t, &value)
+	value.Frame++
+	out := buffer.Get(0)
+	defer out.Release()
+	changed, err := m.Diff(out, m.v)
+	if check(t, err); !changed || cap(out.B) > 1024 {
+		t.Errorf("a difference of %d bytes holds %d", len(out.B), cap(out.B))
 	}
 }

@@ -36,6 +36,14 @@ func nilNode() node { return node{data: []byte{msgpcode.Nil}} }
 
 func (n *node) isNil() bool { return n.branch == nil && n.data[0] == msgpcode.Nil }
 
+func (n *node) holdsText(s string) bool {
+	if n.branch != nil {
+		return false
+	}
+	t, size := parse(n.data)
+	return t.kind == wireString && buffer.Equal(n.data[size:], bytesOf(s))
+}
+
 func (n *node) is(k wireKind) bool { return n.branch != nil && n.kind == k }
 
 // hold copies data into the node's own storage, which it keeps unless that is far too large.
