@@ -93,8 +93,8 @@ func (h *Host) take(r Request) (*Lease, error) {
 	}
 	instances, count := h.instances, max(r.Count, 1)
 	if r.Kind == HostMemory {
-		way := host.Device()
-		instances = []instance{{describe(way.Info()), []device.Device{way}}}
+		driver := host.Device()
+		instances = []instance{{describe(driver.Info()), []device.Device{driver}}}
 	}
 	var keys []string
 	for _, in := range instances {
@@ -116,7 +116,7 @@ func (h *Host) take(r Request) (*Lease, error) {
 	l := newLease(float64(r.units()) / lease.Units)
 	for _, key := range hold.Keys {
 		in := instances[slices.IndexFunc(instances, func(in instance) bool { return in.Key == key })]
-		l.devices, l.ways = append(l.devices, in.current()), append(l.ways, in.way(r.Kind))
+		l.devices, l.drivers = append(l.devices, in.current()), append(l.drivers, in.driver(r.Kind))
 	}
 	l.free = func() {
 		hold.Release()

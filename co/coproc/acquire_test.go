@@ -113,13 +113,13 @@ func TestHostMemoryIsAlwaysThereAndNeverReported(t *testing.T) {
 	h := declared(t, t.TempDir())
 	acquired(t, h, Request{Kind: HostMemory})
 	l := acquired(t, h, Usage{}.Request())
-	if d, err := device.Leased(l); err != nil || d.Info().API != device.Host || l.Devices()[0].Is(GPU) {
+	if d, err := device.Of(l); err != nil || d.Info().API != device.Host || l.Devices()[0].Is(GPU) {
 		t.Errorf("got %v, %v", l.Devices(), err)
 	}
 	wantFree(t, h)
 	wantError(t, errorOf(h.TryAcquire(Request{})), ErrNoDevice)
 	l.Release()
-	wantError(t, errorOf(device.Leased(l)), net.ErrClosed)
+	wantError(t, errorOf(device.Of(l)), net.ErrClosed)
 }
 
 func TestBadInput(t *testing.T) {
@@ -134,8 +134,8 @@ func TestBadInput(t *testing.T) {
 		"reserved":         open(Device{Kind: HostMemory}),
 		`the key "a"`:      open(Device{Kind: "x", Key: "a"}, Device{Kind: "y", Key: "a"}),
 		"CPUFLOPS":         errorOf(Open(Config{CPUFLOPS: -1})),
-		"no lease":         errorOf(device.Leased((*Lease)(nil))),
-		"declared by hand": errorOf(device.Leased(acquired(t, h, Request{}))),
+		"no lease":         errorOf(device.Of((*Lease)(nil))),
+		"declared by hand": errorOf(device.Of(acquired(t, h, Request{}))),
 		"peer is nil":      errorOf(AcquireOn(t.Context(), nil, Request{})),
 		"node is nil":      h.Serve(nil),
 	} {

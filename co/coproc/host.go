@@ -63,7 +63,7 @@ func Open(cfg Config) (*Host, error) {
 		h.cpuFLOPS = cpuFLOPS()
 	}
 	if !cfg.NoProbe {
-		if h.instances, err = probe(drivers); err != nil {
+		if h.instances, err = probe(apis); err != nil {
 			cmp.Or(cfg.Logger, slog.Default()).Warn("a device driver failed", "error", err)
 		}
 	}

@@ -2,7 +2,6 @@ package coproc
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"slices"
@@ -14,13 +13,16 @@ import (
 // A Lease holds devices, or a share of each, until it is released or its process ends.
 // It is safe for concurrent use.
 type Lease struct {
-	*tenure
+	*leaseState
+	deviceAccess
 	devices []Device
-	ways    []device.Device // for each device, and nil for a declared one
+	drivers []device.Device // for each device, and nil for a declared one
 }
 
-// A tenure is what a lease has in common with its narrower views.
-type tenure struct {
+type deviceAccess = device.Access
+
+// A leaseState is what a lease has in common with its narrower views.
+type leaseState struct {
 	share  float64
 	lender string // the peer, for a lease that is on one
 	life   context.Context
@@ -32,15 +34,21 @@ type tenure struct {
 var errReleased = fmt.Errorf("lease is released: %w", net.ErrClosed)
 
 func newLease(share float64) *Lease {
-	t := &tenure{share: share}
-	t.life, t.cancel = context.WithCancelCause(context.Background())
-	return &Lease{tenure: t}
+	s := &leaseState{share: share}
+	s.life, s.cancel = context.WithCancelCause(context.Background())
+	return s.view(nil, nil)
 }
 
-func (t *tenure) end(cause error) {
-	t.once.Do(func() {
-		t.free()
-		t.cancel(cause)
+func (s *leaseState) view(devices []Device, drivers []device.Device) *Lease {
+	l := &Lease{leaseState: s, devices: devices, drivers: drivers}
+	l.deviceAccess = device.NewAccess(l.driver)
+	return l
+}
+
+func (s *leaseState) end(cause error) {
+	s.once.Do(func() {
+		s.free()
+		s.cancel(cause)
 	})
 }
 
@@ -53,13 +61,13 @@ func (l *Lease) Share() float64 { return l.share }
 // On returns the same lease with only Devices()[i] in view, to open a blob context on another device
 // than the first. Releasing either releases all. It panics if i is out of range.
 func (l *Lease) On(i int) *Lease {
-	return &Lease{l.tenure, []Device{l.devices[i]}, []device.Device{l.ways[i]}}
+	return l.view([]Device{l.devices[i]}, []device.Device{l.drivers[i]})
 }
 
 // Release frees the devices. On a peer it waits for the answer, for at most the node's PeerTimeout.
 // It is safe to repeat, and on a nil Lease.
 func (l *Lease) Release() {
-	if l != nil && l.tenure != nil {
+	if l != nil && l.leaseState != nil {
 		l.end(errReleased)
 	}
 }
@@ -70,19 +78,15 @@ func (l *Lease) Done() <-chan struct{} { return l.life.Done() }
 // Err says why the lease has ended, and is nil while it holds.
 func (l *Lease) Err() error { return context.Cause(l.life) }
 
-func init() {
-	device.Leased = func(lease any) (device.Device, error) {
-		l, _ := lease.(*Lease)
-		switch {
-		case l == nil || l.tenure == nil:
-			return nil, errors.New("there is no lease: get one from coproc's Host.Acquire")
-		case l.Err() != nil:
-			return nil, l.Err()
-		case l.lender != "":
-			return nil, fmt.Errorf("the lease is on %s, and only a device of this host can be opened", l.lender)
-		case l.ways[0] == nil:
-			return nil, fmt.Errorf("device %q was declared by hand, and has no driver", l.devices[0].Name)
-		}
-		return l.ways[0], nil
+// driver returns what drives the first device.
+func (l *Lease) driver() (device.Device, error) {
+	switch {
+	case l.Err() != nil:
+		return nil, l.Err()
+	case l.lender != "":
+		return nil, fmt.Errorf("the lease is on %s, and only a device of this host can be opened", l.lender)
+	case l.drivers[0] == nil:
+		return nil, fmt.Errorf("device %q was declared by hand, and has no driver", l.devices[0].Name)
 	}
+	return l.drivers[0], nil
 }

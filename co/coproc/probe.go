@@ -13,19 +13,19 @@ import (
 	"github.com/collage/collage/internal/gpu/device/opencl"
 )
 
-// drivers are in the order of preference.
-var drivers = []func() ([]device.Device, error){cuda.Devices, opencl.Devices}
+// apis list each API's devices, in the order of preference.
+var apis = []func() ([]device.Device, error){cuda.Devices, opencl.Devices}
 
-// An instance is a device with the ways to drive it, the preferred one first. A declared one has none.
+// An instance is a device with its drivers, the preferred one first. A declared one has none.
 type instance struct {
 	Device
-	ways []device.Device
+	drivers []device.Device
 }
 
 // Probe lists this host's CUDA and OpenCL devices. A card that both see is one device.
 // No driver means no devices. The error is of a driver that failed; the other's devices come with it.
 func Probe() ([]Device, error) {
-	found, err := probe(drivers)
+	found, err := probe(apis)
 	var devices []Device
 	for _, in := range found {
 		devices = append(devices, in.Device)
@@ -33,17 +33,17 @@ func Probe() ([]Device, error) {
 	return devices, err
 }
 
-func probe(drivers []func() ([]device.Device, error)) (found []instance, err error) {
-	for _, list := range drivers {
-		ways, failure := list()
+func probe(apis []func() ([]device.Device, error)) (found []instance, err error) {
+	for _, list := range apis {
+		seen, failure := list()
 		err = errors.Join(err, failure)
-		for _, way := range ways {
-			d := describe(way.Info())
+		for _, driver := range seen {
+			d := describe(driver.Info())
 			i := slices.IndexFunc(found, func(in instance) bool { return in.Key == d.Key })
 			if i < 0 {
-				found = append(found, instance{d, []device.Device{way}})
+				found = append(found, instance{d, []device.Device{driver}})
 			} else if in := &found[i]; !in.Is(d.Kind) {
-				in.Also, in.ways = append(in.Also, d.Kind), append(in.ways, way)
+				in.Also, in.drivers = append(in.Also, d.Kind), append(in.drivers, driver)
 			}
 		}
 	}
@@ -58,20 +58,20 @@ func describe(info device.Info) Device {
 	}
 }
 
-// way returns the driver for a request's kind, or nil for a declared device.
-func (in instance) way(kind Kind) device.Device {
-	if len(in.ways) == 0 {
+// driver returns the driver for a request's kind, or nil for a declared device.
+func (in instance) driver(kind Kind) device.Device {
+	if len(in.drivers) == 0 {
 		return nil
 	}
-	return in.ways[slices.Index(in.Also, kind)+1]
+	return in.drivers[slices.Index(in.Also, kind)+1]
 }
 
 // current returns a copy that shares nothing, with the free memory read anew.
 func (in instance) current() Device {
 	d := in.Device
 	d.Also = slices.Clone(d.Also)
-	if len(in.ways) > 0 {
-		d.FreeMemory = in.ways[0].Info().FreeMemory
+	if len(in.drivers) > 0 {
+		d.FreeMemory = in.drivers[0].Info().FreeMemory
 	}
 	return d
 }

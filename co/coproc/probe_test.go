@@ -36,14 +36,14 @@ func TestACardSeenTwiceIsOneDevice(t *testing.T) {
 	}
 	for kind, want := range map[Kind]device.Device{"": viaCUDA, GPU: viaCUDA, CUDA: viaCUDA, OpenCL: viaOpenCL} {
 		l := acquired(t, h, Request{Kind: kind})
-		if got := must(device.Leased(l)); got != want {
+		if got := must(device.Of(l)); got != want {
 			t.Errorf("kind %q opens %v", kind, got.Info())
 		}
 		wantError(t, errorOf(h.TryAcquire(Request{Kind: CUDA})), ErrBusy)
 		l.Release()
 	}
 	both := acquired(t, h, Request{Count: 2})
-	if got := must(device.Leased(both.On(1))); got != cpu {
+	if got := must(device.Of(both.On(1))); got != cpu {
 		t.Errorf("the second device is %v", got.Info())
 	}
 	both.On(1).Release()
@@ -62,11 +62,11 @@ func TestProbedCUDAAndOpenCLDevicesCanBeLeasedAndUsed(t *testing.T) {
 			r := Request{Kind: kind, Keys: []string{d.Key}}
 			l := acquired(t, h, r)
 			wantError(t, errorOf(h.TryAcquire(r)), ErrBusy)
-			way := must(device.Leased(l))
-			session, got := must(way.Open()), make([]byte, 3)
+			driver := must(device.Of(l))
+			session, got := must(driver.Open()), make([]byte, 3)
 			m := must(session.Alloc(3))
 			err := errors.Join(session.Upload(m, 0, []byte{1, 2, 3}), session.Download(got, m, 0), session.Free(m), session.Close())
-			if err != nil || !bytes.Equal(got, []byte{1, 2, 3}) || Kind(way.Info().API) != kind {
+			if err != nil || !bytes.Equal(got, []byte{1, 2, 3}) || Kind(driver.Info().API) != kind {
 				t.Errorf("%s through %s: %v, %v", d.Name, kind, got, err)
 			}
 			l.Release()

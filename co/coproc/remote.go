@@ -126,7 +126,7 @@ func borrow(ctx context.Context, p *co.Peer, r Request, wait bool) (*Lease, erro
 		return nil, &fault.Error{Message: fmt.Sprintf("%v: %s", link, g.Refusal), Matches: []error{cause}}
 	}
 	l := newLease(float64(r.units()) / lease.Units)
-	l.lender, l.devices, l.ways = link.String(), g.Devices, make([]device.Device, len(g.Devices))
+	l.lender, l.devices, l.drivers = link.String(), g.Devices, make([]device.Device, len(g.Devices))
 	l.free = release
 	go func() {
 		err := insist(l.life, holdCommand, p, number)

@@ -23,7 +23,7 @@ func TestOnlyTheHolderReleasesALeaseOnAPeer(t *testing.T) {
 	if got := must(ReportOf(ctx, theirs)).Devices[0].Holders; len(got) != 1 || got[0].Name != "node1" || l.Devices()[0].Key != "cuda:0" {
 		t.Errorf("holders are %v", got)
 	}
-	if _, err := device.Leased(l); err == nil || !strings.Contains(err.Error(), "node0") {
+	if _, err := device.Of(l); err == nil || !strings.Contains(err.Error(), "node0") {
 		t.Errorf("opening a peer's device gave %v", err)
 	}
 	wantError(t, errorOf(TryAcquireOn(ctx, theirs, Request{})), ErrBusy)

@@ -45,7 +45,7 @@ type Transfers struct {
 // Close it before the lease is released. Once the lease has ended, values can still be read,
 // but operations and uploads fail with its error.
 func Open(lease *coproc.Lease) (*Context, error) {
-	d, err := device.Leased(lease)
+	d, err := device.Of(lease)
 	if err != nil {
 		return nil, fmt.Errorf("open a context: %w", err)
 	}
