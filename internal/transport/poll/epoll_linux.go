@@ -21,6 +21,7 @@ type epoll struct {
 	pumped       chan struct{}
 	count        atomic.Int32
 	muting       muting
+	waker        *waker // held for the Sockets to come, so that adding one can't fail
 
 	life   sync.RWMutex // held for reading around the use of a descriptor outside mu
 	closed bool         // written under both life and mu
@@ -76,7 +77,11 @@ func (e *epoll) open() (err error) {
 	if err = control(e.outer, unix.EPOLL_CTL_ADD, e.muting.alarm, unix.EPOLLIN, 0); err != nil {
 		return err
 	}
-	return unix.SetNonblock(e.outer, true)
+	if err = unix.SetNonblock(e.outer, true); err != nil {
+		return err
+	}
+	e.waker, err = openWaker()
+	return err
 }
 
 // control is epoll_ctl without telling the scheduler, as it never blocks.
@@ -186,10 +191,10 @@ func (e *epoll) answerBell() {
 
 func (e *epoll) empty() bool { return e == nil || e.count.Load() == 0 }
 
-// add returns nil unless c is, or wraps, a Socket that no other poller reads.
+// add returns nil unless c is, or wraps, a Pollable that no other poller reads.
 func (e *epoll) add(c net.Conn, r Receiver) source {
-	sock, encrypted := socketUnder(c)
-	if e == nil || sock == nil {
+	base, encrypted := pollableUnder(c)
+	if e == nil || base == nil {
 		return nil
 	}
 	e.mu.Lock()
@@ -197,9 +202,12 @@ func (e *epoll) add(c net.Conn, r Receiver) source {
 	for e.lastID++; e.lastID == bellID || e.sources[e.lastID] != nil; {
 		e.lastID++
 	}
-	s := &polled{epoll: e, id: e.lastID, conn: c, socket: sock, receiver: r, encrypted: encrypted}
-	if e.closed || !sock.attach(s) {
+	s := &polled{epoll: e, id: e.lastID, conn: c, base: base, registration: base.registration(), receiver: r, encrypted: encrypted}
+	if e.closed || !s.registration.source.CompareAndSwap(nil, s) {
 		return nil
+	}
+	if socket, ok := base.(*Socket); ok {
+		socket.leaveGoPoller(e.waker)
 	}
 	e.sources[s.id], e.newest = s, s
 	e.count.Add(1)
@@ -207,10 +215,10 @@ func (e *epoll) add(c net.Conn, r Receiver) source {
 	return s
 }
 
-func socketUnder(c net.Conn) (_ *Socket, encrypted bool) {
+func pollableUnder(c net.Conn) (_ Pollable, encrypted bool) {
 	for {
 		switch layer := c.(type) {
-		case *Socket:
+		case Pollable:
 			return layer, encrypted
 		case *tls.Conn:
 			c, encrypted = layer.NetConn(), true
@@ -244,5 +252,6 @@ func (e *epoll) close() error {
 	_ = unix.Close(e.inner)
 	_ = unix.Close(e.bell)
 	_ = unix.Close(e.muting.alarm)
+	e.waker.release()
 	return err
 }

@@ -1,8 +1,9 @@
 // Package poll reads many connections on the goroutine of whoever waits for them.
 //
 // Waking a sleeping thread for each packet costs more than the packet. So on Linux, sockets
-// live in a private epoll instance that a goroutine about to block polls itself; a background
-// pump takes over when nobody does. Other connections are read by a goroutine each.
+// and other Pollables live in a private epoll instance that a goroutine about to block polls
+// itself; a background pump takes over when nobody does. Other connections are read by a
+// goroutine each.
 package poll
 
 import (
@@ -38,7 +39,7 @@ func TryWrite(c net.Conn, p []byte) (int, error) {
 	return 0, nil
 }
 
-// ErrWouldBlock is what a polled socket's Read returns in place of waiting.
+// ErrWouldBlock is what a polled connection's Read returns in place of waiting.
 // It is temporary, so that crypto/tls allows the Read to be tried again.
 var ErrWouldBlock error = wouldBlock{}
 

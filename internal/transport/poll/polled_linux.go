@@ -14,18 +14,19 @@ const (
 	bytesPerTurn = 256 << 10
 )
 
-// A polled source is a Socket in an epoll. Unless noted, epoll.mu guards its fields.
+// A polled source is a Pollable in an epoll. Unless noted, epoll.mu guards its fields.
 type polled struct {
-	epoll     *epoll
-	id        int32
-	conn      net.Conn // the outermost layer
-	socket    *Socket
-	receiver  Receiver
-	encrypted bool
-	watched   bool
-	dropped   bool
-	paused    atomic.Bool
-	poked     bool // guarded by epoll.pokeMu
+	epoll        *epoll
+	id           int32
+	conn         net.Conn      // the outermost layer
+	base         Pollable      // the innermost
+	registration *Registration // base's
+	receiver     Receiver
+	encrypted    bool
+	watched      bool
+	dropped      bool
+	paused       atomic.Bool
+	poked        bool // guarded by epoll.pokeMu
 }
 
 // read reports whether any bytes had arrived.
@@ -33,7 +34,7 @@ func (s *polled) read() bool {
 	if s.dropped {
 		return false
 	}
-	s.socket.drained.Store(false)
+	s.registration.drained.Store(false)
 	for reads, total := 0, 0; reads < readsPerTurn && total < bytesPerTurn; reads++ {
 		space := s.space()
 		if err := s.watch(len(space) > 0); err != nil {
@@ -77,7 +78,7 @@ func (s *polled) watch(on bool) error {
 	if on {
 		op = unix.EPOLL_CTL_ADD
 	}
-	return s.socket.withDescriptor(func(fd int) error { return control(s.epoll.inner, op, fd, unix.EPOLLIN, s.id) })
+	return s.base.WithDescriptor(func(fd int) error { return control(s.epoll.inner, op, fd, unix.EPOLLIN, s.id) })
 }
 
 func (s *polled) end(err error) {
@@ -90,8 +91,8 @@ func (s *polled) drop() {
 		return
 	}
 	s.dropped = true
-	_ = s.watch(false) // closing the socket has done the same
-	s.socket.source.Store(nil)
+	_ = s.watch(false) // closing the connection has done the same
+	s.registration.source.Store(nil)
 	delete(s.epoll.sources, s.id)
 	if s.epoll.newest == s {
 		s.epoll.newest = nil
@@ -99,7 +100,7 @@ func (s *polled) drop() {
 	s.epoll.count.Add(-1)
 }
 
-// closing is called with the socket's descriptor still open. A copy of it, as in a child
+// closing is called with the descriptor still open. A copy of it, as in a child
 // between fork and exec, would otherwise keep it in the epoll for good.
 func (s *polled) closing(fd int) {
 	s.epoll.whileOpen(func() { _ = control(s.epoll.inner, unix.EPOLL_CTL_DEL, fd, 0, 0) })

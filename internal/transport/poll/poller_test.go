@@ -44,16 +44,23 @@ func bothPaths(t *testing.T, test func(*testing.T, *poll.Poller)) {
 // pair returns an ordinary socket and its adopted peer.
 func pair(t *testing.T) (peer, adopted net.Conn) {
 	t.Helper()
+	peer, accepted := connect(t)
+	adopted = poll.Adopt(accepted)
+	t.Cleanup(func() { _ = adopted.Close() })
+	return peer, adopted
+}
+
+func connect(t *testing.T) (peer, accepted net.Conn) {
+	t.Helper()
 	l, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
 	defer l.Close()
 	peer, err = net.Dial("tcp", l.Addr().String())
 	must(t, err)
-	accepted, err := l.Accept()
+	accepted, err = l.Accept()
 	must(t, err)
-	adopted = poll.Adopt(accepted)
-	t.Cleanup(func() { _, _ = peer.Close(), adopted.Close() })
-	return peer, adopted
+	t.Cleanup(func() { _, _ = peer.Close(), accepted.Close() })
+	return peer, accepted
 }
 
 func write(t *testing.T, c net.Conn, p []byte) {

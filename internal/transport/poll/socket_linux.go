@@ -6,47 +6,32 @@ import (
 	"net"
 	"os"
 	"sync"
-	"sync/atomic"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 )
 
-// A Socket is a stream socket that Go's poller knows of only while somebody has to block on it.
+// A Socket is a stream socket that leaves Go's poller when a Poller first reads it.
+// Once made, it needs no further descriptor.
 type Socket struct {
+	Registration
 	local, remote   net.Addr
 	reading, writes direction
 
 	life sync.RWMutex // held for reading while fd is in use
 	fd   int          // negative once closed
 
-	source  atomic.Pointer[polled]
-	drained atomic.Bool // the poller's last read came back short, so the next would find nothing
+	originalRaw syscall.RawConn // fails once original is closed
 
-	mu      sync.Mutex
-	parking *os.File // a duplicate of fd in Go's poller
-	parked  int
+	mu       sync.Mutex // guards the rest
+	original net.Conn   // the same socket in Go's poller, to block on
+	waker    *waker     // takes the place of original
+	watched  uint32     // the events that the waker waits for
 }
 
-type direction struct {
-	sync.Mutex
-	deadline atomic.Pointer[time.Time]
-}
-
-func (d *direction) until() time.Time {
-	if t := d.deadline.Load(); t != nil {
-		return *t
-	}
-	return time.Time{}
-}
-
-func (d *direction) expired() bool {
-	t := d.until()
-	return !t.IsZero() && time.Until(t) <= 0
-}
-
-// Adopt takes a TCP or unix connection out of Go's poller. It returns any other as it is.
+// Adopt makes a TCP or unix connection Pollable. It returns any other as it is, and also
+// one for which there is no second descriptor.
 func Adopt(c net.Conn) net.Conn {
 	sc, ok := c.(syscall.Conn)
 	if !ok || Portable() {
@@ -60,12 +45,16 @@ func Adopt(c net.Conn) net.Conn {
 	if raw.Control(func(f uintptr) { fd, err = unix.FcntlInt(f, unix.F_DUPFD_CLOEXEC, 0) }) != nil || err != nil {
 		return c
 	}
-	s := &Socket{fd: fd, local: c.LocalAddr(), remote: c.RemoteAddr()}
-	_ = c.Close()
-	return s
+	_ = c.SetDeadline(time.Time{})
+	return &Socket{
+		fd: fd, local: c.LocalAddr(), remote: c.RemoteAddr(), original: c, originalRaw: raw,
+		reading: direction{call: read, await: syscall.RawConn.Read, event: unix.EPOLLIN, woken: make(chan struct{}, 1)},
+		writes:  direction{call: write, await: syscall.RawConn.Write, event: unix.EPOLLOUT, woken: make(chan struct{}, 1)},
+	}
 }
 
-func (s *Socket) withDescriptor(f func(fd int) error) error {
+// WithDescriptor implements Pollable.
+func (s *Socket) WithDescriptor(f func(fd int) error) error {
 	s.life.RLock()
 	defer s.life.RUnlock()
 	if s.fd < 0 {
@@ -94,7 +83,7 @@ func (s *Socket) transfer(call func(int, []byte) (int, error), p []byte) (int, e
 
 // Read blocks like any connection's, unless a Poller reads the socket.
 func (s *Socket) Read(p []byte) (int, error) {
-	if s.source.Load() != nil {
+	if s.Polled() {
 		return s.readPolled(p)
 	}
 	s.reading.Lock()
@@ -104,7 +93,7 @@ func (s *Socket) Read(p []byte) (int, error) {
 	}
 	n, err := s.transfer(read, p)
 	if errors.Is(err, ErrWouldBlock) {
-		n, err = s.block(syscall.RawConn.Read, read, p)
+		n, err = s.block(&s.reading, p)
 	}
 	return s.readResult(p, n, err)
 }
@@ -137,7 +126,7 @@ func (s *Socket) Write(p []byte) (int, error) {
 		}
 		n, err := s.transfer(write, p[sent:])
 		if errors.Is(err, ErrWouldBlock) {
-			n, err = s.block(syscall.RawConn.Write, write, p[sent:])
+			n, err = s.block(&s.writes, p[sent:])
 		}
 		if sent += n; err != nil || sent == len(p) {
 			return sent, s.explain("write", err)
@@ -158,91 +147,6 @@ func (s *Socket) TryWrite(p []byte) (int, error) {
 	return n, s.explain("write", err)
 }
 
-// block sleeps in Go's poller until call gets somewhere.
-func (s *Socket) block(
-	await func(syscall.RawConn, func(uintptr) bool) error, call func(int, []byte) (int, error), p []byte,
-) (n int, err error) {
-	raw, err := s.park()
-	if err != nil {
-		return 0, err
-	}
-	defer s.unpark()
-	waitErr := await(raw, func(uintptr) bool {
-		n, err = s.transfer(call, p)
-		return !errors.Is(err, ErrWouldBlock)
-	})
-	switch {
-	case waitErr == nil:
-		return n, err
-	case errors.Is(waitErr, os.ErrDeadlineExceeded):
-		return 0, os.ErrDeadlineExceeded
-	default:
-		return 0, net.ErrClosed // only Close closes a file that is waited on
-	}
-}
-
-func (s *Socket) park() (syscall.RawConn, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.parking == nil {
-		err := s.withDescriptor(func(fd int) error {
-			dup, err := unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 0)
-			if err == nil {
-				s.parking = os.NewFile(uintptr(dup), "socket")
-			}
-			return err
-		})
-		if err != nil {
-			return nil, err
-		}
-		s.applyDeadlines()
-	}
-	s.parked++
-	return s.parking.SyscallConn()
-}
-
-func (s *Socket) unpark() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.parked--
-	s.leaveGoPoller()
-}
-
-// leaveGoPoller keeps a polled socket's packets from waking an idle thread.
-func (s *Socket) leaveGoPoller() {
-	if s.parking != nil && s.parked == 0 && s.source.Load() != nil {
-		_ = s.parking.Close()
-		s.parking = nil
-	}
-}
-
-func (s *Socket) attach(source *polled) bool {
-	if !s.source.CompareAndSwap(nil, source) {
-		return false
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.leaveGoPoller()
-	return true
-}
-
-func (s *Socket) applyDeadlines() {
-	if s.parking != nil {
-		_ = s.parking.SetReadDeadline(s.reading.until())
-		_ = s.parking.SetWriteDeadline(s.writes.until())
-	}
-}
-
-func (s *Socket) setDeadline(t time.Time, directions ...*direction) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, d := range directions {
-		d.deadline.Store(&t)
-	}
-	s.applyDeadlines()
-	return s.explain("set", s.withDescriptor(func(int) error { return nil }))
-}
-
 // SetDeadline implements net.Conn.
 func (s *Socket) SetDeadline(t time.Time) error { return s.setDeadline(t, &s.reading, &s.writes) }
 
@@ -260,7 +164,7 @@ func (s *Socket) RemoteAddr() net.Addr { return s.remote }
 
 // CloseWrite sends the end of the stream, and leaves the other direction open.
 func (s *Socket) CloseWrite() error {
-	return s.explain("close", s.withDescriptor(func(fd int) error { return unix.Shutdown(fd, unix.SHUT_WR) }))
+	return s.explain("close", s.WithDescriptor(func(fd int) error { return unix.Shutdown(fd, unix.SHUT_WR) }))
 }
 
 // Close is safe to repeat.
@@ -272,16 +176,8 @@ func (s *Socket) Close() error {
 	if fd < 0 {
 		return nil
 	}
-	if source := s.source.Load(); source != nil {
-		source.closing(fd)
-	}
-	s.mu.Lock()
-	parking := s.parking
-	s.parking = nil
-	s.mu.Unlock()
-	if parking != nil {
-		_ = parking.Close()
-	}
+	s.Closing(fd)
+	s.stopBlocking(fd)
 	return s.explain("close", unix.Close(fd))
 }
 
