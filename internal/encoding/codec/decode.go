@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"reflect"
 	"unsafe"
+
+	"github.com/collage/collage/internal/encoding/buffer"
 )
 
 // value decodes the next value into v.
@@ -24,8 +26,8 @@ func (d *decoder) value(p *Plan, v unsafe.Pointer) error {
 	t := d.next()
 	switch {
 	case t.kind == wireString && p.kind == kindString:
-		if b := d.take(t.n); *(*string)(v) != string(b) {
-			s := string(b)
+		if b := d.take(t.n); !buffer.Equal(bytesOf(*(*string)(v)), b) {
+			s := buffer.String(b)
 			d.do(write{op: writeString, dst: v, src: unsafe.Pointer(unsafe.StringData(s)), n: len(s)})
 		}
 		return nil
@@ -44,7 +46,7 @@ func (d *decoder) value(p *Plan, v unsafe.Pointer) error {
 	case t.kind == wireMap && p.kind == kindStruct:
 		return d.structure(p, v, int(t.n))
 	case t.kind == wireMap && p.kind == kindGroup:
-		return d.group((*Group)(v), int(t.n))
+		return d.group(p.groupAt(v), int(t.n))
 	case t.kind == wireMap && p.kind == kindMap:
 		return d.mapping(p, v, int(t.n))
 	case t.kind == wireExt && p.kind == kindTime && d.b[0] == extTime:
@@ -77,14 +79,18 @@ func (d *decoder) zero(p *Plan, v unsafe.Pointer) {
 	case p.kind == kindMap || p.kind == kindPointer:
 		d.do(write{op: writePointer, dst: v})
 	case p.kind == kindGroup:
-		_ = d.group((*Group)(v), 0) // reads nothing, so it can't fail
+		_ = d.group(p.groupAt(v), 0) // reads nothing, so it can't fail
 	case p.watcher != nil:
 		_ = d.grid(p, v, 0, true) // one that refuses even to be empty stays as it is
 	case p.kind == kindStruct:
 		for i := range p.fields {
 			d.zero(p.fields[i].plan, p.fields[i].in(v))
 		}
-	case !p.at(v).IsZero() || p.kind == kindArray && !p.isZero(v):
+	case p.kind == kindArray:
+		if !p.at(v).IsZero() || !p.isZero(v) {
+			d.later(func() { p.clearItems(v, p.length) })
+		}
+	case !p.at(v).IsZero():
 		d.later(func() { p.at(v).SetZero() })
 	}
 }

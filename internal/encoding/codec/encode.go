@@ -116,7 +116,7 @@ func (e *encoder) value(p *Plan, v unsafe.Pointer) error {
 			e.null()
 		}
 	case p.kind == kindOpaque:
-		return e.foreign(p, []byte(*(*Opaque)(v)))
+		return e.foreign(p, bytesOf(string(*(*Opaque)(v))))
 	default:
 		return e.composite(p, v)
 	}
@@ -132,7 +132,7 @@ func (e *encoder) composite(p *Plan, v unsafe.Pointer) error {
 	case kindStruct:
 		err = e.structure(p, v)
 	case kindGroup:
-		err = e.group(&(*Group)(v).Members)
+		err = e.group(p.groupAt(v).members)
 	case kindMap:
 		err = e.mapping(p, v)
 	case kindPointer:

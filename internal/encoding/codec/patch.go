@@ -37,7 +37,7 @@ func (d *decoder) edit(p *Plan, v unsafe.Pointer, op, pairs int) error {
 	case op == opEntries && p.kind == kindStruct:
 		return d.patchFields(p, v, pairs)
 	case op == opEntries && p.kind == kindGroup:
-		return d.patchGroup((*Group)(v), pairs)
+		return d.patchGroup(p.groupAt(v), pairs)
 	case d.merging && p.kind == kindPointer && p.isNil(v):
 		return errGone()
 	case !d.merging && p.isNil(v):
@@ -176,7 +176,7 @@ func (d *decoder) patchItems(p *Plan, v unsafe.Pointer, op, pairs int) error {
 	var tail slice // built apart, since spare capacity may hold anything
 	if n > keep {
 		tail = p.makeItems(n-keep, n-keep)
-		d.later(func() { reflect.Copy(p.window(items, have, have+tail.len), p.window(tail.data, 0, tail.len)) })
+		d.later(func() { p.copyItems(p.index(items, have), tail.data, tail.len) })
 	}
 	next, added := 0, 0
 	for range pairs {

@@ -53,7 +53,9 @@ type Plan struct {
 	byName    map[string]int
 	omitEmpty bool // some field has the option
 
-	watcher reflect.Type // of a struct that is encoded as its Watcher's Grid
+	watcher       reflect.Type // of a struct that is encoded as its Watcher's Grid
+	roleOffset    int          // of that Watcher, or of a group's Members
+	factoryOffset int          // of a group
 }
 
 var (
@@ -156,12 +158,8 @@ func (c compiler) byKind(p *Plan) (err error) {
 			p.kind = kindTime
 			return nil
 		}
-		if isGroup(t) {
-			p.kind = kindGroup
-			return nil
-		}
-		if isWatched(t) {
-			return c.watched(p)
+		if hasRole(t) {
+			return c.byRole(p)
 		}
 		return c.structure(p)
 	case reflect.Interface:
@@ -274,6 +272,9 @@ func bytesAt(v unsafe.Pointer, n int) []byte { return unsafe.Slice((*byte)(v), n
 
 // view is b as a string, for use while b does not change.
 func view(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
+
+// bytesOf is s as bytes, which must not be written.
+func bytesOf(s string) []byte { return unsafe.Slice(unsafe.StringData(s), len(s)) }
 
 func load(v unsafe.Pointer, size int) uint64 {
 	switch size {

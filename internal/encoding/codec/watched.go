@@ -5,11 +5,13 @@ import (
 	"reflect"
 	"slices"
 	"unsafe"
+
+	"github.com/collage/collage/internal/encoding/buffer"
 )
 
 // A Watcher is an array of many dimensions that has a second copy somewhere, as on a GPU.
 //
-// It is a struct whose first field is a Grid. A struct whose first field is a Watcher is
+// It is a struct with a field of roleGrid. A struct that has it as its field of roleWatcher is
 // encoded as that Grid alone, and is decoded in place, even behind a pointer.
 type Watcher interface {
 	// Refresh makes the Grid current, before it is read.
@@ -31,21 +33,8 @@ type Range struct{ From, To int }
 
 const gridShape, gridData = 0, 1 // the fields' indexes
 
-func isWatched(t reflect.Type) bool {
-	return t.NumField() > 0 && reflect.PointerTo(t.Field(0).Type).Implements(reflect.TypeFor[Watcher]())
-}
-
-func (c compiler) watched(p *Plan) error {
-	p.watcher = p.typ.Field(0).Type
-	grid, err := c.compile(p.watcher.Field(0).Type)
-	if err == nil {
-		p.kind, p.fields, p.byName = kindStruct, grid.fields, grid.byName
-	}
-	return err
-}
-
 func (p *Plan) watcherAt(v unsafe.Pointer) Watcher {
-	return reflect.NewAt(p.watcher, v).Interface().(Watcher)
+	return reflect.NewAt(p.watcher, unsafe.Add(v, p.roleOffset)).Interface().(Watcher)
 }
 
 // grid reads the fields of a watched value, which come whole or as differences.
@@ -85,7 +74,7 @@ func (d *decoder) grid(p *Plan, v unsafe.Pointer, pairs int, whole bool) error {
 	}
 	watcher := p.watcherAt(v)
 	if err := watcher.Accept(shape, d.lengthAfter(start, dataField.in(v))); err != nil {
-		d.journal = slices.Delete(d.journal, start, len(d.journal))
+		d.forget(start)
 		return misfit("%w", err)
 	}
 	d.later(func() {
@@ -123,7 +112,13 @@ func (d *decoder) runFrom(start int) {
 	for i := start; i < len(d.journal); i++ {
 		d.journal[i].run()
 	}
-	d.journal = slices.Delete(d.journal, start, len(d.journal))
+	d.forget(start)
+}
+
+// forget takes the writes from start on out of the journal.
+func (d *decoder) forget(start int) {
+	buffer.Clear(d.journal[start:])
+	d.journal = d.journal[:start]
 }
 
 // lengthAfter is the length that the slice at v will have after the writes from start on.
