@@ -5,13 +5,15 @@ import (
 	"github.com/collage/collage/internal/node"
 	"github.com/collage/collage/internal/service/command"
 	"github.com/collage/collage/internal/service/directory"
+	"github.com/collage/collage/internal/service/replication"
 )
 
 // addServices lists all that a node runs. Each may use those before it.
 func addServices(n *node.Node) {
 	n.Serve(wire.Directory, directory.New(n))
 	n.Serve(wire.Commands, command.New(n))
-	for _, id := range []wire.Service{wire.Objects, wire.Barriers, wire.Queues} {
+	n.Serve(wire.Objects, replication.New(n))
+	for _, id := range []wire.Service{wire.Barriers, wire.Queues} {
 		if node.Provided[id] != nil {
 			n.Serve(id, node.Provided[id](n))
 		}

@@ -1,22 +1,23 @@
 package object
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"net"
-	"sync"
 
 	"github.com/collage/collage/co"
+	"github.com/collage/collage/internal/attach"
 	"github.com/collage/collage/internal/node"
 	"github.com/collage/collage/internal/service/command"
 	"github.com/collage/collage/internal/service/directory"
+	"github.com/collage/collage/internal/service/replication"
 )
 
 // An Instance is a *Master or a *Replica.
 type Instance interface {
 	Ref() Ref
-	mailbox() *mailbox
+	mailbox() *replication.Mailbox
 }
 
 // A Command is a typed message between an object's instances: a [co.Command] that is
@@ -26,12 +27,12 @@ type Command[Req, Res any] struct{ name string }
 // NewCommand declares a command, named alike on both sides.
 func NewCommand[Req, Res any](name string) Command[Req, Res] { return Command[Req, Res]{name} }
 
-// masterSlot addresses a master. A node's replicas of one object have the slots from 1.
-const masterSlot = 0
+func (c Command[Req, Res]) at(id ID, slot uint64) co.Command[Req, Res] {
+	return co.NewCommand[Req, Res](c.nameAt(id, slot))
+}
 
-func (c Command[Req, Res]) at(id ID, slot uint64) (co.Command[Req, Res], string) {
-	name := fmt.Sprintf("%s@%v/%d", c.name, id, slot)
-	return co.NewCommand[Req, Res](name), name
+func (c Command[Req, Res]) nameAt(id ID, slot uint64) string {
+	return fmt.Sprintf("%s@%v/%d", c.name, id, slot)
 }
 
 // Handle sets the command's handler on one instance, until that is closed. A nil handler removes it.
@@ -40,30 +41,31 @@ func (c Command[Req, Res]) Handle(
 	on Instance, h func(ctx context.Context, from *co.Peer, req Req) (Res, error), opts ...co.HandleOption,
 ) {
 	box := on.mailbox()
-	box.mu.Lock()
-	defer box.mu.Unlock()
-	if box.closed {
+	name := c.nameAt(on.Ref().ID, box.Slot)
+	if h == nil {
+		box.Handle(name, nil)
 		return
 	}
-	cmd, name := c.at(on.Ref().ID, box.slot)
-	if box.names == nil {
-		box.names = map[string]struct{}{}
+	typed := command.NewTyped[Req, Res](name)
+	if typed.Err != nil {
+		box.Node.Config().Logger.Error("command cannot be handled", "command", c.name, "error", typed.Err)
 	}
-	box.names[name] = struct{}{}
-	cmd.Handle((*co.Node)(box.node.Handle()), h, opts...)
+	handler := typed.Handler(func(ctx context.Context, from *node.Peer, req Req) (Res, error) { return h(ctx, publicPeer(from), req) })
+	box.Handle(name, command.With(handler, opts))
 }
 
 // Call runs the command on a replica's master, and waits for its result.
 // If the master is closed or lost, the error is ErrMasterGone.
 func (c Command[Req, Res]) Call(ctx context.Context, from *Replica, req Req) (res Res, err error) {
-	if err = errors.Join(directory.CheckName(c.name), from.usable()); err == nil {
-		cmd, _ := c.at(from.entry.ID, masterSlot)
-		res, err = cmd.Call(ctx, publicPeer(from.peer), req)
+	master, err := from.driver.Master()
+	if err = errors.Join(directory.CheckName(c.name), err); err == nil {
+		res, err = c.at(master.ID, replication.MasterSlot).Call(ctx, publicPeer(master.Peer), req)
 	}
-	if errors.Is(err, co.ErrNoHandler) && from.usable() != nil {
-		err = from.usable()
+	if errors.Is(err, co.ErrNoHandler) {
+		_, gone := from.driver.Master()
+		err = cmp.Or(gone, err)
 	}
-	return res, c.explain(from, from.explain(err))
+	return res, c.explain(from, attach.Explain(master.Peer, err))
 }
 
 // Send queues the command: from a replica for its master, and from a master for each of its replicas.
@@ -71,21 +73,21 @@ func (c Command[Req, Res]) Send(ctx context.Context, from Instance, req Req) err
 	err := directory.CheckName(c.name)
 	switch from := from.(type) {
 	case *Replica:
-		if err = errors.Join(err, from.usable()); err == nil {
-			cmd, _ := c.at(from.entry.ID, masterSlot)
-			err = from.explain(cmd.Send(ctx, req, publicPeer(from.peer)))
+		master, gone := from.driver.Master()
+		if err = errors.Join(err, gone); err == nil {
+			err = attach.Explain(master.Peer, c.at(master.ID, replication.MasterSlot).Send(ctx, req, publicPeer(master.Peer)))
 		}
 	case *Master:
-		slots, open := from.slots()
-		if !open {
-			err = net.ErrClosed
-		}
-		if err != nil {
+		slots, closed := from.driver.Slots()
+		if err = cmp.Or(closed, err); err != nil {
 			break
 		}
 		for slot, peers := range slots {
-			cmd, _ := c.at(from.entry.ID, slot)
-			err = errors.Join(err, cmd.Send(ctx, req, peers...))
+			to := make([]*co.Peer, len(peers))
+			for i, p := range peers {
+				to[i] = publicPeer(p)
+			}
+			err = errors.Join(err, c.at(from.driver.Entry.ID, slot).Send(ctx, req, to...))
 		}
 	}
 	return c.explain(from, err)
@@ -98,40 +100,5 @@ func (c Command[Req, Res]) explain(from Instance, err error) error {
 	return nil
 }
 
-// slots lists the nodes that have a replica in each slot.
-func (m *Master) slots() (slots map[uint64][]*co.Peer, open bool) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	slots = map[uint64][]*co.Peer{}
-	for _, a := range m.audience {
-		for _, sub := range a.subscribers {
-			if sub.served && sub.mode != modeOnce {
-				slots[sub.slot] = append(slots[sub.slot], publicPeer(a.peer))
-			}
-		}
-	}
-	return slots, !m.closed
-}
-
-// A mailbox is the commands that an instance handles.
-type mailbox struct {
-	node *node.Node
-	slot uint64
-
-	mu     sync.Mutex
-	closed bool
-	names  map[string]struct{}
-}
-
-func (m *Master) mailbox() *mailbox  { return &m.box }
-func (r *Replica) mailbox() *mailbox { return &r.box }
-
-func (b *mailbox) close() {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.closed = true
-	for name := range b.names {
-		command.Of(b.node).Handle(name, nil)
-	}
-	b.names = nil
-}
+func (m *Master) mailbox() *replication.Mailbox  { return &m.driver.Mailbox }
+func (r *Replica) mailbox() *replication.Mailbox { return &r.driver.Mailbox }

@@ -8,8 +8,11 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/collage/collage/co"
+	"github.com/collage/collage/internal/attach"
 	"github.com/collage/collage/internal/node"
 	"github.com/collage/collage/internal/service/directory"
+	"github.com/collage/collage/internal/service/replication"
+	"github.com/collage/collage/internal/service/replication/core"
 )
 
 // Map fills into, a pointer, with the version that ref names, and subscribes to those after it.
@@ -42,41 +45,20 @@ func MapAll(ctx context.Context, n *co.Node, requests []Request, opts ...MapOpti
 	if err != nil {
 		return nil, fmt.Errorf("map: %w", err)
 	}
-	return serviceOf(node.Of(n)).open(ctx, "map", requests, cfg)
+	return open(ctx, node.Of(n), "map", requests, cfg)
 }
 
 // Fetch is Map without the subscription: it makes one copy, and returns its version.
 func Fetch(ctx context.Context, n *co.Node, ref Ref, into any) (Version, error) {
-	replicas, err := serviceOf(node.Of(n)).open(ctx, "fetch", []Request{{ref, into}}, mapConfig{once: true})
+	replicas, err := open(ctx, node.Of(n), "fetch", []Request{{ref, into}}, mapConfig{once: true})
 	if err != nil {
 		return 0, err
 	}
 	return replicas[0].Version(), replicas[0].Close()
 }
 
-func (s *service) open(ctx context.Context, verb string, requests []Request, cfg mapConfig) ([]*Replica, error) {
-	for {
-		replicas, err := s.prepare(ctx, verb, requests, cfg)
-		if err != nil {
-			return nil, err
-		}
-		failed, err := start(ctx, replicas, requests)
-		if err == nil {
-			return replicas, nil
-		}
-		for _, r := range replicas {
-			_ = r.Close()
-		}
-		// A name outlives its master, but a version is one master's.
-		if ref := requests[failed].Ref; !masterIsGone(err) || ref.ID != uuid.Nil || ref.Version.isNumber() {
-			return nil, fmt.Errorf("%s %v: %w", verb, ref.key(), err)
-		}
-	}
-}
-
-// prepare checks the requests and finds their masters.
-func (s *service) prepare(ctx context.Context, verb string, requests []Request, cfg mapConfig) ([]*Replica, error) {
-	replicas, keys := make([]*Replica, len(requests)), make([]directory.Key, len(requests))
+func open(ctx context.Context, n *node.Node, verb string, requests []Request, cfg mapConfig) ([]*Replica, error) {
+	replicas, targets := make([]*Replica, len(requests)), make([]attach.Target, len(requests))
 	for i, q := range requests {
 		t, err := newTarget(q.Into, cfg.writable)
 		switch {
@@ -85,63 +67,50 @@ func (s *service) prepare(ctx context.Context, verb string, requests []Request, 
 		case cfg.held && (q.Ref.ID == uuid.Nil || !q.Ref.Version.isNumber()):
 			err = errors.New("the option Held needs a Ref with an ID and a version's number")
 		}
-		if keys[i] = q.Ref.key(); err != nil {
-			return nil, fmt.Errorf("%s %v: %w", verb, keys[i], err)
+		if err != nil {
+			return nil, fmt.Errorf("%s %v: %w", verb, q.Ref.key(), err)
 		}
-		replicas[i] = &Replica{service: s, config: cfg, target: t, turn: newTurn(), ready: make(chan struct{}, 1)}
+		replicas[i], targets[i] = &Replica{target: t}, attach.Target{Key: q.Ref.key(), Numbered: q.Ref.Version.isNumber()}
 	}
-	found, err := directory.Of(s.node).Find(ctx, keys...)
-	if err != nil {
+	failed, err := attach.Open(ctx, n, directory.Object, targets, func(masters []directory.Found) (int, error) {
+		for _, r := range replicas {
+			r.driver = replication.Of(n).NewReplica(&r.target, cfg.mode(), uint64(cfg.maxVersions))
+		}
+		failed, err := fill(ctx, replicas, masters, requests, cfg.held)
+		for i := 0; err != nil && i < len(replicas); i++ {
+			replicas[i].driver.Close()
+		}
+		return failed, err
+	})
+	switch {
+	case err == nil:
+		return replicas, nil
+	case failed < 0:
 		return nil, fmt.Errorf("%s: %w", verb, err)
+	default:
+		return nil, fmt.Errorf("%s %v: %w", verb, targets[failed].Key, err)
 	}
-	for i, f := range found {
-		if f.Kind != directory.Object {
-			return nil, fmt.Errorf("%s %v: %w: that is a %v, not an object", verb, keys[i], ErrType, f.Kind)
-		}
-		replicas[i].peer, replicas[i].entry = f.Peer, f.Entry
-	}
-	return replicas, nil
 }
 
-// start subscribes ahead of the snapshots that it applies, so that many maps cost about one round trip.
-func start(ctx context.Context, replicas []*Replica, requests []Request) (failed int, err error) {
+// fill subscribes ahead of the snapshots that it applies, so that many maps cost about one round trip.
+func fill(ctx context.Context, replicas []*Replica, masters []directory.Found, requests []Request, held bool) (failed int, err error) {
 	const ahead = 4096
 	for i, asked := 0, 0; i < len(replicas); i++ {
 		// In batches, which share their writes.
 		if asked-i <= ahead/2 {
 			for ; asked < min(i+ahead, len(replicas)); asked++ {
-				if err := replicas[asked].ask(ctx, requests[asked].Ref.Version); err != nil {
+				v := core.Version(requests[asked].Ref.Version)
+				if v == core.Newest {
+					v = core.Head
+				}
+				if err := replicas[asked].driver.Subscribe(ctx, masters[asked], v, held); err != nil {
 					return asked, err
 				}
 			}
 		}
-		if err := replicas[i].fill(ctx); err != nil {
+		if err := replicas[i].driver.Fill(ctx); err != nil {
 			return i, err
 		}
 	}
 	return 0, nil
-}
-
-func (r *Replica) ask(ctx context.Context, v Version) error {
-	if err := r.peer.Room(ctx, 0); err != nil && !errors.Is(err, co.ErrPeerLost) {
-		return err
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	switch {
-	case v == Newest:
-		v = Head
-	case r.config.held:
-		r.offered.version = v
-	}
-	if !r.config.held && r.selection() == nil {
-		r.offered = r.service.cache.get(r.entry.ID)
-	}
-	return r.subscribe(v)
-}
-
-func (r *Replica) fill(ctx context.Context) error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.applySnapshot(ctx)
 }

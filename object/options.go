@@ -6,6 +6,7 @@ import (
 
 	"github.com/collage/collage/internal/encoding/codec"
 	"github.com/collage/collage/internal/service/directory"
+	"github.com/collage/collage/internal/service/replication/core"
 )
 
 // A RegisterOption changes how an object is kept.
@@ -27,6 +28,17 @@ type mapConfig struct {
 	maxVersions            int
 	held, latest, writable bool
 	once                   bool
+}
+
+func (c mapConfig) mode() core.Mode {
+	switch {
+	case c.once:
+		return core.Once
+	case c.latest:
+		return core.Latest
+	default:
+		return core.Follow
+	}
 }
 
 type commitConfig struct {

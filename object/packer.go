@@ -4,15 +4,20 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"unsafe"
 
 	"github.com/collage/collage/internal/encoding/buffer"
 	"github.com/collage/collage/internal/encoding/codec"
 	"github.com/collage/collage/internal/encoding/wire"
+	"github.com/collage/collage/internal/service/replication"
 )
 
 // A Packer is a value that knows its own changes, so that a commit compares nothing.
 // Snapshots are still made of its fields. A replica's type must be a Packer too,
 // unless it is mapped with [Latest] or only fetched.
+//
+// If a pack is too large to send or Unpack refuses it, the Commit fails and makes no version.
+// The next one finds what has changed by comparing the fields.
 type Packer interface {
 	// Pack returns what has changed since the last Pack or since Register, and nothing if nothing has.
 	Pack() ([]byte, error)
@@ -21,72 +26,105 @@ type Packer interface {
 	Unpack(change []byte) error
 }
 
-// packedMark starts a change that is a list of packs. MessagePack has no use for this byte.
-const packedMark = 0xc1
-
-// A packedState keeps a value of the application's type, which unpacks each change as a replica would.
-type packedState struct {
+// A packedCopy keeps a value of the application's type, which unpacks each change as a replica would.
+type packedCopy struct {
 	source
-	packer  Packer
-	copy    Packer
-	bytes   int
+	copy  Packer
+	bytes int // of its last snapshot
+
 	pending wire.Fields // packs that no version holds yet, as their commits failed
+	packs   int         // how many
+	// The packs can't be used, so the next change is found by comparing the value with the copy.
+	compare bool
 }
 
-func newPackedState(src source, packer Packer) (*packedState, error) {
-	s := &packedState{source: src, packer: packer}
-	return s, s.copyFrom(packer)
-}
-
-func (s *packedState) copyFrom(from Packer) error {
-	snapshot, err := s.encodeOf(from)
+func (c *packedCopy) copyFrom(from Packer) error {
+	snapshot, err := c.encode(from)
 	if err != nil {
 		return err
 	}
 	defer snapshot.Release()
 	fresh := reflect.New(reflect.TypeOf(from).Elem())
-	s.copy, s.bytes = fresh.Interface().(Packer), len(snapshot.Data)
-	return s.plan.Decode(snapshot.Data, fresh.UnsafePointer())
+	c.copy = fresh.Interface().(Packer)
+	return c.plan.Decode(snapshot.Data, fresh.UnsafePointer())
 }
 
-func (s *packedState) encodeOf(p Packer) (buffer.Slice, error) {
-	return encoded(func(out *buffer.Buffer) error { return s.plan.Encode(out, reflect.ValueOf(p).UnsafePointer()) })
+func (c *packedCopy) encode(p Packer) (buffer.Slice, error) {
+	snapshot, err := replication.Encoded(func(out *buffer.Buffer) error { return c.plan.Encode(out, addressOf(p)) })
+	c.bytes = len(snapshot.Data)
+	return snapshot, err
 }
 
-func (s *packedState) diff(out *buffer.Buffer, only []codec.Part) (bool, error) {
+func addressOf(pointer any) unsafe.Pointer { return reflect.ValueOf(pointer).UnsafePointer() }
+
+func (c *packedCopy) diff(out *buffer.Buffer, only []codec.Part) (bool, error) {
 	if only != nil {
 		return false, fmt.Errorf("a value that packs its changes can't commit only %s", only[0].Path)
 	}
-	pack, err := s.packer.Pack()
+	pack, err := c.pointer.(Packer).Pack()
 	if err != nil {
 		return false, err
 	}
+	if c.compare {
+		return c.diffByComparing(out)
+	}
 	if len(pack) > 0 {
-		s.pending = s.pending.Bytes(pack)
+		c.pending, c.packs = buffer.Append(c.pending.Count(len(pack)), pack), c.packs+1
 	}
-	out.Grow(1 + len(s.pending))
-	out.B = append(append(out.B, packedMark), s.pending...)
-	return len(s.pending) > 0, nil
+	_, _ = out.Write([]byte{replication.PackedMark})
+	_, _ = out.Write(c.pending)
+	return c.packs > 0, nil
 }
 
-func (s *packedState) apply(change *buffer.Buffer) error {
-	if s.pending = s.pending[:0]; cap(s.pending) > 64<<10 {
-		s.pending = nil
+func (c *packedCopy) diffByComparing(out *buffer.Buffer) (bool, error) {
+	shadow, err := c.plan.NewShadow(addressOf(c.copy))
+	if err != nil {
+		return false, err
 	}
-	return unpack(s.copy, change.B)
+	changed, err := shadow.Diff(out, c.value)
+	c.compare = changed || err != nil
+	return changed, err
 }
 
-func (s *packedState) encode() (buffer.Slice, error) { return s.encodeOf(s.copy) }
+func (c *packedCopy) distrustPacks() { c.forgetPacks(true) }
 
-func (s *packedState) clone() (state, error) {
-	c := &packedState{source: s.source}
-	return c, c.copyFrom(s.copy)
+func (c *packedCopy) forgetPacks(compare bool) {
+	if c.pending, c.packs, c.compare = c.pending[:0], 0, compare; cap(c.pending) > 64<<10 {
+		c.pending = nil
+	}
 }
 
-func (s *packedState) size() int { return s.bytes }
-func (s *packedState) release()  {}
+// Apply leaves the copy at its version if it fails, unless Unpack has panicked.
+func (c *packedCopy) Apply(change *buffer.Buffer) (err error) {
+	defer func() { c.forgetPacks(err != nil) }()
+	if !replication.IsPacked(change.B) {
+		return c.plan.Patch(change.B, addressOf(c.copy))
+	}
+	next := &packedCopy{source: c.source, copy: c.copy}
+	if c.packs > 1 { // a later one may fail
+		if err := next.copyFrom(c.copy); err != nil {
+			return err
+		}
+	}
+	if err = unpack(next.copy, change.B); err == nil {
+		c.copy = next.copy
+	} else if errors.Is(err, errPanicked) && c.packs <= 1 {
+		err = fmt.Errorf("%w: %w", replication.ErrDamaged, err)
+	}
+	return err
+}
 
-func isPacked(change []byte) bool { return len(change) > 0 && change[0] == packedMark }
+func (c *packedCopy) Clone() (replication.Copy, error) {
+	clone := &packedCopy{source: c.source}
+	return clone, clone.copyFrom(c.copy)
+}
+
+func (c *packedCopy) Encode() (buffer.Slice, error) { return c.encode(c.copy) }
+func (c *packedCopy) Size() int                     { return c.bytes }
+func (*packedCopy) Release()                        {}
+func (*packedCopy) IsApplications() bool            { return true }
+
+var errPanicked = errors.New("a panic in Unpack")
 
 func unpack(into Packer, change []byte) (err error) {
 	if into == nil {
@@ -94,7 +132,7 @@ func unpack(into Packer, change []byte) (err error) {
 	}
 	defer func() {
 		if v := recover(); v != nil { // the bytes are a peer's
-			err = fmt.Errorf("a panic in Unpack: %v", v)
+			err = fmt.Errorf("%w: %v", errPanicked, v)
 		}
 	}()
 	for r := wire.Read(change[1:]); len(r.Rest()) > 0 && err == nil; {

@@ -9,6 +9,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/collage/collage/internal/service/directory"
+	"github.com/collage/collage/internal/service/replication/core"
 )
 
 // An ID names an object. It is new with each Register.
@@ -31,7 +32,7 @@ const (
 	Oldest Version = math.MaxUint64 - 2
 )
 
-func (v Version) isNumber() bool { return v != Head && v < Oldest }
+func (v Version) isNumber() bool { return core.Version(v).IsNumber() }
 
 var versionNames = map[Version]string{Head: "head", Next: "next", Newest: "newest", Oldest: "oldest"}
 

@@ -1,45 +1,49 @@
 package object
 
 import (
+	"errors"
 	"reflect"
 	"slices"
 	"unsafe"
 
 	"github.com/collage/collage/internal/encoding/buffer"
 	"github.com/collage/collage/internal/encoding/codec"
+	"github.com/collage/collage/internal/service/replication"
+	"github.com/collage/collage/internal/service/replication/core"
 )
 
-// A target is the value that a replica fills. Whoever has the replica's turn may use it.
+// A target is the value that a replica fills. The replica's driver lets one call at a time use it.
 type target struct {
 	source
-	into any
 
-	// Of a writable replica: the master's version apart from the application's changes,
-	// and the value as last offered or synced.
-	pristine any
-	proposed *codec.Shadow
+	// Of a writable replica.
+	pristine any           // the master's version, apart from the application's changes
+	base     *codec.Shadow // the value as last synced, or accepted by the master's node
+	proposed buffer.Slice  // the difference from base to the proposal whose outcome is not known yet
 }
 
 func newTarget(into any, writable bool) (target, error) {
-	plan, value, err := codec.Of(into)
-	t := target{source: source{plan, value}, into: into}
-	if err == nil && writable {
-		t.pristine, err = blankLike(into)
+	src, err := sourceOf(into)
+	t := target{source: src}
+	if _, group := into.(*Group); err == nil && writable && group {
+		err = errors.New("a Group can't be Writable")
+	} else if err == nil && writable {
+		t.pristine = reflect.New(reflect.TypeOf(into).Elem()).Interface()
 	}
 	return t, err
 }
 
-// selection lists the only members that the value wants, or is nil for all of it.
-func (t *target) selection() []string {
-	if g, ok := t.into.(*Group); ok {
+// Selection implements replication.Target.
+func (t *target) Selection() []string {
+	if g, ok := t.pointer.(*Group); ok {
 		return g.selection()
 	}
 	return nil
 }
 
-// outgrown reports whether the value is a group that a subscription for selected no longer fills.
-func (t *target) outgrown(selected []string) bool {
-	g, ok := t.into.(*Group)
+// Outgrown implements replication.Target.
+func (t *target) Outgrown(selected []string) bool {
+	g, ok := t.pointer.(*Group)
 	if !ok {
 		return false
 	}
@@ -47,22 +51,21 @@ func (t *target) outgrown(selected []string) bool {
 	return g.unfilled() || (now == nil) != (selected == nil) || !slices.Equal(now, selected)
 }
 
-// take moves the value on by a step. A snapshot without data is of the version that the value holds.
-func (t *target) take(s step) error {
+// Apply implements replication.Target.
+func (t *target) Apply(s core.Step) error {
 	if t.pristine == nil {
-		return t.write(t.into, t.value, s)
+		return t.write(t.pointer, t.value, s)
 	}
-	pristine := reflect.ValueOf(t.pristine).UnsafePointer()
-	from, to := pristine, t.value
-	if s.whole && len(s.data.Data) == 0 {
-		if t.proposed != nil {
+	from, to := addressOf(t.pristine), t.value
+	if s.Snapshot && len(s.Data.Data) == 0 {
+		if t.base != nil {
 			return nil
 		}
 		from, to = to, from
-	} else if err := t.write(t.pristine, pristine, s); err != nil {
+	} else if err := t.write(t.pristine, from, s); err != nil {
 		return err
 	}
-	snapshot, err := encoded(func(out *buffer.Buffer) error { return t.plan.Encode(out, from) })
+	snapshot, err := replication.Encoded(func(out *buffer.Buffer) error { return t.plan.Encode(out, from) })
 	if err != nil {
 		return err
 	}
@@ -70,17 +73,18 @@ func (t *target) take(s step) error {
 	if err := t.plan.Decode(snapshot.Data, to); err != nil {
 		return err
 	}
-	t.proposed, err = t.plan.NewShadow(t.value)
+	t.forgetProposed()
+	t.base, err = t.plan.NewShadow(t.value)
 	return err
 }
 
-func (t *target) write(into any, value unsafe.Pointer, s step) error {
-	switch data := s.data.Data; {
-	case s.whole && len(data) == 0:
+func (t *target) write(into any, value unsafe.Pointer, s core.Step) error {
+	switch data := s.Data.Data; {
+	case s.Snapshot && len(data) == 0:
 		return nil
-	case s.whole:
+	case s.Snapshot:
 		return t.plan.Decode(data, value)
-	case isPacked(data):
+	case replication.IsPacked(data):
 		packer, _ := into.(Packer)
 		return unpack(packer, data)
 	default:

@@ -60,7 +60,7 @@ func Open(
 		}
 		for i, f := range found {
 			if f.Kind != kind {
-				return i, fmt.Errorf("%w: that is the %v, and no %v", fault.ErrType, f.Entry, kind)
+				return i, fmt.Errorf("%w: that is the %v, not %s", fault.ErrType, f.Entry, withArticle(kind))
 			}
 		}
 		if failed, gone = join(found); !IsGone(gone) || !targets[failed].outlivesMaster() {
@@ -70,4 +70,11 @@ func Open(
 			return failed, fmt.Errorf("%w: %w (before that: %s)", fault.ErrNotFound, err, gone.Error())
 		}
 	}
+}
+
+func withArticle(kind directory.Kind) string {
+	if kind == directory.Object {
+		return "an object"
+	}
+	return "a " + kind.String()
 }

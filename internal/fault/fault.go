@@ -67,6 +67,15 @@ func Read(r *wire.Reader) *Error {
 	return e
 }
 
+// Flatten returns an error that reads and matches as err does, and whose message is fixed.
+// An application's error can then be passed on under a lock, where its code must not run.
+func Flatten(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &Error{Message: err.Error(), Matches: []error{err}}
+}
+
 // An Error has a message of its own, and matches other errors.
 type Error struct {
 	Message string

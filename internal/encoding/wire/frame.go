@@ -23,10 +23,14 @@ const (
 const (
 	// FeatureBlocks is that of a node that takes messages in blocks.
 	FeatureBlocks uint64 = 1 << (Services + iota)
+	// FeatureResubscribe is that of a node whose masters take a subscription in place of another.
+	FeatureResubscribe
+	// FeatureMerge is that of a node whose masters take replicas' commits as proposals.
+	FeatureMerge
 )
 
 // Features is all of those that this release has.
-const Features = FeatureBlocks
+const Features = FeatureBlocks | FeatureResubscribe | FeatureMerge
 
 // A Kind says what a frame holds: the service in its high byte, and that service's message in the low.
 type Kind uint16

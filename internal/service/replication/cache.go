@@ -1,11 +1,14 @@
-package object
+package replication
 
 import (
 	"container/list"
 	"sync"
 
+	"github.com/google/uuid"
+
 	"github.com/collage/collage/internal/encoding/buffer"
 	"github.com/collage/collage/internal/node"
+	"github.com/collage/collage/internal/service/replication/core"
 )
 
 // A cache holds one snapshot of each of the objects last preloaded or mapped. A Map offers the
@@ -14,15 +17,15 @@ type cache struct {
 	limit int64
 
 	mu      sync.Mutex
-	entries map[ID]*list.Element
+	entries map[uuid.UUID]*list.Element
 	order   list.List // of *cached, the most recently used first
 	bytes   int64
 }
 
 type cached struct {
-	id      ID
+	id      uuid.UUID
 	from    *node.Peer
-	version Version
+	version core.Version
 	data    buffer.Slice
 }
 
@@ -30,16 +33,16 @@ type cached struct {
 func (e *cached) cost() int64 { return int64(cap(e.data.Buf.Bytes())) + 256 }
 
 // get returns a snapshot that the caller releases, or a step without a version.
-func (c *cache) get(id ID) step {
+func (c *cache) get(id uuid.UUID) core.Step {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	element := c.entries[id]
 	if element == nil {
-		return step{}
+		return core.Step{}
 	}
 	c.order.MoveToFront(element)
 	e := element.Value.(*cached)
-	return step{version: e.version, whole: true, data: e.data.Retain()}
+	return core.Step{Version: e.version, Snapshot: true, Data: e.data.Retain()}
 }
 
 func (c *cache) put(e cached) {
@@ -55,7 +58,7 @@ func (c *cache) put(e cached) {
 		c.remove(c.order.Back())
 	}
 	if c.entries == nil {
-		c.entries = map[ID]*list.Element{}
+		c.entries = map[uuid.UUID]*list.Element{}
 	}
 	e.data.Retain()
 	c.entries[e.id] = c.order.PushFront(&e)

@@ -1,0 +1,232 @@
+package core
+
+import (
+	"fmt"
+	"iter"
+	"slices"
+
+	"github.com/collage/collage/internal/encoding/buffer"
+	"github.com/collage/collage/internal/encoding/wire"
+	"github.com/collage/collage/internal/fault"
+)
+
+// A Sink is how a Master sends snapshots and changes. None of its methods waits or calls the Master.
+type Sink interface {
+	// Reserve reports whether c has room for size bytes. If not, Master.Resume is called once it has.
+	Reserve(c *Cursor, size int) bool
+	// Release gives up c's room or its wait for room, if it has either.
+	Release(c *Cursor)
+	// Send uses the room of each cursor for a KindSnapshot or a KindChange. It does not keep to.
+	Send(kind wire.Kind, to []*Cursor, v Version, body buffer.Slice)
+	// ResumeSoon has Master.Resume called for a cursor that has more to send, after others have had their turn.
+	ResumeSoon(c *Cursor)
+	// Narrow returns the part of a change that concerns a feed's selection. The Master releases it.
+	Narrow(f *Feed, change *buffer.Buffer) (buffer.Slice, error)
+	// Gone reports the end of a subscription.
+	Gone(s *Subscriber)
+}
+
+// MasterConfig says what a Master keeps.
+type MasterConfig struct {
+	Keep       int    // versions before the newest
+	KeepFrames uint64 // or those of so many frames
+	Backlog    int64  // bytes that it holds beyond those, for subscribers that have yet to be sent them
+}
+
+// A Master decides what each of an object's subscribers is sent, and when.
+type Master struct {
+	sink    Sink
+	backlog int64
+	log     log
+	closed  error // what subscribers are told from then on
+
+	at          [stages][]*Subscriber
+	subscribed  uint64
+	feeds       feeds
+	pacing      int   // followers with a MaxVersions
+	unsentFeeds int   // that have followers, and lack the newest change
+	unsentBytes int64 // of the snapshots that wait for room
+	gathering   bool  // feeds in a multicast group wait for each other's room
+
+	scratch scratch
+	to      []*Cursor
+	expired []*buffer.Buffer
+}
+
+// NewMaster returns a Master at version First.
+func NewMaster(cfg MasterConfig, sink Sink) Master {
+	return Master{sink: sink, backlog: cfg.Backlog, log: log{keep: cfg.Keep, keepFrames: cfg.KeepFrames, newest: First, oldest: First}}
+}
+
+// Newest is the last version that was made.
+func (m *Master) Newest() Version { return m.log.newest }
+
+// Oldest is the first that can be mapped.
+func (m *Master) Oldest() Version { return m.log.oldest }
+
+// Subscribers yields all of them. The Master must not change meanwhile.
+func (m *Master) Subscribers() iter.Seq[*Subscriber] {
+	return func(yield func(*Subscriber) bool) {
+		for _, list := range m.at {
+			for _, s := range list {
+				if !yield(s) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Subscribe starts s, which has its Request and its Peer. It takes the place of replaced, which may be nil.
+func (m *Master) Subscribe(s, replaced *Subscriber) {
+	f := m.feeds.find(feedKey{s.Peer, s.Request.Feed})
+	if f == nil {
+		f = &Feed{Number: s.Request.Feed, Selection: s.Selection}
+		f.Cursor = Cursor{Peer: s.Peer, Feed: f}
+		m.feeds.add(f)
+	}
+	f.members++
+	m.subscribed++
+	s.Cursor.Feed, s.Subscriber, s.order = f, s, m.subscribed
+	if replaced != nil {
+		s.mapped, s.synced, s.order = replaced.mapped, replaced.synced, replaced.order
+		m.Unsubscribe(replaced)
+	}
+	switch v := m.log.resolve(s.Version); {
+	case m.closed != nil:
+		m.cutOff(s, m.closed)
+	case v > m.log.newest:
+		m.move(s, future)
+	default:
+		m.move(s, queued)
+	}
+}
+
+// Unsubscribe is also for a subscriber whose node is lost.
+func (m *Master) Unsubscribe(s *Subscriber) {
+	if s.stage != gone {
+		m.move(s, gone)
+		m.tidy()
+	}
+}
+
+// Receive handles a subscriber's notice. The subscription's number has been read.
+func (m *Master) Receive(s *Subscriber, kind wire.Kind, r *wire.Reader) {
+	switch {
+	case s.stage == gone:
+	case kind == KindUnsubscribe:
+		m.Unsubscribe(s)
+	case kind == KindPause:
+		m.move(s, idle)
+		m.tidy()
+	case kind == KindSynced:
+		m.Synced(s, Version(r.Uint()))
+	case kind == KindAsk:
+		s.Peer.Urgent(KindNewest, m.scratch.begin(s.Number).Uint(r.Uint()).Uint(uint64(m.log.newest)))
+	}
+}
+
+// Synced notes that a subscriber's replica has reached v.
+func (m *Master) Synced(s *Subscriber, v Version) { s.synced = min(max(s.synced, v), m.log.newest) }
+
+// Sent reports whether the newest version has gone to all who were waiting for it.
+func (m *Master) Sent() bool { return m.unsentFeeds == 0 && len(m.at[due]) == 0 }
+
+// CanCommit reports whether nobody holds the next version up.
+func (m *Master) CanCommit() bool {
+	behind := func(s *Subscriber) bool { return s.MaxVersions > 0 && uint64(m.log.newest-s.synced) >= s.MaxVersions }
+	return m.Sent() && (m.pacing == 0 || !slices.ContainsFunc(m.at[following], behind) && !slices.ContainsFunc(m.at[catchingUp], behind))
+}
+
+// Commit makes the next version, once CanCommit allows, and retains its change. It returns what Expire does.
+func (m *Master) Commit(change *buffer.Buffer, frame uint64) []*buffer.Buffer {
+	m.log.add(change, frame)
+	for _, f := range m.feeds.list {
+		if f.followers > 0 {
+			m.unsentFeeds++
+		}
+	}
+	m.gathering = true
+	m.sendNewest()
+
+	for len(m.at[watching]) > 0 {
+		m.sendNewer(m.at[watching][0])
+	}
+	m.each(future, func(s *Subscriber) {
+		if s.Version == m.log.newest {
+			m.move(s, due)
+		}
+	})
+	m.each(sending, m.checkBacklog)
+	m.each(catchingUp, m.checkBacklog)
+	return m.Expire(frame)
+}
+
+// each calls do for the subscribers at a stage. It may move the one that it is given.
+func (m *Master) each(at stage, do func(*Subscriber)) {
+	for i := len(m.at[at]) - 1; i >= 0; i-- {
+		do(m.at[at][i])
+	}
+}
+
+// checkBacklog bounds the log, which a subscriber that holds no commit up could make grow for ever.
+func (m *Master) checkBacklog(s *Subscriber) {
+	if s.Mode == Follow && m.log.bytes-s.since.bytes > m.backlog && m.log.newest-s.since.version > 2 {
+		m.cutOff(s, fmt.Errorf("%w: more than the master's Limits.Backlog (%d bytes) was committed while this node caught up",
+			fault.ErrGone, m.backlog))
+	}
+}
+
+// Expire moves on to a frame. If the Master keeps any versions, it returns the changes from the one that was
+// the oldest to the one that is now. The caller releases them, and the list lasts until the next call.
+func (m *Master) Expire(frame uint64) []*buffer.Buffer {
+	clear(m.expired)
+	m.expired = m.log.expire(frame, m.expired[:0])
+	m.trim()
+	return m.expired
+}
+
+func (m *Master) trim() {
+	needed := m.log.oldest + 1
+	if m.closed != nil {
+		needed = m.log.newest + 1
+	}
+	if m.unsentFeeds > 0 {
+		needed = min(needed, m.log.newest)
+	}
+	for _, list := range m.at[sending : catchingUp+1] {
+		for _, s := range list {
+			if s.Mode == Follow {
+				needed = min(needed, s.next)
+			}
+		}
+	}
+	m.log.trim(needed)
+}
+
+// tidy ends the subscriptions of a closed Master that have been sent all, and frees what was held for sending.
+func (m *Master) tidy() {
+	for at := following; m.closed != nil && at < stages; at++ {
+		m.each(at, func(s *Subscriber) {
+			if !s.follows() || s.sent() == m.log.newest {
+				m.sendEnd(s, s.sent(), m.closed)
+				m.move(s, gone)
+			}
+		})
+	}
+	if m.unsentFeeds == 0 && len(m.at[sending]) == 0 && len(m.at[catchingUp]) == 0 {
+		m.trim()
+	}
+}
+
+// Close tells all subscribers cause. Those that have a snapshot are sent every version first.
+func (m *Master) Close(cause error) {
+	m.closed = cause
+	for at := future; at < sending; at++ {
+		m.each(at, func(s *Subscriber) { m.cutOff(s, cause) })
+	}
+	m.Tick()
+}
+
+// Done reports whether a closed Master has nothing left to send.
+func (m *Master) Done() bool { return m.closed != nil && len(m.feeds.list) == 0 }

@@ -1,0 +1,140 @@
+package core
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/collage/collage/internal/encoding/buffer"
+	"github.com/collage/collage/internal/fault"
+)
+
+// A Job is a snapshot for the driver to encode. Until it is passed to Serve, there must be
+// no other Job, and no Commit, Expire or Close.
+type Job struct {
+	Version   Version
+	Selection []string
+	// Held says that nothing has to be encoded, as the subscribers have that version.
+	Held bool
+	// Changes lead from the oldest version to this one, unless that is the newest.
+	Changes []*buffer.Buffer
+
+	to []*Subscriber
+}
+
+// HasJobs reports whether it is worth calling NextJob.
+func (m *Master) HasJobs() bool { return len(m.at[queued])+len(m.at[ready])+len(m.at[due]) > 0 }
+
+// WantsCompany reports whether a snapshot is about to go to a multicast group, where others
+// that ask for it in a moment could share it.
+func (m *Master) WantsCompany() bool {
+	return len(m.at[due]) == 0 && slices.ContainsFunc(m.at[queued], func(s *Subscriber) bool {
+		return s.Peer.SharesGroup() && !m.holds(s)
+	})
+}
+
+func (m *Master) holds(s *Subscriber) bool { return s.Held == m.log.resolve(s.Version) }
+
+// NextJob asks for room for the subscribers that need a snapshot, which has about size bytes,
+// and returns a Job for some that have room.
+func (m *Master) NextJob(size int) (Job, bool) {
+	queue := slices.Clone(m.at[queued])
+	for _, s := range queue {
+		need := size
+		if m.holds(s) {
+			need = 0
+		}
+		if m.sink.Reserve(&s.Cursor, need) {
+			m.move(s, ready)
+		} else {
+			m.move(s, reserving)
+		}
+	}
+	for _, at := range []stage{due, ready} {
+		for len(m.at[at]) > 0 {
+			first := m.at[at][len(m.at[at])-1]
+			if err := m.log.checkKept(m.log.resolve(first.Version)); err != nil {
+				m.cutOff(first, err)
+				continue
+			}
+			return m.jobFor(first, queue[:0]), true
+		}
+	}
+	return Job{}, false
+}
+
+func (m *Master) jobFor(first *Subscriber, to []*Subscriber) Job {
+	job := Job{Version: m.log.resolve(first.Version), Selection: first.Selection, Held: m.holds(first), to: append(to, first)}
+	// Many selections on one node would each search all the others, with nothing to gain.
+	if first.Selection == nil || first.Peer.SharesGroup() {
+		for _, s := range m.at[first.stage] {
+			same := m.log.resolve(s.Version) == job.Version && m.holds(s) == job.Held &&
+				(s.Selection == nil) == (job.Selection == nil) && slices.Equal(s.Selection, job.Selection)
+			if same && s != first {
+				job.to = append(job.to, s)
+			}
+		}
+	}
+	for v := m.log.oldest + 1; v <= job.Version && job.Version < m.log.newest && !job.Held; v++ {
+		job.Changes = append(job.Changes, m.log.at(v).change)
+	}
+	return job
+}
+
+// Serve ends a Job with its snapshot, which it retains, or with the reason why there is none.
+func (m *Master) Serve(job Job, snapshot buffer.Slice, err error) {
+	others := m.unsentBytes // of earlier jobs
+	var served []*Subscriber
+	for _, s := range job.to {
+		if s.stage != ready && s.stage != due {
+			continue
+		}
+		failure := err
+		if failure == nil {
+			failure = s.Peer.Fits(len(snapshot.Data))
+		}
+		if failure != nil {
+			m.cutOff(s, failure)
+			continue
+		}
+		s.start, s.next, s.since = job.Version, job.Version+1, mark{m.log.newest, m.log.bytes}
+		switch {
+		case m.sink.Reserve(&s.Cursor, len(snapshot.Data)):
+			served = append(served, s)
+		case others > m.backlog:
+			m.cutOff(s, fmt.Errorf("%w: %d bytes of the object's snapshots wait for room on their links", fault.ErrOverloaded, others))
+		default:
+			s.body = snapshot.Retain()
+			m.move(s, sending)
+		}
+	}
+	m.sendSnapshot(job.Version, snapshot, served...)
+}
+
+// sendSnapshot is for subscribers that have room for it.
+func (m *Master) sendSnapshot(v Version, snapshot buffer.Slice, to ...*Subscriber) {
+	for _, s := range to {
+		m.to = append(m.to, &s.Cursor)
+	}
+	m.send(KindSnapshot, v, snapshot)
+	for _, s := range to {
+		s.mapped, s.synced = true, v
+		switch {
+		case s.Mode == Once:
+			m.move(s, gone)
+		case s.Mode == Latest && v < m.log.newest:
+			m.sendNewer(s)
+		case s.Mode == Latest:
+			m.move(s, watching)
+		default:
+			m.move(s, catchingUp)
+			m.rest(&s.Cursor)
+			s.end = s.Cursor.Feed.next
+			m.catchUp(s, turnLength)
+		}
+	}
+}
+
+func (m *Master) sendNewer(s *Subscriber) {
+	s.Peer.Notify(KindNewer, m.scratch.begin(s.Number).Uint(uint64(m.log.newest)))
+	m.move(s, idle)
+}

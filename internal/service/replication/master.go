@@ -1,0 +1,310 @@
+package replication
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/collage/collage/internal/attach"
+	"github.com/collage/collage/internal/encoding/buffer"
+	"github.com/collage/collage/internal/encoding/wire"
+	"github.com/collage/collage/internal/fanout"
+	"github.com/collage/collage/internal/fault"
+	"github.com/collage/collage/internal/node"
+	"github.com/collage/collage/internal/service/directory"
+	"github.com/collage/collage/internal/service/replication/core"
+	"github.com/collage/collage/internal/wait"
+)
+
+var errStatic = errors.New("it was registered as Static")
+
+// MasterConfig describes an object.
+type MasterConfig struct {
+	Name       string
+	Keep       int
+	KeepFrames uint64
+	Static     bool
+}
+
+// A Master drives the core of one object's master.
+type Master struct {
+	Entry   directory.Entry
+	Mailbox Mailbox
+
+	service *Service
+	static  bool
+	version atomic.Uint64
+	sleeper node.Sleeper
+
+	mu        sync.Mutex
+	core      core.Master
+	closed    bool
+	changed   wait.Cond
+	value     wait.Mutex // lets one Commit or Sync at a time use the application's value
+	copying   wait.Mutex // guards copies
+	copies    copies
+	size      int   // of a snapshot, when it was last measured
+	growth    int64 // bytes that were committed since
+	serving   bool  // a goroutine does the core's jobs
+	ticker    *time.Timer
+	narrowed  map[*core.Feed]buffer.Slice // the change that is being committed
+	proposals proposals
+}
+
+// Register publishes an object whose version First is in head, which it takes over.
+func (s *Service) Register(head Copy, cfg MasterConfig) (*Master, error) {
+	dir := directory.Of(s.node)
+	m := &Master{
+		Entry: dir.NewEntry(directory.Object, cfg.Name), Mailbox: Mailbox{Node: s.node},
+		service: s, static: cfg.Static, sleeper: node.Sleeper{Node: s.node},
+		copies: copies{head: head}, size: head.Size(),
+	}
+	m.core = core.NewMaster(core.MasterConfig{Keep: cfg.Keep, KeepFrames: cfg.KeepFrames, Backlog: s.node.Config().Limits.Backlog}, sink{m})
+	m.version.Store(uint64(core.First))
+	var err error
+	if cfg.Keep > 0 || cfg.KeepFrames > 0 {
+		m.copies.base, err = head.Clone()
+	}
+	if err == nil {
+		err = s.publish(m)
+	}
+	if err != nil {
+		m.copies.release()
+		return nil, err
+	}
+	return m, nil
+}
+
+func (s *Service) publish(m *Master) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return fault.ErrClosed
+	}
+	if err := directory.Of(s.node).Publish(m.Entry); err != nil {
+		return err
+	}
+	s.masters[m.Entry.Handle] = m
+	return nil
+}
+
+// Version is the newest.
+func (m *Master) Version() core.Version { return core.Version(m.version.Load()) }
+
+// Commit makes the next version from the change that diff appends, if it reports one. It returns once that
+// is on its way to all who follow. If ctx ends before, the version stands, and goes out as room appears.
+func (m *Master) Commit(ctx context.Context, frame uint64, diff func(out *buffer.Buffer) (bool, error)) (core.Version, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	err := m.value.Lock(ctx, &m.mu)
+	if err == nil {
+		defer m.value.Unlock()
+		err = m.commit(ctx, frame, diff)
+	}
+	return m.core.Newest(), err
+}
+
+// The methods below, up to Close, are called with m.mu held. Some let it go, to wait or to copy.
+
+func (m *Master) commit(ctx context.Context, frame uint64, diff func(*buffer.Buffer) (bool, error)) error {
+	if m.static {
+		return errStatic
+	}
+	if err := m.lockCopies(ctx); err != nil {
+		return err
+	}
+	change := buffer.Get(0)
+	defer change.Release()
+	var changed bool
+	var err error
+	unlocked(&m.mu, func() { changed, err = diff(change) })
+	if err == nil && !changed {
+		err = m.expire(m.core.Expire(frame))
+	}
+	if err != nil || !changed {
+		m.copying.Unlock()
+		return err
+	}
+	for !m.core.CanCommit() {
+		m.copying.Unlock() // so that replicas can map meanwhile
+		if err = m.await(ctx, m.core.CanCommit); err == nil {
+			err = m.lockCopies(ctx)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	err = m.addVersion(change, frame)
+	if m.copying.Unlock(); err == nil {
+		_ = m.await(ctx, m.core.Sent)
+	}
+	return err
+}
+
+// addVersion is called with the copies locked, and nobody holding the version up.
+func (m *Master) addVersion(change *buffer.Buffer, frame uint64) (err error) {
+	head := m.copies.head
+	m.copies.dropShared()
+	if head.IsApplications() { // it may refuse the change, which must then not leave
+		if unlocked(&m.mu, func() { err = head.Apply(change) }); errors.Is(err, ErrDamaged) {
+			return m.abandon(err)
+		} else if err != nil {
+			return err
+		}
+	}
+	m.narrowAhead(change)
+	expired := m.core.Commit(change, frame)
+	m.forgetNarrowed()
+	m.version.Store(uint64(m.core.Newest()))
+	m.growth += int64(change.Len())
+	m.update()
+	if !head.IsApplications() { // the change is on its way while the copy catches up
+		unlocked(&m.mu, func() { err = head.Apply(change) })
+	}
+	if err != nil {
+		return m.abandon(err)
+	}
+	return m.expire(expired)
+}
+
+// expire moves the copy of the oldest version on, and releases the changes.
+func (m *Master) expire(changes []*buffer.Buffer) (err error) {
+	if len(changes) > 0 {
+		if unlocked(&m.mu, func() { err = m.copies.advanceBase(changes) }); err != nil {
+			return m.abandon(err)
+		}
+	}
+	return nil
+}
+
+// abandon closes an object that has no sound copy to serve. The copies are locked.
+func (m *Master) abandon(cause error) error {
+	m.withdraw()
+	m.finish()
+	return fmt.Errorf("the object is closed, as its own copy could not take the change: %w", cause)
+}
+
+func (m *Master) lockCopies(ctx context.Context) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if err := m.copying.Lock(ctx, &m.mu); err != nil {
+		return err
+	}
+	if m.closed {
+		m.copying.Unlock()
+		return net.ErrClosed
+	}
+	return nil
+}
+
+func (m *Master) await(ctx context.Context, done func() bool) error {
+	for !m.closed && !done() {
+		if err := m.changed.Wait(ctx, &m.mu, &m.sleeper); err != nil {
+			return err
+		}
+	}
+	if m.closed {
+		return net.ErrClosed
+	}
+	return nil
+}
+
+// update follows each call of the core, and starts whatever that has made possible.
+func (m *Master) update() {
+	m.changed.Broadcast()
+	if m.core.HasJobs() && !m.serving {
+		m.serving = true
+		m.service.node.Go(m.serve)
+	}
+	switch sent := m.core.Sent(); {
+	case !sent && m.ticker == nil:
+		m.ticker = time.AfterFunc(fanout.Gathering, m.tick)
+	case sent && m.ticker != nil:
+		m.ticker.Stop()
+		m.ticker = nil
+	}
+	if m.core.Done() {
+		m.service.mu.Lock()
+		defer m.service.mu.Unlock()
+		delete(m.service.masters, m.Entry.Handle)
+	}
+}
+
+// withdraw refuses further calls, and wakes those that wait.
+func (m *Master) withdraw() {
+	m.closed = true
+	directory.Of(m.service.node).Withdraw(m.Entry)
+	m.dropProposals()
+	m.changed.Broadcast()
+}
+
+// finish ends the subscriptions. The copies are locked.
+func (m *Master) finish() {
+	if m.copies.head != nil {
+		m.copies.release()
+		m.core.Close(attach.ErrMasterClosed)
+		m.update()
+		m.Mailbox.close()
+	}
+}
+
+// Close returns once nothing uses the application's value any more.
+func (m *Master) Close() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.withdraw()
+	_ = m.value.Lock(context.Background(), &m.mu) // fails only with its context
+	defer m.value.Unlock()
+	_ = m.copying.Lock(context.Background(), &m.mu)
+	defer m.copying.Unlock()
+	m.finish()
+}
+
+// step runs f on the core, for an event that no call waits on.
+func (m *Master) step(f func(*core.Master)) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	f(&m.core)
+	m.update()
+}
+
+func (m *Master) tick() {
+	m.step(func(c *core.Master) {
+		m.ticker = nil
+		c.Tick()
+	})
+}
+
+func (m *Master) flush() { m.step((*core.Master).Flush) }
+
+func (m *Master) receive(sub *subscriber, kind wire.Kind, r *wire.Reader) {
+	m.step(func(c *core.Master) { c.Receive(&sub.Subscriber, kind, r) })
+}
+
+// Slots lists the nodes that have a replica in each slot.
+func (m *Master) Slots() (map[uint64][]*node.Peer, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.closed {
+		return nil, net.ErrClosed
+	}
+	slots := map[uint64][]*node.Peer{}
+	for sub := range m.core.Subscribers() {
+		if sub.Mapped() {
+			slots[sub.Slot] = append(slots[sub.Slot], sub.Peer.(*node.Peer))
+		}
+	}
+	return slots, nil
+}
+
+// unlocked runs f, which may take long, without mu. Its caller holds a wait.Mutex that covers what f uses.
+func unlocked(mu *sync.Mutex, f func()) {
+	mu.Unlock()
+	defer mu.Lock()
+	f()
+}

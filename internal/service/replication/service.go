@@ -1,0 +1,152 @@
+// Package replication drives the state machines of package core: it gives them locks, timers and links,
+// and has their snapshots encoded and their steps applied. Package object is its typed face.
+//
+// A lock here is held only for the core's bookkeeping, so whoever reads a link can take it. Values are
+// copied, and the application's code runs, under a wait.Mutex instead. Master.mu and Replica.mu come
+// before Service.mu.
+package replication
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/collage/collage/internal/attach"
+	"github.com/collage/collage/internal/encoding/wire"
+	"github.com/collage/collage/internal/fault"
+	"github.com/collage/collage/internal/link"
+	"github.com/collage/collage/internal/node"
+	"github.com/collage/collage/internal/service/command"
+	"github.com/collage/collage/internal/service/replication/core"
+)
+
+// maxSubscribers bounds one peer's replicas of this node's objects.
+const maxSubscribers = 1 << 20
+
+// A Service is the masters and replicas on one node.
+type Service struct {
+	node     *node.Node
+	cache    cache
+	replicas attach.Table[*Replica]
+
+	mu          sync.Mutex
+	closed      bool
+	masters     map[uint64]*Master // by handle, until they are closed and have sent all
+	subscribers attach.Index[*subscriber]
+	snapshots   map[*node.Peer]*link.Sender
+	followers   attach.Index[*followers] // by feed
+	slots       slots
+}
+
+// New returns the service for a node that is starting.
+func New(n *node.Node) *Service {
+	s := &Service{node: n, masters: map[uint64]*Master{}, snapshots: map[*node.Peer]*link.Sender{}, slots: slots{}}
+	s.cache.limit = n.Config().Limits.Cache
+	commands := command.Of(n)
+	commands.Handle(proposeCommand, s.proposalHandler(false))
+	commands.Handle(mergeCommand, s.proposalHandler(true))
+	commands.Handle(PreloadCommand, s.onPreload)
+	commands.Handle(listCommand.Name, listCommand.Handler(s.onList))
+	commands.Handle(versionsCommand.Name, versionsCommand.Handler(s.onVersions))
+	return s
+}
+
+// Of returns n's objects.
+func Of(n *node.Node) *Service { return n.Service(wire.Objects).(*Service) }
+
+// Receive implements node.Service.
+func (s *Service) Receive(from *node.Peer, m link.Message) error {
+	if m.Kind < core.KindSubscribe || m.Kind > core.KindResubscribe {
+		return nil // of a newer release
+	}
+	r := wire.Read(m.Data)
+	at := attach.Address{Peer: from, Number: r.Uint()}
+	switch m.Kind {
+	case core.KindChange:
+		s.onChange(at, &r, m)
+	case core.KindSnapshot, core.KindEnd, core.KindNewest, core.KindNewer:
+		if replica, ok := s.replicas.Get(at); ok {
+			replica.receive(at.Number, &r, m)
+		}
+	case core.KindSubscribe:
+		s.onSubscribe(from, at.Number, &r, nil)
+	case core.KindResubscribe:
+		s.onSubscribe(from, r.Uint(), &r, s.subscriber(at))
+	default:
+		if sub := s.subscriber(at); sub != nil {
+			sub.master.receive(sub, m.Kind, &r)
+		}
+	}
+	return r.Err()
+}
+
+func (s *Service) subscriber(at attach.Address) *subscriber {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	sub, _ := s.subscribers.Get(at)
+	return sub
+}
+
+func (s *Service) onSubscribe(from *node.Peer, number uint64, r *wire.Reader, replaced *subscriber) {
+	request, at := core.ReadRequest(number, r), attach.Address{Peer: from, Number: number}
+	s.mu.Lock()
+	if _, repeated := s.subscribers.Get(at); repeated || r.Err() != nil {
+		s.mu.Unlock()
+		return
+	}
+	var sub *subscriber
+	var refusal error
+	switch m := s.masters[request.Handle]; {
+	case m == nil:
+		refusal = attach.ErrMasterClosed
+	case len(s.subscribers.At(from)) >= maxSubscribers && replaced == nil:
+		refusal = fmt.Errorf("%w: a node serves %d replicas for one peer", fault.ErrOverloaded, maxSubscribers)
+	default:
+		if s.snapshots[from] == nil {
+			s.snapshots[from] = new(from.NewSender())
+		}
+		sub = m.newSubscriber(from, request, s.snapshots[from])
+		s.subscribers.Put(at, sub)
+	}
+	s.mu.Unlock()
+	if replaced != nil && (sub == nil || sub.master != replaced.master) {
+		replaced.master.receive(replaced, core.KindUnsubscribe, nil)
+		replaced = nil
+	}
+	if sub != nil {
+		sub.master.subscribe(sub, replaced)
+	} else {
+		from.Notify(core.KindEnd, fault.Append(wire.Fields{}.Uint(number).Uint(0), refusal))
+	}
+}
+
+// PeerGone implements node.Service.
+func (s *Service) PeerGone(p *node.Peer) {
+	s.mu.Lock()
+	subscribers := s.subscribers.Take(p)
+	delete(s.snapshots, p)
+	s.mu.Unlock()
+	for _, sub := range subscribers {
+		sub.master.receive(sub, core.KindUnsubscribe, nil)
+	}
+	s.replicas.PeerGone(p)
+	s.cache.forget(p)
+}
+
+// Close implements node.Service.
+func (s *Service) Close() {
+	s.mu.Lock()
+	s.closed = true
+	masters := slices.Collect(maps.Values(s.masters))
+	s.mu.Unlock()
+	// Replicas first, so that a local one hears of its own end and not its master's.
+	for _, r := range s.replicas.Close() {
+		r.Close()
+	}
+	for _, m := range masters {
+		m.Close()
+		m.flush()
+	}
+	s.cache.forget(nil)
+}
