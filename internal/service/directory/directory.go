@@ -1,10 +1,11 @@
 // Package directory finds nodes, objects, barriers and queues on this node, its peers, and their peers.
 //
-// A query is answered at once and leaves no record but a flag: the asker is nudged when a name
-// may have appeared, and asks again. So a wait for a name costs the other nodes nothing.
+// A query is answered at once. A peer that missed a name watches it from then on: it is nudged when
+// the name appears, and asks again. So a miss holds until the next nudge, and nobody has to poll.
 package directory
 
 import (
+	"container/list"
 	"errors"
 	"fmt"
 	"sync"
@@ -15,7 +16,6 @@ import (
 	"github.com/collage/collage/internal/encoding/wire"
 	"github.com/collage/collage/internal/fault"
 	"github.com/collage/collage/internal/node"
-	"github.com/collage/collage/internal/wait"
 )
 
 // MaxName bounds a name, in bytes.
@@ -61,6 +61,14 @@ func (k Key) String() string {
 	return k.ID.String()
 }
 
+// canonical drops the name beside an id, as a query does.
+func (k Key) canonical() Key {
+	if k.ID != uuid.Nil {
+		k.Name = ""
+	}
+	return k
+}
+
 // An Entry is something that a node has published.
 type Entry struct {
 	Key
@@ -79,21 +87,26 @@ type Directory struct {
 	byID       map[uuid.UUID]Entry
 	byName     map[string]uuid.UUID
 	lastHandle uint64
-	queries    map[uint64]*query
-	lastQuery  uint64
-	searches   map[*search]struct{}
-	curious    map[*node.Peer]bool // who missed a name here, and whether on our peers too
+	peers      map[*node.Peer]*peer
+	changes    list.List                 // of *peer, by rising peer.changed
+	clock      uint64                    // counts joins and nudges
+	missing    map[Key]map[slot]struct{} // what this node's searches wait for
+	watches    watches                   // what its peers wait for
+	locations  map[Key]*location         // what relaying has shown
+	relayed    int                       // open queries on behalf of peers
+	wakeups    int                       // of searches, for tests
 }
 
 func init() {
 	node.Provide(wire.Directory, func(n *node.Node) node.Service {
 		return &Directory{
-			node:     n,
-			byID:     map[uuid.UUID]Entry{n.ID(): {Key: Key{ID: n.ID()}, Kind: Node}},
-			byName:   map[string]uuid.UUID{},
-			queries:  map[uint64]*query{},
-			searches: map[*search]struct{}{},
-			curious:  map[*node.Peer]bool{},
+			node:      n,
+			byID:      map[uuid.UUID]Entry{n.ID(): {Key: Key{ID: n.ID()}, Kind: Node}},
+			byName:    map[string]uuid.UUID{},
+			peers:     map[*node.Peer]*peer{},
+			missing:   map[Key]map[slot]struct{}{},
+			watches:   newWatches(),
+			locations: map[Key]*location{},
 		}
 	})
 }
@@ -135,9 +148,14 @@ func (d *Directory) Publish(e Entry) error {
 			return fmt.Errorf("%w: this node has the %v", fault.ErrExists, d.byID[id])
 		}
 		d.byName[e.Name] = e.ID
-		d.nudge(nil, false)
+		d.watches.published(e.Name)
 	}
 	d.byID[e.ID] = e
+	for _, k := range []Key{{ID: e.ID}, {Name: e.Name}} {
+		for waiting := range d.missing[k] {
+			waiting.fill(place{Entry: e, node: d.node.ID()})
+		}
+	}
 	return nil
 }
 
@@ -159,38 +177,6 @@ func (d *Directory) local(k Key) (Entry, bool) {
 	return e, ok
 }
 
-// nudge tells those who wait for a name to look again. News from afar
-// concerns only those who looked beyond this node.
-func (d *Directory) nudge(source *node.Peer, afar bool) {
-	for s := range d.searches {
-		s.nudged = true
-		wait.Signal(s.ready)
-	}
-	for p, deep := range d.curious {
-		if p != source && (deep || !afar) {
-			delete(d.curious, p)
-			p.Tell(kindNudge, nil)
-		}
-	}
-}
-
-// PeerJoined implements node.Greeter.
-func (d *Directory) PeerJoined(p *node.Peer) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.nudge(p, true)
-}
-
-// PeerGone implements node.Service.
-func (d *Directory) PeerGone(p *node.Peer) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	delete(d.curious, p)
-	for id, q := range d.queries {
-		d.answered(id, q, p)
-	}
-}
-
 // Close implements node.Service.
 func (d *Directory) Close() {
 	d.mu.Lock()
@@ -198,7 +184,9 @@ func (d *Directory) Close() {
 	d.closed = true
 	clear(d.byID)
 	clear(d.byName)
-	for s := range d.searches {
-		wait.Signal(s.ready)
+	for _, slots := range d.missing {
+		for waiting := range slots {
+			waiting.search.wake()
+		}
 	}
 }

@@ -1,8 +1,6 @@
 package directory
 
 import (
-	"slices"
-
 	"github.com/google/uuid"
 
 	"github.com/collage/collage/internal/encoding/wire"
@@ -15,10 +13,7 @@ const (
 	kindNudge
 )
 
-const (
-	keysPerQuery = 512
-	maxQueries   = 1 << 16 // that wait for answers, this node's and those it relays
-)
+const keysPerQuery = 512
 
 // The status of an answer.
 const (
@@ -40,47 +35,38 @@ type answer struct {
 	hits      []hit
 }
 
-// A query waits for the answers of the peers it went to. Its functions run under Directory.mu.
+// A query waits for a peer's answers. Its functions run under Directory.mu.
 type query struct {
-	keys     int
-	waiting  []*node.Peer
-	busy     bool
-	onAnswer func(from *node.Peer, a answer)
-	onDone   func(busy bool)
+	to          *peer
+	number      uint64
+	first, keys int // its part of the keys that were given to ask
+	onAnswer    func(answer)
+	onDone      func(busy bool)
 }
 
-// ask sends q to peers, of which there is at least one, and returns its number.
-func (d *Directory) ask(peers []*node.Peer, keys []Key, deep bool, q *query) uint64 {
-	d.lastQuery++
-	id := d.lastQuery
-	f := make(wire.Fields, 0, 16+20*len(keys)).Uint(id).Bool(deep).Count(len(keys))
-	for _, k := range keys {
-		if f = f.Bool(k.ID != uuid.Nil); k.ID != uuid.Nil {
-			f = f.ID(k.ID)
-		} else {
-			f = f.Text(k.Name)
+func (q *query) isOpen() bool { return q.to.queries[q.number] != nil }
+
+func (q *query) abandon() { delete(q.to.queries, q.number) }
+
+// ask sends keys in as many queries as they need. A hit's index counts from the first of all keys.
+func (p *peer) ask(keys []Key, deep bool, onAnswer func(answer), onDone func(busy bool)) (queries []*query) {
+	for first := 0; first < len(keys); first += keysPerQuery {
+		part := keys[first:min(first+keysPerQuery, len(keys))]
+		p.lastQuery++
+		f := make(wire.Fields, 0, 16+20*len(part)).Uint(p.lastQuery).Bool(deep).Count(len(part))
+		for _, k := range part {
+			if f = f.Bool(k.ID != uuid.Nil); k.ID != uuid.Nil {
+				f = f.ID(k.ID)
+			} else {
+				f = f.Text(k.Name)
+			}
 		}
+		q := &query{p, p.lastQuery, first, len(part), onAnswer, onDone}
+		p.queries[q.number] = q
+		queries = append(queries, q)
+		p.link.Tell(kindQuery, f)
 	}
-	q.keys, q.waiting = len(keys), slices.Clone(peers)
-	d.queries[id] = q
-	for _, p := range peers {
-		p.Tell(kindQuery, f)
-	}
-	return id
-}
-
-// peers lists those who can be asked. One whose link has ended may have been through PeerGone.
-func (d *Directory) peers(except *node.Peer) []*node.Peer {
-	return slices.DeleteFunc(d.node.Peers(), func(p *node.Peer) bool { return p == except || p.Err() != nil })
-}
-
-func (d *Directory) answered(id uint64, q *query, by *node.Peer) {
-	if i := slices.Index(q.waiting, by); i >= 0 {
-		if q.waiting = slices.Delete(q.waiting, i, i+1); len(q.waiting) == 0 {
-			delete(d.queries, id)
-			q.onDone(q.busy)
-		}
-	}
+	return queries
 }
 
 // Receive implements node.Service.
@@ -90,92 +76,90 @@ func (d *Directory) Receive(from *node.Peer, m node.Message) error {
 	r := wire.Read(m.Data)
 	switch m.Kind {
 	case kindQuery:
-		d.onQuery(from, &r)
+		d.onQuery(d.peer(from), &r)
 	case kindAnswer:
-		d.onAnswer(from, &r)
+		d.peer(from).onAnswer(&r)
 	case kindNudge:
-		d.nudge(from, true)
+		d.onChange(d.peer(from))
 	}
 	return r.Err()
 }
 
-func (d *Directory) onQuery(from *node.Peer, r *wire.Reader) {
-	id, deep := r.Uint(), r.Bool()
-	here := answer{node: d.node.ID()}
-	var missed []Key
-	var missedAt []int
-	for i := range r.Below(keysPerQuery + 1) {
-		var k Key
+func (d *Directory) onQuery(from *peer, r *wire.Reader) {
+	number, deep := r.Uint(), r.Bool()
+	keys := make([]Key, r.Below(keysPerQuery+1))
+	for i := range keys {
 		if r.Bool() {
-			k.ID = r.ID()
+			keys[i].ID = r.ID()
 		} else {
-			k.Name = r.Text()
-		}
-		if e, ok := d.local(k); ok {
-			here.hits = append(here.hits, hit{i, e})
-			continue
-		}
-		missed, missedAt = append(missed, k), append(missedAt, i)
-		if k.ID == uuid.Nil {
-			d.curious[from] = d.curious[from] || deep
+			keys[i].Name = r.Text()
 		}
 	}
-	var others []*node.Peer
-	if deep && len(missed) > 0 {
-		others = d.peers(from)
+	if r.Err() != nil {
+		return
+	}
+	here := answer{node: d.node.ID()}
+	var missed []int
+	for i, k := range keys {
+		switch e, ok := d.local(k); {
+		case ok:
+			here.hits = append(here.hits, hit{i, e})
+		case k.ID != uuid.Nil:
+			missed = append(missed, i)
+		case len(k.Name) > MaxName:
+			keys[i].Name = "" // nothing has it, and the relay must not hold it
+		default:
+			missed = append(missed, i)
+			d.watches.add(from, k.Name, number, deep)
+		}
 	}
 	switch {
-	case r.Err() != nil:
-	case len(others) == 0:
-		reply(from, id, complete, here)
-	case len(d.queries) >= maxQueries:
-		reply(from, id, busy, here)
+	case !deep || len(missed) == 0:
+		from.reply(number, complete, here)
+	case d.relayed >= maxRelayed:
+		from.reply(number, busy, here)
 	default:
-		if len(here.hits) > 0 {
-			reply(from, id, partial, here)
+		onward := &relay{asker: from, number: number, keys: keys}
+		if d.forward(onward, missed, true); onward.open == 0 {
+			from.reply(number, complete, here)
+		} else if len(here.hits) > 0 {
+			from.reply(number, partial, here)
 		}
-		d.ask(others, missed, false, &query{
-			onAnswer: func(owner *node.Peer, a answer) {
-				for i := range a.hits {
-					a.hits[i].index = missedAt[a.hits[i].index]
-				}
-				a.node, a.addresses = owner.ID(), owner.Addresses()
-				reply(from, id, partial, a)
-			},
-			onDone: func(bool) { reply(from, id, complete, answer{}) },
-		})
 	}
 }
 
-func reply(to *node.Peer, id, status uint64, a answer) {
-	f := make(wire.Fields, 0, 64+32*len(a.hits)).Uint(id).Uint(status).ID(a.node).Texts(a.addresses).Count(len(a.hits))
+func (p *peer) reply(number, status uint64, a answer) {
+	if p.link == nil {
+		return
+	}
+	f := make(wire.Fields, 0, 64+32*len(a.hits)).Uint(number).Uint(status).ID(a.node).Texts(a.addresses).Count(len(a.hits))
 	for _, h := range a.hits {
 		f = f.Count(h.index).Uint(uint64(h.Kind)).ID(h.ID).Text(h.Name).Uint(h.Handle)
 	}
-	to.Tell(kindAnswer, f)
+	p.link.Tell(kindAnswer, f)
 }
 
-func (d *Directory) onAnswer(from *node.Peer, r *wire.Reader) {
-	id, status := r.Uint(), r.Uint()
-	q := d.queries[id]
-	if q == nil || !slices.Contains(q.waiting, from) {
+func (p *peer) onAnswer(r *wire.Reader) {
+	number, status := r.Uint(), r.Uint()
+	q := p.queries[number]
+	if q == nil {
 		return
 	}
-	a := answer{node: r.ID(), addresses: from.Resolve(r.Texts(wire.MaxAddresses))}
+	a := answer{node: r.ID(), addresses: p.link.Resolve(r.Texts(wire.MaxAddresses))}
 	a.hits = make([]hit, r.Below(q.keys+1))
 	for i := range a.hits {
 		h := &a.hits[i]
 		// A newer release's kind must not wrap around to a known one.
-		h.index, h.Kind, h.ID, h.Name, h.Handle = r.Below(q.keys), Kind(min(r.Uint(), 255)), r.ID(), r.Text(), r.Uint()
+		h.index, h.Kind, h.ID, h.Name, h.Handle = q.first+r.Below(q.keys), Kind(min(r.Uint(), 255)), r.ID(), r.Text(), r.Uint()
 	}
 	if r.Err() != nil {
 		return
 	}
 	if len(a.hits) > 0 {
-		q.onAnswer(from, a)
+		q.onAnswer(a)
 	}
 	if status != partial {
-		q.busy = q.busy || status == busy
-		d.answered(id, q, from)
+		delete(p.queries, number)
+		q.onDone(status == busy)
 	}
 }

@@ -1,0 +1,196 @@
+package directory
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/collage/collage/internal/fault"
+	"github.com/collage/collage/internal/node"
+	"github.com/collage/collage/internal/transport/poll"
+	"github.com/collage/collage/internal/wait"
+)
+
+const (
+	// Peers are asked about themselves first, and one that is slow to say holds the deep query up this long.
+	shallowTime = 50 * time.Millisecond
+	// Past this many open queries to a peer, a finished search stops listening for its claim to the same name.
+	maxLingering = 4096
+)
+
+// A search is one try of Find. It asks all peers twice, shallow and then deep; later news
+// reaches it through Publish and refresh. Directory.mu guards it.
+type search struct {
+	dir        *Directory
+	keys       []Key
+	places     []place // a zero node means not found yet
+	missing    int
+	missingIDs int
+	queries    []*query
+	open       int  // queries of the newest round
+	busy       bool // a peer has turned one of them away
+	round      int
+	ready      chan struct{}
+}
+
+type place struct {
+	Entry
+	node      uuid.UUID
+	addresses []string
+}
+
+// A slot is one key of a search.
+type slot struct {
+	search *search
+	index  int
+}
+
+var lookups poll.Pace
+
+func (d *Directory) locate(ctx context.Context, keys []Key) ([]place, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	s := d.newSearch(keys)
+	defer s.finish()
+	alarm := time.AfterFunc(shallowTime, func() { wait.Signal(s.ready) })
+	defer alarm.Stop()
+
+	s.ask(false)
+	begin := time.Now()
+	askAt, warnAt := begin.Add(shallowTime), begin.Add(node.WarnAfter)
+	for deep, pause := false, minPause; s.missing > 0 && !d.closed; {
+		now, wanted := time.Now(), !deep || s.busy
+		switch {
+		case wanted && !now.Before(askAt) || !deep && s.open == 0:
+			s.ask(true)
+			deep, askAt, pause = true, now.Add(pause), min(2*pause, maxPause)
+			continue
+		case !wanted && s.open == 0 && s.missingIDs > 0:
+			return nil, fmt.Errorf("%v %w on this node, its peers or theirs", s.firstMissing(true), fault.ErrNotFound)
+		case !warnAt.IsZero() && !now.Before(warnAt):
+			warnAt = time.Time{}
+			d.node.Log().Warn("still waiting for a master", "name", s.firstMissing(false).String(), "peers", len(d.peers))
+		}
+		if wanted {
+			alarm.Reset(askAt.Sub(now))
+		} else if !warnAt.IsZero() {
+			alarm.Reset(warnAt.Sub(now))
+		}
+		d.mu.Unlock()
+		err := d.node.Wait(ctx, s.ready, &lookups)
+		d.mu.Lock()
+		if err != nil && s.missing > 0 {
+			return nil, fmt.Errorf("%v %w%s: %w", s.firstMissing(false), fault.ErrNotFound, d.isolation(), err)
+		}
+	}
+	if d.closed {
+		return nil, node.ErrClosed
+	}
+	return s.places, nil
+}
+
+// isolation tells a forgotten Join from a wrong name.
+func (d *Directory) isolation() string {
+	if len(d.linked()) > 0 {
+		return ""
+	}
+	return " (this node has no peers; see Config.Join)"
+}
+
+func (d *Directory) newSearch(keys []Key) *search {
+	s := &search{dir: d, keys: keys, places: make([]place, len(keys)), ready: make(chan struct{}, 1)}
+	for i, k := range keys {
+		if e, ok := d.local(k); ok {
+			s.places[i] = place{Entry: e, node: d.node.ID()}
+			continue
+		}
+		add(d.missing, k.canonical(), slot{s, i})
+		if s.missing++; k.ID != uuid.Nil {
+			s.missingIDs++
+		}
+	}
+	return s
+}
+
+func (s *search) wake() {
+	s.dir.wakeups++
+	wait.Signal(s.ready)
+}
+
+func (s *search) firstMissing(idOnly bool) Key {
+	for i, k := range s.keys {
+		if s.places[i].node == uuid.Nil && (!idOnly || k.ID != uuid.Nil) {
+			return k
+		}
+	}
+	return Key{}
+}
+
+// ask begins a round: it sends the missing keys to every peer. Earlier rounds may still find them.
+func (s *search) ask(deep bool) {
+	s.round++
+	s.open, s.busy = 0, false
+	if s.missing == 0 {
+		return
+	}
+	s.queries = slices.DeleteFunc(s.queries, func(q *query) bool { return !q.isOpen() })
+	var indexes []int
+	var keys []Key
+	for i, k := range s.keys {
+		if s.places[i].node == uuid.Nil {
+			indexes, keys = append(indexes, i), append(keys, k)
+		}
+	}
+	onAnswer := func(a answer) {
+		for _, h := range a.hits {
+			slot{s, indexes[h.index]}.fill(place{h.Entry, a.node, a.addresses})
+		}
+	}
+	round := s.round
+	onDone := func(busy bool) {
+		if round != s.round {
+			return
+		}
+		s.busy = s.busy || busy
+		if s.open--; s.missing > 0 && (busy || s.open == 0) {
+			s.wake()
+		}
+	}
+	for _, p := range s.dir.linked() {
+		queries := p.ask(keys, deep, onAnswer, onDone)
+		s.open += len(queries)
+		s.queries = append(s.queries, queries...)
+	}
+}
+
+func (at slot) fill(found place) {
+	s, key := at.search, at.search.keys[at.index]
+	switch first := s.places[at.index]; {
+	case found.node == uuid.Nil:
+	case first.node == uuid.Nil:
+		s.places[at.index] = found
+		remove(s.dir.missing, key.canonical(), at)
+		if key.ID != uuid.Nil {
+			s.missingIDs--
+		}
+		if s.missing--; s.missing == 0 {
+			s.wake()
+		}
+	case first.node != found.node:
+		s.dir.node.Log().Warn("two nodes claim one name", "name", found.Name, "used", first.node, "ignored", found.node)
+	}
+}
+
+func (s *search) finish() {
+	for i, k := range s.keys {
+		remove(s.dir.missing, k.canonical(), slot{s, i})
+	}
+	for _, q := range s.queries {
+		if s.missing > 0 || len(q.to.queries) > maxLingering {
+			q.abandon()
+		}
+	}
+}
