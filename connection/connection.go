@@ -17,6 +17,7 @@ import (
 	"net"
 
 	"github.com/collage/collage/internal/transport/secure"
+	"github.com/collage/collage/internal/transport/traits"
 )
 
 // A Connection is a reliable, ordered byte stream. Close may be repeated, and wakes
@@ -71,9 +72,9 @@ func Dial(ctx context.Context, address string, cfg Config) (Connection, error) {
 }
 
 func dial(ctx context.Context, d Description, cfg Config) (Connection, error) {
-	if syn, builtIn := known[d.Transport]; builtIn && !syn.named {
+	if t := traits.Of(d.Transport); traits.IsBuiltIn(d.Transport) && !t.ByPath {
 		if d.Port == 0 {
-			return nil, fmt.Errorf("the port is missing (a good address: %s)", syn.example)
+			return nil, fmt.Errorf("the port is missing (a good address: %s)", t.Example)
 		}
 		if d.Host == "" && d.Interface == "" {
 			d.Host = "localhost"
@@ -147,7 +148,7 @@ func prepare(ctx context.Context, d Description, cfg *Config) (Transport, error)
 	if err != nil {
 		return nil, err
 	}
-	local := known[d.Transport].named || d.Host == "" && d.Port == 0 && d.Path != ""
+	local := traits.Of(d.Transport).ByPath || d.Host == "" && d.Port == 0 && d.Path != ""
 	if cfg.confined() && !local {
 		if err := secure.OnHost(ctx, d.Host, d.Interface); err != nil {
 			return nil, err

@@ -5,6 +5,8 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+
+	"github.com/collage/collage/internal/transport/traits"
 )
 
 // Description is a parsed address. It is comparable.
@@ -25,7 +27,7 @@ func (d Description) String() string {
 		return ""
 	}
 	s := d.Transport + "://"
-	if !known[d.Transport].named && (d.Host != "" || d.Port != 0 || d.Path == "") {
+	if !traits.Of(d.Transport).ByPath && (d.Host != "" || d.Port != 0 || d.Path == "") {
 		s += net.JoinHostPort(strings.Replace(d.Host, "%", "%25", 1), strconv.Itoa(d.Port))
 	}
 	s += escapePath(d.Path)

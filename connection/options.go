@@ -9,27 +9,23 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-)
 
-// An option is a whole number in a range. It reaches its transport in plain digits.
-type option struct {
-	min, max int64
-	size     bool // may have a unit
-}
+	"github.com/collage/collage/internal/transport/traits"
+)
 
 func (d *Description) setOptions(query string) error {
 	given, err := url.ParseQuery(query)
 	if err != nil {
 		return fmt.Errorf("bad options: %w", err)
 	}
-	syn, builtIn := known[d.Transport]
+	options, builtIn := traits.Of(d.Transport).Options, traits.IsBuiltIn(d.Transport)
 	own, seen := url.Values{}, map[string]bool{}
 	for _, key := range slices.Sorted(maps.Keys(given)) {
 		name, value := strings.ToLower(key), given[key][0]
-		opt, isOwn := syn.options[name]
+		opt, isOwn := options[name]
 		if !isOwn && name != "interface" && name != "bandwidth" {
 			if builtIn {
-				names := append([]string{"bandwidth", "interface"}, slices.Sorted(maps.Keys(syn.options))...)
+				names := append([]string{"bandwidth", "interface"}, slices.Sorted(maps.Keys(options))...)
 				return fmt.Errorf("unknown option %q, %s has %s", key, d.Transport, strings.Join(names, ", "))
 			}
 			own[key] = given[key]
@@ -48,7 +44,7 @@ func (d *Description) setOptions(query string) error {
 				return fmt.Errorf("bandwidth %q is not a rate such as 1Gbit or 100MB", value)
 			}
 		default:
-			n, err := opt.parse(value)
+			n, err := parseOption(opt, value)
 			if err != nil {
 				return fmt.Errorf("%s %q %w", name, value, err)
 			}
@@ -59,15 +55,15 @@ func (d *Description) setOptions(query string) error {
 	return nil
 }
 
-func (o option) parse(s string) (int64, error) {
+func parseOption(o traits.Option, s string) (int64, error) {
 	n, err := strconv.ParseInt(s, 10, 64)
 	ok, what := err == nil, "a number"
-	if o.size {
+	if o.Size {
 		n, ok = parseBytes(s)
 		what = "a size in bytes, KiB, MiB or GiB"
 	}
-	if !ok || n < o.min || n > o.max {
-		return 0, fmt.Errorf("is not %s from %d to %d", what, o.min, o.max)
+	if !ok || n < o.Min || n > o.Max {
+		return 0, fmt.Errorf("is not %s from %d to %d", what, o.Min, o.Max)
 	}
 	return n, nil
 }

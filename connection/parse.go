@@ -7,35 +7,14 @@ import (
 	"net/netip"
 	"net/url"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/collage/collage/internal/transport/traits"
 )
 
 const maxAddress = 4096
-
-// syntax is what Parse knows of a transport, registered or not.
-type syntax struct {
-	example string
-	named   bool // by Path, not by host and port
-	options map[string]option
-}
-
-var known = map[string]syntax{
-	"tcp":  {example: "tcp://host:4242"},
-	"unix": {example: "unix:///run/wall", named: true},
-	"pipe": {example: "pipe://name", named: true},
-	"quic": {example: "quic://host:4242", options: map[string]option{
-		"idle": {min: 1, max: 7 * 24 * 60 * 60},
-	}},
-	"rsp": {example: "rsp://239.255.42.43:4243?interface=eth0&bandwidth=1Gbit", options: map[string]option{
-		"ttl": {min: 0, max: 255},
-		"mtu": {min: 576, max: 65535},
-	}},
-	"rdma": {example: "rdma://host:4242?ring=4MiB", options: map[string]option{
-		"ring":  {min: 4 << 10, max: 1 << 30, size: true},
-		"depth": {min: 2, max: 1 << 16},
-	}},
-}
 
 var (
 	hostName = regexp.MustCompile(`^[\w-]+(\.[\w-]+)*\.?$`)
@@ -72,9 +51,9 @@ func Parse(address string) (Description, error) {
 	if err == nil {
 		return d, nil
 	}
-	example := known[d.Transport].example
+	example := traits.Of(d.Transport).Example
 	if example == "" {
-		example = known["tcp"].example
+		example = traits.Of("tcp").Example
 	}
 	// Someone may have put a secret in the query or before an @, so neither is repeated.
 	s, _, _ = strings.Cut(s, "?")
@@ -90,9 +69,9 @@ func (d *Description) parseURL(s string) error {
 	if err := d.setTransport(scheme); err != nil {
 		return err
 	}
-	syn, builtIn := known[d.Transport]
+	builtIn := traits.IsBuiltIn(d.Transport)
 	path := rest
-	if !syn.named {
+	if !traits.Of(d.Transport).ByPath {
 		authority, _, _ := strings.Cut(rest, "/")
 		if err := d.setHostPort(authority); err != nil {
 			return err
@@ -142,7 +121,7 @@ func (d *Description) parseShort(s string) error {
 			return fmt.Errorf("%q is neither the port nor a transport (%s)", field, transportNames())
 		}
 	}
-	if !known[d.Transport].named {
+	if !traits.Of(d.Transport).ByPath {
 		if err := d.setHostPort(host + port); err != nil {
 			return err
 		}
@@ -172,7 +151,7 @@ func (d *Description) parseRecord(s string) error {
 		d.Bandwidth = kib << 10
 	}
 	d.Interface = f[3]
-	if known[d.Transport].named {
+	if traits.Of(d.Transport).ByPath {
 		if d.Path = f[5]; d.Path == "" {
 			d.Path = f[2]
 		}
@@ -184,14 +163,13 @@ func (d *Description) parseRecord(s string) error {
 
 // transportName resolves letter case and Collage's names.
 func transportName(s string) (string, bool) {
-	switch s = strings.ToLower(s); s {
-	case "tcpip":
-		return "tcp", true
-	case "anon_pipe", "namedpipe":
-		return "pipe", true
+	s = strings.ToLower(s)
+	for name, t := range traits.All() {
+		if s == name || slices.Contains(t.Aliases, s) {
+			return name, true
+		}
 	}
-	_, ok := known[s]
-	return s, ok || registered(s) != nil
+	return s, registered(s) != nil
 }
 
 func (d *Description) setTransport(s string) error {
@@ -248,7 +226,7 @@ func (d *Description) setPort(s string) error {
 func (d *Description) validate() error {
 	ip, err := netip.ParseAddr(d.Host)
 	switch {
-	case d.Transport == "unix" && d.Path == "":
+	case traits.Of(d.Transport).NeedsPath && d.Path == "":
 		return errors.New("the socket's path is missing")
 	case strings.ContainsRune(d.Path, 0):
 		return errors.New("the path has a NUL byte")
@@ -257,7 +235,7 @@ func (d *Description) validate() error {
 	case d.Host == "":
 	case err == nil && !zoneName.MatchString(ip.Zone()):
 		return fmt.Errorf("zone %q is not an interface's name", ip.Zone())
-	case err == nil && d.Transport == "rsp" && !ip.IsMulticast():
+	case err == nil && traits.Of(d.Transport).Group && !ip.IsMulticast():
 		return fmt.Errorf("host %q is not a multicast group", d.Host)
 	case err == nil:
 	case strings.Trim(d.Host, "0123456789") == "":

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/collage/collage/internal/transport/traits"
 )
 
 // A Transport makes the connections for one kind of address.
@@ -62,7 +64,10 @@ func registered(name string) Transport {
 func transportNames() string {
 	registry.RLock()
 	defer registry.RUnlock()
-	names := slices.AppendSeq(slices.Collect(maps.Keys(known)), maps.Keys(registry.transports))
+	names := slices.Collect(maps.Keys(registry.transports))
+	for name := range traits.All() {
+		names = append(names, name)
+	}
 	slices.Sort(names)
 	return strings.Join(slices.Compact(names), ", ")
 }
@@ -71,8 +76,8 @@ func lookUp(name string) (Transport, error) {
 	if t := registered(name); t != nil {
 		return t, nil
 	}
-	if name == "rdma" {
-		return nil, missingError(`transport rdma is not in this program: add import _ "github.com/collage/collage/rdma"`)
+	if path := traits.Of(name).Import; path != "" {
+		return nil, missingError(fmt.Sprintf("transport %s is not in this program: add import _ %q", name, path))
 	}
 	return nil, missingError("transport " + name + " is not registered in this program")
 }

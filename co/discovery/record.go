@@ -90,7 +90,7 @@ func readNode(text []string, loopback bool) (n Node, ok bool) {
 // ones only on loopback, so that a stranger can't point a node at its own host's private sockets.
 func meaningful(d connection.Description, loopback bool) bool {
 	ip, err := netip.ParseAddr(d.Host)
-	if err != nil || d.Path != "" || d.Port == 0 || d.Transport == "rsp" || ip.Zone() != "" {
+	if err != nil || d.Path != "" || d.Port == 0 || address.IsGroup(d) || ip.Zone() != "" {
 		return false
 	}
 	ip = ip.Unmap()

@@ -17,6 +17,7 @@ import (
 
 	"github.com/collage/collage/co"
 	"github.com/collage/collage/connection"
+	"github.com/collage/collage/internal/transport/address"
 )
 
 // ErrInvalid is matched by the error for a Job that can't be run as it is written.
@@ -149,7 +150,7 @@ func isWildcard(listen string, bound connection.Description) bool {
 // reachable adds a port on all interfaces to addresses that are only multicast groups, or none.
 func reachable(listen []string) []string {
 	for _, a := range listen {
-		if d, _ := connection.Parse(a); d.Transport != "rsp" {
+		if d, _ := connection.Parse(a); !address.IsGroup(d) {
 			return listen
 		}
 	}

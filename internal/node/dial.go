@@ -173,7 +173,7 @@ func (n *Node) Reach(ctx context.Context, id uuid.UUID, addresses []string) (*Pe
 	}
 	defer release()
 	var errs []error
-	for _, d := range routes(addresses) {
+	for _, d := range address.Routes(addresses) {
 		if p := n.Peer(id); p != nil {
 			return p, nil
 		}

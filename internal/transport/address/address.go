@@ -7,10 +7,11 @@ import (
 	"strings"
 
 	"github.com/collage/collage/connection"
+	"github.com/collage/collage/internal/transport/traits"
 )
 
 // IsGroup reports whether d is a multicast group's address.
-func IsGroup(d connection.Description) bool { return d.Transport == "rsp" }
+func IsGroup(d connection.Description) bool { return traits.Of(d.Transport).Group }
 
 // HasHost reports whether d leads to a host and a port, and not to a path or a name.
 func HasHost(d connection.Description) bool { return d.Path == "" }
