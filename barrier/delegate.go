@@ -8,6 +8,7 @@ import (
 
 	"github.com/collage/collage/co"
 	"github.com/collage/collage/internal/encoding/wire"
+	"github.com/collage/collage/internal/fault"
 	"github.com/collage/collage/internal/node"
 	"github.com/collage/collage/internal/service/barrier/tracker"
 	"github.com/collage/collage/internal/service/directory"
@@ -125,7 +126,7 @@ func (s *service) follow(ctx context.Context, entry directory.Entry, to *referra
 		return s.join(ctx, directory.Found{Entry: entry, Peer: p}, v)
 	}
 	err = fmt.Errorf("reach its tracker, node %v: %w", to.node, err)
-	if node.Hopeless(err) || errors.Is(err, node.ErrClosed) {
+	if fault.Permanent(err) || errors.Is(err, node.ErrClosed) {
 		return nil, err
 	}
 	select {

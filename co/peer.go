@@ -27,6 +27,10 @@ func (p *Peer) String() string { return node.PeerOf(p).String() }
 // Addr is the other end of the link, and so shows its transport.
 func (p *Peer) Addr() string { return node.PeerOf(p).Addr() }
 
+// Addrs lists where the other node listens, its multicast groups included. A wildcard is replaced
+// by the host at which this node sees it, and stays if that is this host.
+func (p *Peer) Addrs() []string { return node.PeerOf(p).Addresses() }
+
 // Labels is a copy of the other node's Config.Labels.
 func (p *Peer) Labels() map[string]string { return maps.Clone(node.PeerOf(p).Labels()) }
 

@@ -116,7 +116,7 @@ func perfServe(ctx context.Context, a *cli.App, o perf.Options) error {
 		return err
 	}
 	fmt.Fprintf(a.Err, "Serving until Ctrl-C. Measure with: collage perf --join %s\n", cli.Safe(n.Addr()))
-	perf.Serve(ctx, n, o.Security, func(e co.Event) { fmt.Fprintf(a.Err, "%s: %v\n", cli.Safe(e.Peer.Name()), e.Kind) })
+	perf.Serve(ctx, n, a.Node.Listen, o.Security, func(e co.Event) { fmt.Fprintf(a.Err, "%s: %v\n", cli.Safe(e.Peer.Name()), e.Kind) })
 	return nil
 }
 
@@ -145,7 +145,7 @@ func perfAlone(ctx context.Context, a *cli.App, o perf.Options, transport string
 	var serving sync.WaitGroup
 	defer serving.Wait()
 	defer n.Close()
-	serving.Go(func() { perf.Serve(ctx, n, o.Security, func(co.Event) {}) })
+	serving.Go(func() { perf.Serve(ctx, n, server.Node.Listen, o.Security, func(co.Event) {}) })
 	a.Node.Join = []string{n.Addr()}
 	return perfMeasure(ctx, a, o)
 }

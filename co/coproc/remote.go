@@ -78,7 +78,7 @@ func nextReport(ctx context.Context, p *co.Peer, seen uint64) (stamped, error) {
 
 func explain(p *co.Peer, err error) error {
 	if errors.Is(err, co.ErrNoHandler) {
-		return fmt.Errorf("%v: %w", node.PeerOf(p), ErrNotServed)
+		return fmt.Errorf("%v: %w", p, ErrNotServed)
 	}
 	return err
 }
@@ -99,11 +99,10 @@ func borrow(ctx context.Context, p *co.Peer, r Request, wait bool) (*Lease, erro
 	if p == nil {
 		return nil, errNilPeer
 	}
-	link := node.PeerOf(p)
-	node, number := link.Node(), lastNumber.Add(1)
+	node, number := node.PeerOf(p).Node(), lastNumber.Add(1)
 	r.Owner = cmp.Or(r.Owner, node.Config().Name)
 	if err := cmp.Or(r.check(), ctx.Err()); err != nil {
-		return nil, fmt.Errorf("lease on %v: %w", link, err)
+		return nil, fmt.Errorf("lease on %v: %w", p, err)
 	}
 	release := func() {
 		ctx, cancel := context.WithTimeout(node.Context(), node.Config().PeerTimeout)
@@ -123,14 +122,14 @@ func borrow(ctx context.Context, p *co.Peer, r Request, wait bool) (*Lease, erro
 		if g.Busy {
 			cause = ErrBusy
 		}
-		return nil, &fault.Error{Message: fmt.Sprintf("%v: %s", link, g.Refusal), Matches: []error{cause}}
+		return nil, &fault.Error{Message: fmt.Sprintf("%v: %s", p, g.Refusal), Matches: []error{cause}}
 	}
 	l := newLease(float64(r.units()) / lease.Units)
-	l.lender, l.devices, l.ways = link.String(), g.Devices, make([]device.Device, len(g.Devices))
+	l.lender, l.devices, l.ways = p.String(), g.Devices, make([]device.Device, len(g.Devices))
 	l.free = release
 	go func() {
 		err := insist(l.life, holdCommand, p, number)
-		l.end(fmt.Errorf("lease on %v has ended: %w", link, cmp.Or(explain(p, err), errClosed)))
+		l.end(fmt.Errorf("lease on %v has ended: %w", p, cmp.Or(explain(p, err), errClosed)))
 	}()
 	return l, nil
 }

@@ -136,10 +136,9 @@ func (s *server) acquire(ctx context.Context, from *co.Peer, a ask) (grant, erro
 		return grant{}, err
 	}
 	go func() {
-		link := node.PeerOf(from)
 		select {
 		case <-l.Done():
-		case <-link.Ended():
+		case <-from.Done():
 		}
 		l.Release()
 		s.leave(key)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/collage/collage/co"
 	"github.com/collage/collage/connection"
+	"github.com/collage/collage/internal/fault"
 	"github.com/collage/collage/internal/node"
 	"github.com/collage/collage/internal/transport/address"
 	"github.com/collage/collage/internal/transport/mdns"
@@ -151,7 +152,7 @@ func (j *joiner) keep(ctx context.Context, to Node) {
 		case err == nil:
 			j.joined()
 			wait = firstRetry
-		case node.Hopeless(err):
+		case fault.Permanent(err):
 			j.fail(to, err)
 			wait = lastRetry
 		default:
@@ -172,7 +173,7 @@ func (j *joiner) connect(ctx context.Context, to Node) (err error) {
 		// Of several failures, one that may pass decides how soon to try again.
 		if failure := j.dial(ctx, to.ID, address); failure == nil {
 			return nil
-		} else if err == nil || node.Hopeless(err) {
+		} else if err == nil || fault.Permanent(err) {
 			err = failure
 		}
 	}

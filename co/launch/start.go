@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/collage/collage/co"
+	"github.com/collage/collage/internal/fault"
 	"github.com/collage/collage/internal/node"
 )
 
@@ -239,7 +240,7 @@ func (m meeting) search(ctx context.Context, node *co.Node, size int) (*co.Peer,
 func retry(ctx context.Context, try func(context.Context) (*co.Peer, error)) (*co.Peer, error) {
 	for wait := 10 * time.Millisecond; ; wait = min(2*wait, time.Second) {
 		p, err := try(ctx)
-		if err == nil || errors.Is(err, errOtherJob) || node.Hopeless(err) {
+		if err == nil || errors.Is(err, errOtherJob) || fault.Permanent(err) {
 			return p, err
 		}
 		if pause(ctx, wait) != nil {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/collage/collage/connection"
 	"github.com/collage/collage/internal/encoding/wire"
+	"github.com/collage/collage/internal/fault"
 	"github.com/collage/collage/internal/transport/address"
 )
 
@@ -95,7 +96,7 @@ func (n *Node) dial(ctx context.Context, to target) (_ *Peer, err error) {
 	defer cancel()
 	defer func() {
 		switch {
-		case err == nil || errors.Is(err, errLinked) || Hopeless(err):
+		case err == nil || errors.Is(err, errLinked) || fault.Permanent(err):
 		case ctx.Err() != nil || errors.Is(err, context.DeadlineExceeded):
 			err = fmt.Errorf("no answer within %v", n.handshakeTime())
 		case errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
@@ -186,7 +187,7 @@ func (n *Node) Reach(ctx context.Context, id uuid.UUID, addresses []string) (*Pe
 	if len(errs) == 0 {
 		return nil, fmt.Errorf("connect to node %v: it listens on no address that this program can dial", id)
 	}
-	if err := errors.Join(errs...); ctx.Err() == nil && slices.ContainsFunc(errs, func(err error) bool { return !Hopeless(err) }) && Hopeless(err) {
+	if err := errors.Join(errs...); ctx.Err() == nil && slices.ContainsFunc(errs, func(err error) bool { return !fault.Permanent(err) }) && fault.Permanent(err) {
 		// As text, since one address that can never work must not end the tries at the others.
 		return nil, fmt.Errorf("connect to node %v: %s", id, err.Error())
 	}

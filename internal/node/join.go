@@ -8,8 +8,7 @@ import (
 	"time"
 
 	"github.com/collage/collage/connection"
-	"github.com/collage/collage/internal/encoding/wire"
-	"github.com/collage/collage/internal/transport/secure"
+	"github.com/collage/collage/internal/fault"
 	"github.com/collage/collage/internal/wait"
 )
 
@@ -46,7 +45,7 @@ func (n *Node) joinAll(ctx context.Context) error {
 				n.mu.Unlock()
 				return nil
 			case !errors.Is(err, errSelf): // every node of a cluster may be given the same list
-				hope = hope || !Hopeless(err)
+				hope = hope || !fault.Permanent(err)
 				errs = append(errs, err)
 			}
 		}
@@ -60,12 +59,6 @@ func (n *Node) joinAll(ctx context.Context) error {
 			return fmt.Errorf("%w (gave up: %w)", errors.Join(errs...), ctx.Err())
 		}
 	}
-}
-
-// Hopeless reports whether a failure to connect needs a change of settings, not another try.
-func Hopeless(err error) bool {
-	return errors.Is(err, wire.ErrForeign) || errors.Is(err, secure.ErrRefused) ||
-		errors.Is(err, secure.ErrExposed) || errors.Is(err, errors.ErrUnsupported)
 }
 
 func (n *Node) keepJoined(d connection.Description, report func(error)) {
@@ -110,7 +103,7 @@ func (b *backoff) wait(ctx context.Context, cause error) error {
 		b.node.log.Warn("still "+b.doing, "error", cause)
 	}
 	b.delay = min(2*b.delay, 250*time.Millisecond)
-	if Hopeless(cause) {
+	if fault.Permanent(cause) {
 		b.delay = 2 * time.Second
 	}
 	if err := sleep(ctx, b.delay/2+rand.N(b.delay/2)); err != nil {

@@ -27,8 +27,8 @@ const (
 // any other holds one package and the internal tree beneath it.
 var house = [][]string{
 	{"internal/wait", "internal/reorder", "internal/webguard", "internal/encoding/..."},
-	{"internal/fault", "internal/transport/...", "internal/gpu/..."},
-	{"connection", "internal/gpu/device/host", "internal/gpu/device/opencl", "internal/gpu/device/cuda"},
+	{"internal/transport/...", "internal/gpu/..."},
+	{"internal/fault", "connection", "internal/gpu/device/host", "internal/gpu/device/opencl", "internal/gpu/device/cuda"},
 	{"internal/transport/udp", "internal/transport/address"},
 	{"internal/transport/group"},
 	{"multicast", "rdma", "internal/link"},
@@ -59,9 +59,11 @@ func locate(pkg string) (room string, floor int) {
 	return room, floor
 }
 
-// inspect reads the sources whatever their build tags, so that one system checks
+func inspect(tree fs.FS) (files int, faults []string, err error) { return walk(tree, inspectFile) }
+
+// walk checks the sources whatever their build tags, so that one system checks
 // all. Tests are exempt: they may use fixtures from above, such as co/cotest.
-func inspect(tree fs.FS) (files int, faults []string, err error) {
+func walk(tree fs.FS, check func(name string, source []byte) ([]string, error)) (files int, faults []string, err error) {
 	err = fs.WalkDir(tree, ".", func(name string, d fs.DirEntry, err error) error {
 		switch {
 		case err != nil || name == ".":
@@ -80,18 +82,14 @@ func inspect(tree fs.FS) (files int, faults []string, err error) {
 			return err
 		}
 		files++
-		found, err := inspectFile(name, source)
+		found, err := check(name, source)
 		faults = append(faults, found...)
 		return err
 	})
 	return files, faults, err
 }
 
-func inspectFile(name string, source []byte) (faults []string, err error) {
-	room, floor := locate(path.Dir(name))
-	if room == "" {
-		return []string{name + ": its package has no room in the house: add one, or move it under internal/"}, nil
-	}
+func imports(name string, source []byte) (paths []string, err error) {
 	file, err := parser.ParseFile(token.NewFileSet(), name, source, parser.ImportsOnly)
 	if err != nil {
 		return nil, err
@@ -101,6 +99,21 @@ func inspectFile(name string, source []byte) (faults []string, err error) {
 		if err != nil {
 			return nil, err
 		}
+		paths = append(paths, imported)
+	}
+	return paths, nil
+}
+
+func inspectFile(name string, source []byte) (faults []string, err error) {
+	room, floor := locate(path.Dir(name))
+	if room == "" {
+		return []string{name + ": its package has no room in the house: add one, or move it under internal/"}, nil
+	}
+	paths, err := imports(name, source)
+	if err != nil {
+		return nil, err
+	}
+	for _, imported := range paths {
 		if imported == "C" {
 			faults = append(faults, name+": uses cgo")
 		}

@@ -35,7 +35,7 @@ func (d *Directory) Find(ctx context.Context, keys ...Key) ([]Found, error) {
 			return nil, err
 		}
 		found, at, err := d.reach(ctx, places)
-		if err == nil || node.Hopeless(err) || errors.Is(err, node.ErrClosed) {
+		if err == nil || fault.Permanent(err) || errors.Is(err, node.ErrClosed) {
 			return found, err
 		}
 		if keys[at].ID != uuid.Nil {

@@ -9,7 +9,6 @@ import (
 	"github.com/collage/collage/cmd/collage/internal/cli"
 	"github.com/collage/collage/co"
 	"github.com/collage/collage/connection"
-	"github.com/collage/collage/internal/node"
 	"github.com/collage/collage/internal/transport/address"
 )
 
@@ -24,7 +23,7 @@ func newMember(m cli.Member) *member {
 	r := &member{Member: m}
 	r.link, _ = connection.Parse(m.Peer.Addr())
 	// Unlike Stats.Addrs, these have their wildcards replaced as any other node would.
-	for _, text := range node.PeerOf(m.Peer).Addresses() {
+	for _, text := range m.Peer.Addrs() {
 		if a, err := connection.Parse(text); err == nil && address.IsGroup(a) {
 			r.groups = append(r.groups, a)
 		} else if err == nil {

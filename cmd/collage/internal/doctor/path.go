@@ -11,7 +11,7 @@ import (
 
 	"github.com/collage/collage/co"
 	"github.com/collage/collage/connection"
-	"github.com/collage/collage/internal/node"
+	"github.com/collage/collage/internal/fault"
 )
 
 // padded is a request for a node's counters, which every node answers. It skips the field that it lacks.
@@ -47,7 +47,7 @@ func (d *doctor) checkPath(ctx context.Context, m *member) {
 // explainDial tells a path that drops large packets from a node that is frozen or firewalled.
 // A TLS handshake is over 1500 bytes, and so is the first thing that such a path loses.
 func (d *doctor) explainDial(ctx context.Context, a connection.Description, err error) Finding {
-	if d.Secret == "" || a.Transport != "tcp" || node.Hopeless(err) || onHost(ctx, a) {
+	if d.Secret == "" || a.Transport != "tcp" || fault.Permanent(err) || onHost(ctx, a) {
 		return explain(a, err, true)
 	}
 	ctx, cancel := context.WithTimeout(ctx, min(d.Patience, time.Second))

@@ -11,7 +11,7 @@ import (
 
 	"github.com/collage/collage/co"
 	"github.com/collage/collage/connection"
-	"github.com/collage/collage/internal/node"
+	"github.com/collage/collage/internal/fault"
 )
 
 // Tests names what can be measured.
@@ -44,7 +44,7 @@ func Connect(ctx context.Context, n *co.Node, addresses []string) ([]Server, err
 			return nil, err
 		}
 		p, err := n.Connect(ctx, address)
-		for err != nil && !node.Hopeless(err) {
+		for err != nil && !fault.Permanent(err) {
 			select {
 			case <-ctx.Done():
 				return nil, fmt.Errorf("%w (gave up: %w)", err, ctx.Err())

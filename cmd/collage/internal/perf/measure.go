@@ -5,21 +5,23 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/collage/collage/barrier"
+	"github.com/collage/collage/co"
 	"github.com/collage/collage/connection"
-	"github.com/collage/collage/internal/node"
+	"github.com/collage/collage/internal/transport/address"
 	"github.com/collage/collage/object"
 )
 
 // dial makes a bare connection on the transport that the user named, which the link may not use.
 func (c *client) dial(ctx context.Context, s Server) (connection.Connection, error) {
-	address, err := listenCommand.Call(ctx, s.peer, s.address.String())
+	text, err := listenCommand.Call(ctx, s.peer, s.address.String())
 	if err != nil {
 		return nil, err
 	}
-	offered, err := connection.Parse(address)
+	offered, err := connection.Parse(text)
 	if err != nil {
 		return nil, err
 	}
@@ -169,7 +171,7 @@ func (c *client) sent() (links, groups uint64) {
 func (c *client) awaitGroups(ctx context.Context, servers []Server) {
 	listing := 0
 	for _, s := range servers {
-		if node.PeerOf(s.peer).SharesGroup() {
+		if c.sharesGroup(s.peer) {
 			listing++
 		}
 	}
@@ -182,6 +184,19 @@ func (c *client) awaitGroups(ctx context.Context, servers []Server) {
 			return
 		}
 	}
+}
+
+func (c *client) sharesGroup(p *co.Peer) bool {
+	for _, g := range c.node.Stats().Groups {
+		own, _ := connection.Parse(g.Addr)
+		if slices.ContainsFunc(p.Addrs(), func(text string) bool {
+			d, err := address.ParseTold(text)
+			return err == nil && address.IsGroup(d) && d.Host == own.Host && d.Port == own.Port
+		}) {
+			return true
+		}
+	}
+	return false
 }
 
 func (c *client) barrier(ctx context.Context, to []Server, r *Result) error {

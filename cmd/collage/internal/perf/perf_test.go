@@ -58,7 +58,7 @@ func pair(t *testing.T) (server, client *co.Node, servers []Server) {
 	}
 	server, client = start(co.Config{Labels: map[string]string{Label: Protocol}}), start(co.Config{})
 	serving := make(chan struct{}, 1)
-	go Serve(t.Context(), server, connection.Config{}, func(co.Event) { serving <- struct{}{} })
+	go Serve(t.Context(), server, nil, connection.Config{}, func(co.Event) { serving <- struct{}{} })
 	servers, err := Connect(t.Context(), client, []string{server.Addr()})
 	if err != nil {
 		t.Fatal(err)

@@ -12,7 +12,6 @@ import (
 	"github.com/collage/collage/barrier"
 	"github.com/collage/collage/co"
 	"github.com/collage/collage/connection"
-	"github.com/collage/collage/internal/node"
 	"github.com/collage/collage/internal/transport/address"
 	"github.com/collage/collage/object"
 )
@@ -21,10 +20,11 @@ import (
 const maxTests = 8
 
 type server struct {
-	ctx      context.Context
-	node     *co.Node
-	security connection.Config
-	tasks    sync.WaitGroup
+	ctx       context.Context
+	node      *co.Node
+	listeners []connection.Description
+	security  connection.Config
+	tasks     sync.WaitGroup
 
 	mu      sync.Mutex
 	clients map[*co.Peer]*visitor
@@ -39,11 +39,11 @@ type visitor struct {
 	sunk  uint64 // the last Send; those of one peer are handled one at a time
 }
 
-// Serve answers measuring nodes until ctx ends or n is closed. n must carry [Label].
-// Each peer's coming and going is passed to seen.
-func Serve(ctx context.Context, n *co.Node, security connection.Config, seen func(co.Event)) {
+// Serve answers measuring nodes until ctx ends or n is closed. n must carry [Label], and listen
+// is its Config.Listen. Each peer's coming and going is passed to seen.
+func Serve(ctx context.Context, n *co.Node, listen []string, security connection.Config, seen func(co.Event)) {
 	ctx, cancel := context.WithCancel(ctx)
-	s := &server{ctx: ctx, node: n, security: security, clients: map[*co.Peer]*visitor{}}
+	s := &server{ctx: ctx, node: n, listeners: listeners(n, listen), security: security, clients: map[*co.Peer]*visitor{}}
 	events := n.Events(ctx)
 	listenCommand.Handle(n, s.listen)
 	sinkCommand.Handle(n, s.sink)
@@ -61,6 +61,24 @@ func Serve(ctx context.Context, n *co.Node, security connection.Config, seen fun
 	s.stopped = true
 	s.mu.Unlock()
 	s.tasks.Wait()
+}
+
+// listeners is n.Addrs with the wildcards of listen put back, so that a client on any network reaches a second port.
+func listeners(n *co.Node, listen []string) (list []connection.Description) {
+	var asked []connection.Description
+	for _, text := range listen {
+		if d, err := connection.Parse(text); err == nil && !address.IsGroup(d) {
+			asked = append(asked, d)
+		}
+	}
+	for i, text := range n.Addrs() {
+		d, _ := connection.Parse(text)
+		if i < len(asked) && address.IsWildcard(asked[i]) && asked[i].Interface == "" {
+			d.Host = asked[i].Host
+		}
+		list = append(list, d)
+	}
+	return list
 }
 
 func (s *server) visitor(p *co.Peer) *visitor {
@@ -113,8 +131,7 @@ func (s *server) listen(ctx context.Context, from *co.Peer, text string) (string
 	}
 	var d connection.Description
 	best := 0
-	for _, text := range node.Of(s.node).Advertised() {
-		own, _ := connection.Parse(text)
+	for _, own := range s.listeners {
 		likeness := 1
 		if own.Port == dialled.Port {
 			likeness += 2
@@ -126,7 +143,7 @@ func (s *server) listen(ctx context.Context, from *co.Peer, text string) (string
 			d, best = own, likeness
 		}
 	}
-	if best == 0 || address.IsGroup(d) {
+	if best == 0 {
 		return "", fmt.Errorf("the server takes no %s connections", dialled.Transport)
 	}
 	d.Port, d.Path = 0, ""

@@ -1,0 +1,55 @@
+package layers_test
+
+import (
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// commandNeeds lists the internal packages that the command may import, each with what no public one offers.
+var commandNeeds = map[string]string{
+	"internal/encoding/buffer":   "get and watch: the codec's output",
+	"internal/encoding/codec":    "get and watch: the raw arrays and opaque values of an object of unknown type",
+	"internal/encoding/wire":     "doctor: the error of a foreign protocol, and a frame that nodes skip",
+	"internal/fault":             "doctor and perf: whether another try to connect can succeed",
+	"internal/transport/address": "doctor and perf: which addresses are groups or wildcards",
+	"internal/transport/group":   "doctor: which members a writer had to evict",
+	"internal/transport/secure":  "doctor: why a secret was refused, and which addresses need one",
+	"internal/transport/udp":     "doctor: the size of a group's datagrams",
+	"internal/webguard":          "top: the check of its page's host",
+}
+
+func TestCommandReachesNodesByThePublicAPI(t *testing.T) {
+	unused := maps.Clone(commandNeeds)
+	_, faults, err := walk(os.DirFS(root), func(name string, source []byte) (faults []string, _ error) {
+		if !strings.HasPrefix(name, "cmd/") {
+			return nil, nil
+		}
+		paths, err := imports(name, source)
+		for _, path := range paths {
+			if pkg, _ := strings.CutPrefix(path, module+"/"); strings.HasPrefix(pkg, "internal/") {
+				if delete(unused, pkg); commandNeeds[pkg] == "" {
+					faults = append(faults, name+": imports "+pkg+", and should use a public package")
+				}
+			}
+		}
+		return faults, err
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, fault := range faults {
+		t.Error(fault)
+	}
+	if len(unused) > 0 {
+		t.Errorf("take %v off the list, as the command does without", slices.Sorted(maps.Keys(unused)))
+	}
+	_, links := locate("internal/link")
+	for pkg := range commandNeeds {
+		if _, floor := locate(pkg); floor >= links {
+			t.Errorf("%s is not below links and nodes", pkg)
+		}
+	}
+}
