@@ -55,6 +55,13 @@ func Clear[T any](s []T) {
 
 // Equal is bytes.Equal in pieces.
 func Equal(a, b []byte) bool {
+	if len(a) <= Piece {
+		return string(a) == string(b)
+	}
+	return equalLong(a, b)
+}
+
+func equalLong(a, b []byte) bool {
 	if len(a) != len(b) {
 		return false
 	}

@@ -10,13 +10,19 @@ import (
 // whatever was appended, along with the key or index that it wrote before.
 func (e *encoder) diff(p *Plan, v unsafe.Pointer, n *node) (changed bool, err error) {
 	switch {
+	case p.kind.scalar():
+		e.Grow(len(replacePrefix) + maxHead)
+		start := len(e.B) + len(replacePrefix)
+		e.B = appendScalar(append(e.B, replacePrefix...), p.kind, p.size, load(v, p.size))
+		return n.branch != nil || string(e.B[start:]) != string(n.data), nil
+	case p.kind == kindTime:
 	case p.kind == kindString:
 		return e.diffText(*(*string)(v), n)
 	case p.kind == kindCoder:
 		return e.diffCoded(p, v, n)
 	case p.kind == kindOpaque && n.branch == nil && !n.isNil() && buffer.Equal(n.data, bytesOf(string(*(*Opaque)(v)))):
 		return false, nil
-	case p.kind < kindCoder, e.proposing && e.indivisible(p, v, n):
+	case e.proposing && e.indivisible(p, v, n):
 	case e.proposing && e.proposeAroundNil(p, v, n):
 		return true, nil
 	case p.isNil(v):

@@ -27,21 +27,21 @@ type Members struct {
 }
 
 type member struct {
-	key      string // the name, encoded
-	value    any
-	plan     *Plan
-	ptr      unsafe.Pointer
-	added    bool // by the application, not by the factory
-	standing standing
+	key   string // the name, encoded
+	value any
+	plan  *Plan
+	ptr   unsafe.Pointer
+	added bool // by the application, not by the factory
+	state memberState
 }
 
-// A standing is how a member relates to the version that its group holds.
-type standing uint8
+// A memberState is how a member relates to the version that its group holds.
+type memberState uint8
 
 const (
-	held     standing = iota
-	unfilled          // added after the last snapshot, so no difference builds on its value
-	absent            // added, but the version lacks it
+	held     memberState = iota
+	unfilled             // added after the last snapshot, so no difference builds on its value
+	absent               // added, but the version lacks it
 )
 
 func newMember(name string, value any) (*member, error) {
@@ -62,7 +62,7 @@ func (s *Members) Add(name string, value any) error {
 		return err
 	}
 	if m.added = true; s.decoded {
-		m.standing = unfilled
+		m.state = unfilled
 	}
 	s.put(name, m)
 	return nil
@@ -78,7 +78,7 @@ func (s *Members) put(name string, m *member) {
 
 // Remove forgets a member, if there is one of that name.
 func (s *Members) Remove(name string) {
-	if m := s.byName[name]; m != nil && s.decoded && m.standing == held {
+	if m := s.byName[name]; m != nil && s.decoded && m.state == held {
 		s.decline(name)
 	}
 	delete(s.byName, name)
@@ -95,7 +95,7 @@ func (s *Members) decline(name string) {
 func (s *Members) drop(name string) {
 	delete(s.declined, name)
 	if m := s.byName[name]; m != nil && m.added {
-		m.standing = absent
+		m.state = absent
 	} else {
 		delete(s.byName, name)
 	}
@@ -103,7 +103,7 @@ func (s *Members) drop(name string) {
 
 // Get returns the pointer of one of Names, or nil.
 func (s *Members) Get(name string) any {
-	if m := s.byName[name]; m != nil && m.standing == held {
+	if m := s.byName[name]; m != nil && m.state == held {
 		return m.value
 	}
 	return nil
@@ -111,7 +111,7 @@ func (s *Members) Get(name string) any {
 
 // Names lists the members that hold the group's version, sorted.
 func (s *Members) Names() []string {
-	return s.list(func(m *member) bool { return m.standing == held })
+	return s.list(func(m *member) bool { return m.state == held })
 }
 
 // Added lists the members that came from Add, sorted. It is never nil.
@@ -120,7 +120,7 @@ func (s *Members) Added() []string { return s.list(func(m *member) bool { return
 // Unfilled reports whether some member waits for a snapshot.
 func (s *Members) Unfilled() bool {
 	for _, m := range s.byName {
-		if m.standing == unfilled {
+		if m.state == unfilled {
 			return true
 		}
 	}
@@ -141,13 +141,13 @@ func (s *Members) list(wanted func(*member) bool) []string {
 func (e *encoder) group(s *Members) error {
 	n := 0
 	for _, m := range s.byName {
-		if m.standing != absent {
+		if m.state != absent {
 			n++
 		}
 	}
 	e.head(wireMap, n)
 	for _, m := range s.byName {
-		if m.standing == absent {
+		if m.state == absent {
 			continue
 		}
 		e.verbatim(m.key)
@@ -161,7 +161,7 @@ func (e *encoder) group(s *Members) error {
 func (e *encoder) diffGroup(s *Members, old *branch) (bool, error) {
 	list := e.openEntries(old)
 	for _, m := range s.byName {
-		if m.standing == absent {
+		if m.state == absent {
 			continue
 		}
 		keyStart := len(e.B)
@@ -237,7 +237,7 @@ func (d *decoder) member(g group, name string) (err error) {
 		return err
 	}
 	d.later(func() {
-		m.standing = held
+		m.state = held
 		s.put(name, m)
 	})
 	return d.value(m.plan, m.ptr)
@@ -273,11 +273,11 @@ func (d *decoder) patchGroup(g group, pairs int) error {
 			return d.member(g, name)
 		case m == nil && d.merging:
 			return errGone()
-		case m == nil || m.standing == unfilled:
+		case m == nil || m.state == unfilled:
 			d.reader = start
 			d.skip()
 			return nil
-		case m.standing == absent:
+		case m.state == absent:
 			return diverged("the member is missing")
 		default:
 			return d.edit(m.plan, m.ptr, op, pairs)

@@ -55,7 +55,11 @@ func (w *write) run() {
 	case writeBits:
 		store(w.dst, w.n, w.bits)
 	case writeBytes:
-		buffer.Move(bytesAt(w.dst, w.n), bytesAt(w.src, w.n))
+		if dst, src := bytesAt(w.dst, w.n), bytesAt(w.src, w.n); w.n <= buffer.Piece {
+			copy(dst, src) // spares a short one the call
+		} else {
+			buffer.Move(dst, src)
+		}
 	case writeString:
 		*(*string)(w.dst) = unsafe.String((*byte)(w.src), w.n)
 	case writeSlice:
@@ -94,14 +98,20 @@ func (d *decoder) finish(err error) error {
 }
 
 func (d *decoder) do(w write) {
+	if d.private || len(d.journal) == cap(d.journal) {
+		d.runOrGrow(w)
+		return
+	}
+	d.journal = append(d.journal, w)
+}
+
+// runOrGrow is apart so that do is inlined.
+func (d *decoder) runOrGrow(w write) {
 	if d.private {
 		w.run()
 		return
 	}
-	if len(d.journal) == cap(d.journal) {
-		d.journal = buffer.Reserve(d.journal, 1)
-	}
-	d.journal = append(d.journal, w)
+	d.journal = append(buffer.Reserve(d.journal, 1), w)
 }
 
 func (d *decoder) later(f func()) { d.do(write{op: writeCall, call: f}) }

@@ -12,12 +12,7 @@ import (
 func (p *Plan) Merge(proposal []byte, v unsafe.Pointer) error { return p.patch(proposal, v, true) }
 
 // operation reads the start of a difference, or of a proposal if that is what d applies.
-func (d *decoder) operation() (op, pairs int, err error) {
-	if d.merging {
-		return d.operationUpTo(opUpdate)
-	}
-	return d.operationUpTo(opRanges)
-}
+func (d *decoder) operation() (op, pairs int, err error) { return d.operationOf(d.merging) }
 
 func errGone() error { return misfit("it was changed, but the master no longer has it") }
 

@@ -48,6 +48,14 @@ func (n *node) is(k wireKind) bool { return n.branch != nil && n.kind == k }
 
 // hold copies data into the node's own storage, which it keeps unless that is far too large.
 func (n *node) hold(data []byte) {
+	if len(data) == len(n.data) && len(data) <= maxHead { // as for most numbers, and inlined
+		copy(n.data, data)
+		return
+	}
+	n.resizeAndHold(data)
+}
+
+func (n *node) resizeAndHold(data []byte) {
 	switch {
 	case len(data) > cap(n.data) && len(data) < 16:
 		n.data = append(make([]byte, 0, 16), data...) // room for any number or time

@@ -106,7 +106,10 @@ func addSpan(spans []span, s span) []span {
 		spans[last].to = s.to
 		return spans
 	}
-	return append(buffer.Reserve(spans, 1), s)
+	if len(spans) == cap(spans) {
+		spans = buffer.Reserve(spans, 1)
+	}
+	return append(spans, s)
 }
 
 // firstChange returns the first position from pos on where a and b differ, or their length.

@@ -255,7 +255,7 @@ func (r *reader) length() (int, error) {
 }
 
 // operation reads the start of a difference, and says how many pairs it holds.
-func (r *reader) operation() (op, pairs int, err error) { return r.operationUpTo(opRanges) }
+func (r *reader) operation() (op, pairs int, err error) { return r.operationOf(false) }
 
 // operands is how many items each operation has before its pairs, its own code included.
 var operands = [...]int{
@@ -263,13 +263,13 @@ var operands = [...]int{
 	opMergeItems: 3, opMergeRanges: 4, opCreate: 3, opEmpty: 2, opUpdate: 2,
 }
 
-func (r *reader) operationUpTo(last uint64) (op, pairs int, err error) {
+func (r *reader) operationOf(proposal bool) (op, pairs int, err error) {
 	if len(r.b) > 2 && string(r.b[:2]) == replacePrefix {
 		r.b = r.b[2:]
 		return opReplace, 0, nil
 	}
 	if t := r.next(); t.kind == wireArray && t.n > 0 {
-		if code := r.next(); code.kind == wireUint && code.n <= last {
+		if code := r.next(); code.kind == wireUint && (code.n <= opRanges || proposal && code.n <= opUpdate) {
 			op = int(code.n)
 			rest := int(t.n) - operands[op]
 			if rest == 0 || rest > 0 && rest%2 == 0 && op != opReplace && op < opCreate {

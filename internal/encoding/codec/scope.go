@@ -202,7 +202,7 @@ func (pl place) child(name string) (key string, child place, f *field) {
 	case p.kind != kindGroup:
 		return "", child, nil
 	case pl.v != nil:
-		if m := p.groupAt(pl.v).members.byName[name]; m != nil && m.standing != absent {
+		if m := p.groupAt(pl.v).members.byName[name]; m != nil && m.state != absent {
 			child.plan, child.v = m.plan, m.ptr
 		}
 	}

@@ -111,6 +111,10 @@ func checkLength(n uint64) error {
 type writer struct{ *buffer.Buffer }
 
 func (w writer) verbatim(s string) {
+	if len(s) <= min(buffer.Piece, cap(w.B)-len(w.B)) {
+		w.B = append(w.B, s...)
+		return
+	}
 	w.Grow(len(s))
 	w.B = buffer.Append(w.B, bytesOf(s))
 }

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"unsafe"
 
+	"github.com/collage/collage/internal/encoding/buffer"
 	"github.com/collage/collage/internal/gpu/device"
 )
 
@@ -128,7 +129,7 @@ func (s *session) release(b *block) {
 func (s *session) Upload(to device.Memory, offset int, data []byte) error {
 	b, err := s.block(to)
 	if err == nil {
-		copy(b.bytes[offset:], data)
+		buffer.Move(b.bytes[offset:], data)
 	}
 	return err
 }
@@ -136,7 +137,7 @@ func (s *session) Upload(to device.Memory, offset int, data []byte) error {
 func (s *session) Download(data []byte, from device.Memory, offset int) error {
 	b, err := s.block(from)
 	if err == nil {
-		copy(data, b.bytes[offset:])
+		buffer.Move(data, b.bytes[offset:])
 	}
 	return err
 }
