@@ -1,15 +1,14 @@
 package chaos_test
 
 import (
-	"encoding/json"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/collage/collage/internal/testutil/plant"
 )
 
 // A bug is one changed line of the library, and the rule that has to catch it.
@@ -49,20 +48,8 @@ func TestNetlabPlantedBugs(t *testing.T) {
 
 // build compiles the worker against a library with the bug, and leaves the sources as they are.
 func (b bug) build(t *testing.T) (program string) {
-	file, err := filepath.Abs(filepath.Join("..", "..", b.file))
-	must(err)
-	source, err := os.ReadFile(file)
-	must(err)
-	if n := strings.Count(string(source), b.right); n != 1 {
-		t.Fatalf("the bug no longer applies: %s has %q %d times", b.file, b.right, n)
-	}
-	dir := t.TempDir()
-	bent, overlay := filepath.Join(dir, "bent.go"), filepath.Join(dir, "overlay.json")
-	program = filepath.Join(dir, "worker")
-	replace, err := json.Marshal(map[string]any{"Replace": map[string]string{file: bent}})
-	must(err)
-	must(os.WriteFile(overlay, replace, 0o644))
-	must(os.WriteFile(bent, []byte(strings.Replace(string(source), b.right, b.bent, 1)), 0o644))
+	program = filepath.Join(t.TempDir(), "worker")
+	overlay := plant.Overlay(t, filepath.Join("..", "..", b.file), b.right, b.bent)
 	build := exec.CommandContext(t.Context(), "go", "test", "-c", "-vet=off", "-overlay", overlay, "-o", program, ".")
 	if out, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %v\n%s", build.Args, err, out)

@@ -29,6 +29,11 @@ func (d *Directory) Find(ctx context.Context, keys ...Key) ([]Found, error) {
 			return nil, fmt.Errorf("a reference needs an id or a name: %w", err)
 		}
 	}
+	for _, p := range d.node.Peers() { // a lookup that gives up leaves its queries behind
+		if err := p.Throttle(ctx); err != nil {
+			return nil, err
+		}
+	}
 	for warned := false; ; {
 		places, err := d.locate(ctx, keys)
 		if err != nil {

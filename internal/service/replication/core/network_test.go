@@ -17,6 +17,7 @@ type link struct {
 	*world
 	features uint64
 	grouped  bool
+	slow     bool
 	largest  int
 	stalled  bool
 	lost     bool

@@ -74,7 +74,7 @@ func (w *world) run() {
 	w.master = core.NewMaster(core.MasterConfig{Keep: w.keep, Backlog: w.backlog}, w)
 	for range 1 + w.rand.IntN(3) {
 		w.links = append(w.links, &link{
-			world: w, features: pick(w, 0, wire.Features, wire.Features), grouped: w.oneIn(2),
+			world: w, features: pick(w, 0, wire.Features, wire.Features), grouped: w.oneIn(2), slow: w.oneIn(3),
 			largest: pick(w, 1000, 1000, 1000, 450), free: linkRoom, subscribers: map[uint64]*core.Subscriber{},
 		})
 	}
@@ -200,7 +200,9 @@ func (l *link) deliver() bool {
 	if len(ways) == 0 || l.lost {
 		return false
 	}
-	pick(l.world, ways...)()
+	if !l.slow || l.oneIn(4) {
+		pick(l.world, ways...)()
+	}
 	return true
 }
 
@@ -254,6 +256,10 @@ func (r *replica) act(faulty bool) {
 	case r.oneIn(150):
 		r.close()
 	case !r.calling:
+		if r.target == core.Newest && r.oneIn(2) { // as a loop with a deadline does
+			r.sync(core.Newest)
+			return
+		}
 		r.sync(pick(r.world, core.Next, core.Next, core.Head, core.Head, core.Newest, r.value+3, core.First))
 	case r.step(faulty) || !r.mapped || !r.oneIn(4):
 	default:
