@@ -2,6 +2,7 @@ package link
 
 import (
 	"context"
+	"time"
 
 	"github.com/collage/collage/internal/encoding/buffer"
 	"github.com/collage/collage/internal/encoding/wire"
@@ -50,6 +51,27 @@ func (l *Link) Urgent(kind wire.Kind, fields []byte) {
 // Throttle is for a call that causes notices without waiting for their answers, and so could be repeated
 // faster than the link carries them. It waits while very many are unsent.
 func (l *Link) Throttle(ctx context.Context) error { return l.awaitNotices(ctx, throttleNotices) }
+
+// Congested reports whether Throttle would wait.
+func (l *Link) Congested() bool {
+	return l.loop == nil && l.control.notices.Load() > throttleNotices && l.Err() == nil
+}
+
+// Pause is a [wait.Sleeper] for a call that waits while a link is Congested, and that other things may wake.
+type Pause struct{}
+
+// Sleep returns when it is time to look at the link again, or with a signal from ready.
+func (Pause) Sleep(ctx context.Context, ready chan struct{}) error {
+	tick := time.NewTimer(pauseTick)
+	defer tick.Stop()
+	select {
+	case <-ready:
+	case <-tick.C:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	return nil
+}
 
 func (l *Link) awaitNotices(ctx context.Context, most int64) error {
 	for l.loop == nil && l.control.notices.Load() > most && l.Err() == nil {

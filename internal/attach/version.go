@@ -1,0 +1,11 @@
+package attach
+
+import "math"
+
+// The versions that are no numbers. Package object documents them.
+const (
+	Head   = 0
+	Next   = math.MaxUint64
+	Newest = math.MaxUint64 - 1
+	Oldest = math.MaxUint64 - 2
+)
