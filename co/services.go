@@ -5,16 +5,18 @@ import (
 	"github.com/collage/collage/internal/node"
 	"github.com/collage/collage/internal/service/command"
 	"github.com/collage/collage/internal/service/directory"
+	"github.com/collage/collage/internal/service/queue"
 )
 
 // addServices lists all that a node runs. Each may use those before it.
 func addServices(n *node.Node) {
 	n.Serve(wire.Directory, directory.New(n))
 	n.Serve(wire.Commands, command.New(n))
-	for _, id := range []wire.Service{wire.Objects, wire.Barriers, wire.Queues} {
+	for _, id := range []wire.Service{wire.Objects, wire.Barriers} {
 		if node.Provided[id] != nil {
 			n.Serve(id, node.Provided[id](n))
 		}
 	}
+	n.Serve(wire.Queues, queue.New(n))
 	(*Node)(n.Handle()).serveStats()
 }

@@ -1,21 +1,16 @@
 package queue
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/collage/collage/internal/service/directory"
+	"github.com/collage/collage/internal/service/queue"
 )
 
 // ErrEmpty is Pop's answer when no item waits. Items that others work on may still come back.
-var ErrEmpty = errors.New("queue is empty")
+var ErrEmpty = queue.ErrEmpty
 
-const (
-	defaultPrefetch = 2
-	maxPrefetch     = 1 << 16
-	maxWaiting      = 1 << 16 // further calls on one consumer wait their turn unreported
-	maxConsumers    = 1 << 12 // of one queue
-)
+const defaultPrefetch = 2
 
 // An Option changes a new queue.
 type Option interface{ option() }
@@ -54,8 +49,8 @@ func prefetchIn(opts []MapOption) (int, error) {
 			n = int(o)
 		}
 	}
-	if n < 0 || n > maxPrefetch {
-		return 0, fmt.Errorf("Prefetch(%d) is not between 0 and %d", n, maxPrefetch)
+	if n < 0 || n > queue.MaxPrefetch {
+		return 0, fmt.Errorf("Prefetch(%d) is not between 0 and %d", n, queue.MaxPrefetch)
 	}
 	return n, nil
 }
