@@ -2,6 +2,7 @@ package barrier_test
 
 import (
 	"context"
+	"log/slog"
 	"strings"
 	"testing"
 	"time"
@@ -9,6 +10,10 @@ import (
 	"github.com/collage/collage/barrier"
 	"github.com/collage/collage/co"
 	"github.com/collage/collage/co/cotest"
+	"github.com/collage/collage/internal/encoding/wire"
+	"github.com/collage/collage/internal/node"
+	"github.com/collage/collage/internal/service/command"
+	"github.com/collage/collage/internal/service/directory"
 	"github.com/collage/collage/object"
 )
 
@@ -84,6 +89,19 @@ func TestTheEndOfMasterOrTrackerEndsTheBarrier(t *testing.T) {
 	})
 }
 
+// withoutBarriers starts a node as the first release does in a program that does not import the package.
+func (r rig) withoutBarriers(name string) *node.Node {
+	cfg := *node.Of(r.cluster(1)[0]).Config()
+	cfg.Name, cfg.Logger = name, slog.New(slog.DiscardHandler)
+	n, err := node.Start(r.ctx, cfg, func(n *node.Node) {
+		n.Serve(wire.Directory, directory.New(n))
+		n.Serve(wire.Commands, command.New(n))
+	})
+	r.ok(err)
+	r.Cleanup(n.Close)
+	return n
+}
+
 func TestTrackOnRefuses(t *testing.T) {
 	r := rig{t, setups[0], t.Context()}
 	nodes := r.cluster(2)
@@ -99,8 +117,7 @@ func TestTrackOnRefuses(t *testing.T) {
 	_ = refused(nodes[0], nil, "nil")
 	_ = refused(nodes[1], keeper, "peer of another node")
 
-	var bare *co.Node
-	barrier.Without(func() { bare = r.cluster(1, func(_ int, cfg *co.Config) { cfg.Name = "bare" })[0] })
+	bare := r.withoutBarriers("bare")
 	p, err := nodes[0].Connect(r.ctx, bare.Addr())
 	r.ok(err)
 	_ = refused(nodes[0], p, `"bare" cannot track it: its program does not import`)

@@ -9,16 +9,11 @@ import (
 	"github.com/collage/collage/co"
 	"github.com/collage/collage/internal/encoding/buffer"
 	"github.com/collage/collage/internal/encoding/codec"
-	"github.com/collage/collage/internal/link"
-	"github.com/collage/collage/internal/service/barrier/tracker"
+	"github.com/collage/collage/internal/service/barrier"
 )
 
 // MaxValue is how many bytes the value of a [Gather] may take once it is encoded.
-const MaxValue = 1024
-
-// The largest release has to fit one frame. Each participant adds at most its value, and 64 bytes
-// for its node, a dropped node, its number and the lengths. If it did not fit, this would not compile.
-const _ = uint(link.MaxNotice - (tracker.MaxParticipants+2)*(MaxValue+64))
+const MaxValue = barrier.MaxValue
 
 // A Value is what one participant brought to a round.
 type Value[T any] struct {
@@ -42,7 +37,7 @@ func Gather[T any](ctx context.Context, b *Barrier, value T) (Round, []Value[T],
 		data, err = encodeValue(plan, unsafe.Pointer(&value))
 	}
 	if err != nil {
-		return Round{}, nil, fmt.Errorf("enter %v: %w", b.entry, err)
+		return Round{}, nil, fmt.Errorf("enter %v: %w", b.participant.Entry(), err)
 	}
 	round, encoded, err := b.enterWith(ctx, data)
 	if err != nil {
@@ -55,7 +50,7 @@ func Gather[T any](ctx context.Context, b *Barrier, value T) (Round, []Value[T],
 		last := len(values) - 1
 		if misfit := plan.Decode(scratch, unsafe.Pointer(&values[last].Value)); misfit != nil {
 			if values = values[:last]; err == nil {
-				err = fmt.Errorf("round %d of %v: the value from node %v: %w", round.Number, b.entry, e.Node, misfit)
+				err = fmt.Errorf("round %d of %v: the value from node %v: %w", round.Number, b.participant.Entry(), e.Node, misfit)
 			}
 		}
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/collage/collage/co"
 	"github.com/collage/collage/internal/fault"
 	"github.com/collage/collage/internal/node"
-	"github.com/collage/collage/internal/service/barrier/tracker"
+	"github.com/collage/collage/internal/service/barrier"
 	"github.com/collage/collage/internal/service/directory"
 )
 
@@ -29,20 +29,14 @@ type Option interface{ option() }
 // A MapOption changes a participant.
 type MapOption interface{ mapOption() }
 
-type config struct {
-	name    string
-	grace   time.Duration
-	tracker *node.Peer // nil for the master's node
-}
-
-type optionFunc func(*config) error
+type optionFunc func(*barrier.Config) error
 
 func (optionFunc) option() {}
 
 // Name lets other nodes map the barrier with [object.Named].
 func Name(name string) Option {
-	return optionFunc(func(c *config) error {
-		c.name = name
+	return optionFunc(func(c *barrier.Config) error {
+		c.Name = name
 		return directory.CheckName(name)
 	})
 }
@@ -51,8 +45,8 @@ func Name(name string) Option {
 // wait for the current members. One that is lost, closed, or still missing grace after half of them
 // have entered is dropped, and listed in Round.Dropped. Whoever enters becomes a member again.
 func Elastic(grace time.Duration) Option {
-	return optionFunc(func(c *config) error {
-		if c.grace = grace; grace <= 0 {
+	return optionFunc(func(c *barrier.Config) error {
+		if c.Grace = grace; grace <= 0 {
 			return fmt.Errorf("Elastic(%v) needs a positive grace", grace)
 		}
 		return nil
@@ -60,21 +54,15 @@ func Elastic(grace time.Duration) Option {
 }
 
 // TrackOn has a peer count the entries, so that rounds do not pass through the master's node.
-// The peer's program has to import this package, and do nothing else. New waits for its answer
-// for at most PeerTimeout. The end of either the master or that node is [object.ErrMasterGone].
+// The peer's program need do nothing, but one built with the first release has to import this package. New
+// waits for its answer for at most PeerTimeout.
+// The end of either the master or that node is [object.ErrMasterGone].
 func TrackOn(p *co.Peer) Option {
-	return optionFunc(func(c *config) error {
+	return optionFunc(func(c *barrier.Config) error {
 		if p == nil {
 			return errors.New("TrackOn needs a peer, and got nil")
 		}
-		c.tracker = node.PeerOf(p)
+		c.Tracker = node.PeerOf(p)
 		return nil
 	})
-}
-
-func checkHeight(height int) error {
-	if height < 1 || height > tracker.MaxParticipants {
-		return fmt.Errorf("height %d is not between 1 and %d", height, tracker.MaxParticipants)
-	}
-	return nil
 }

@@ -1,19 +1,14 @@
 package barrier
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"maps"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/collage/collage/co"
 	"github.com/collage/collage/internal/encoding/wire"
 	"github.com/collage/collage/internal/node"
-	"github.com/collage/collage/internal/service/barrier/tracker"
+	"github.com/collage/collage/internal/service/barrier"
 	"github.com/collage/collage/object"
 )
 
@@ -59,66 +54,26 @@ type Arrival struct {
 	Time        time.Time
 }
 
-// maxNamed bounds the participants in one list of a log line.
-const maxNamed = 16
-
-var (
-	listCommand   = co.NewCommand[struct{}, []Status]("co:barriers")
-	statusCommand = co.NewCommand[uint64, Status]("co:barrier") // by handle
-)
+var listCommand = co.NewCommand[struct{}, []Status](barrier.ListCommand)
 
 // Status asks the tracker who waits, who is missing, and how late each tends to be.
 // It works on any participant, also while another goroutine is inside Enter.
 func (b *Barrier) Status(ctx context.Context) (Status, error) {
-	status, err := b.status(ctx)
+	status, err := b.participant.Status(ctx)
 	if err != nil {
-		return Status{}, fmt.Errorf("status of %v: %w", b.entry, err)
+		return Status{}, fmt.Errorf("status of %v: %w", b.participant.Entry(), err)
 	}
-	return status, nil
-}
-
-func (b *Barrier) status(ctx context.Context) (Status, error) {
-	b.mu.Lock()
-	handle, err := b.handle, errors.Join(b.obstacle(), ctx.Err())
-	b.mu.Unlock()
-	if err != nil {
-		return Status{}, err
-	}
-	if b.tracker == b.service.node.Self() {
-		return b.service.status(handle)
-	}
-
-	// The call has a goroutine of its own, so that Close wakes the caller.
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	var answer Status
-	var failure error
-	done := false
-	go func() {
-		status, err := statusCommand.Call(ctx, (*co.Peer)(b.tracker.Handle()), handle)
-		b.mu.Lock()
-		defer b.mu.Unlock()
-		answer, failure, done = status, err, true
-		b.notify()
-	}()
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if err := b.await(ctx, func() bool { return done }); err != nil {
-		return Status{}, err
-	}
-	if errors.Is(failure, co.ErrPeerLost) {
-		failure = lost(failure)
-	}
-	return answer, failure
+	return statusOf(status), nil
 }
 
 // List gives the status of each barrier that n tracks, by name and then by ID, without taking part.
 // One with [TrackOn] is listed on its tracker's node, not on its master's.
 func List(ctx context.Context, n *co.Node) ([]Status, error) {
-	return serviceOf(node.Of(n)).list(ctx)
+	list, err := barrier.Of(node.Of(n)).List(ctx)
+	return convert(list, statusOf), err
 }
 
-// ListPeer is List for another node. One whose program does not import this package has no barriers.
+// ListPeer is List for another node. One of the first release has none unless its program imports this package.
 func ListPeer(ctx context.Context, p *co.Peer) ([]Status, error) {
 	if p != nil && !node.PeerOf(p).Has(wire.Barriers) {
 		return nil, nil
@@ -126,105 +81,30 @@ func ListPeer(ctx context.Context, p *co.Peer) ([]Status, error) {
 	return listCommand.Call(ctx, p, struct{}{})
 }
 
-// NodeStarted implements node.Starter.
-func (s *service) NodeStarted() {
-	n := (*co.Node)(s.node.Handle())
-	listCommand.Handle(n, func(ctx context.Context, _ *co.Peer, _ struct{}) ([]Status, error) { return s.list(ctx) })
-	statusCommand.Handle(n, func(_ context.Context, _ *co.Peer, handle uint64) (Status, error) { return s.status(handle) })
-}
-
-func (s *service) list(ctx context.Context) ([]Status, error) {
-	s.mu.Lock()
-	closed, handles := s.closed, slices.Collect(maps.Keys(s.hosts))
-	s.mu.Unlock()
-	if err := ctx.Err(); closed {
-		return nil, fmt.Errorf("list barriers: %w", node.ErrClosed)
-	} else if err != nil {
-		return nil, fmt.Errorf("list barriers: %w", err)
-	}
-	var list []Status
-	for _, handle := range handles {
-		if status, err := s.status(handle); err == nil { // else it was closed just now
-			list = append(list, status)
-		}
-	}
-	slices.SortFunc(list, func(a, b Status) int {
-		return cmp.Or(cmp.Compare(a.Ref.Name, b.Ref.Name), slices.Compare(a.Ref.ID[:], b.Ref.ID[:]))
-	})
-	return list, nil
-}
-
-func (s *service) status(handle uint64) (status Status, err error) {
-	s.mu.Lock()
-	h := s.hosts[handle]
-	s.mu.Unlock()
-	if h == nil || !h.do(func(t *tracker.Tracker, now time.Time) {
-		status = h.describe(now)
-		status.History = history(t)
-	}) {
-		err = errMasterClosed
-	}
-	return status, err
-}
-
-// describe gives all but the history. The caller holds h.mu.
-func (h *host) describe(now time.Time) Status {
-	status := Status{
-		Ref:   object.Ref{ID: h.entry.ID, Name: h.entry.Name, Version: object.Version(h.tracker.Head())},
-		Grace: h.grace, Master: h.master.ID(), Tracker: h.service.node.ID(), Time: wall(now),
-	}
-	status.Round, status.Height = h.tracker.Open()
-	for _, s := range slices.SortedFunc(maps.Keys(h.seats), func(a, b *seat) int { return cmp.Compare(a.number, b.number) }) {
-		p := Participant{Number: s.number, Node: s.Node, Name: s.Name, Late: s.Late()}
-		switch v, since := s.Waits(); {
-		case v != 0:
-			p.Version, p.Since = object.Version(v), wall(since)
-			status.Waiting = append(status.Waiting, p)
-		case s.Member():
-			status.Missing = append(status.Missing, p)
-		case !s.master:
-			status.Idle = append(status.Idle, p)
-		}
-	}
-	return status
-}
-
-func history(t *tracker.Tracker) (rounds []RoundInfo) {
-	for _, r := range t.Records() {
-		arrivals := make([]Arrival, len(r.Arrivals))
-		for i, a := range r.Arrivals {
-			arrivals[i] = Arrival{a.Who.Seat.(*seat).number, a.Who.Node, a.Who.Name, wall(a.Time)}
-		}
-		round := Round{object.Version(r.Version), r.Number, wall(r.Time), len(arrivals), slices.Clone(r.Dropped)}
-		rounds = append(rounds, RoundInfo{round, arrivals})
-	}
-	return rounds
-}
-
-// wall drops the monotonic reading, which other nodes do not get.
-func wall(t time.Time) time.Time { return time.Unix(0, t.UnixNano()) }
-
-func (h *host) reportStuck() {
-	var s Status
-	h.do(func(t *tracker.Tracker, now time.Time) {
-		if h.stuckAlarm.armed = false; t.Stuck(h.service.stuckAfter, now) {
-			s = h.describe(now)
-		}
-	})
-	if s.Round != 0 {
-		h.service.node.Log().Warn("a barrier's round is stuck",
-			"barrier", cmp.Or(s.Ref.Name, s.Ref.ID.String()), "round", s.Round, "version", uint64(s.Ref.Version), "height", s.Height,
-			"missing", names(s.Missing), "idle", names(s.Idle), "waiting", names(s.Waiting))
+func statusOf(s barrier.Status) Status {
+	return Status{
+		Ref:    object.Ref{ID: s.Ref.ID, Name: s.Ref.Name, Version: object.Version(s.Ref.Version)},
+		Height: s.Height, Grace: s.Grace, Master: s.Master, Tracker: s.Tracker, Time: s.Time, Round: s.Round,
+		Waiting: convert(s.Waiting, participantOf), Missing: convert(s.Missing, participantOf), Idle: convert(s.Idle, participantOf),
+		History: convert(s.History, roundInfoOf),
 	}
 }
 
-func names(list []Participant) string {
-	var named []string
-	for _, p := range list[:min(len(list), maxNamed)] {
-		named = append(named, p.Name)
+func participantOf(p barrier.ParticipantInfo) Participant {
+	return Participant{p.Number, p.Node, p.Name, object.Version(p.Version), p.Since, p.Late}
+}
+
+func roundInfoOf(info barrier.RoundInfo) RoundInfo {
+	r := info.Round
+	return RoundInfo{
+		Round{object.Version(r.Version), r.Number, r.Time, r.Entered, r.Dropped},
+		convert(info.Arrivals, func(a barrier.Arrival) Arrival { return Arrival(a) }),
 	}
-	if more := len(list) - len(named); more > 0 {
-		named = append(named, fmt.Sprintf("and %d more", more))
+}
+
+func convert[From, To any](list []From, f func(From) To) (converted []To) {
+	for _, v := range list {
+		converted = append(converted, f(v))
 	}
-	return strings.Join(named, ", ")
+	return converted
 }

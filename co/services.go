@@ -3,6 +3,7 @@ package co
 import (
 	"github.com/collage/collage/internal/encoding/wire"
 	"github.com/collage/collage/internal/node"
+	"github.com/collage/collage/internal/service/barrier"
 	"github.com/collage/collage/internal/service/command"
 	"github.com/collage/collage/internal/service/directory"
 	"github.com/collage/collage/internal/service/queue"
@@ -12,11 +13,12 @@ import (
 func addServices(n *node.Node) {
 	n.Serve(wire.Directory, directory.New(n))
 	n.Serve(wire.Commands, command.New(n))
-	for _, id := range []wire.Service{wire.Objects, wire.Barriers} {
+	for _, id := range []wire.Service{wire.Objects} {
 		if node.Provided[id] != nil {
 			n.Serve(id, node.Provided[id](n))
 		}
 	}
+	n.Serve(wire.Barriers, barrier.New(n))
 	n.Serve(wire.Queues, queue.New(n))
 	(*Node)(n.Handle()).serveStats()
 }

@@ -55,12 +55,14 @@ func (t *Tracker) dueElastic(now time.Time) int {
 		return 0
 	default:
 		late := now.Sub(t.opened(v.waiters))
-		for _, p := range slices.Clone(t.members) {
+		for _, p := range t.members {
 			if p.waiting == nil {
 				p.sample(late)
-				t.dismiss(p)
+				p.member = false
+				e.note(p.Node)
 			}
 		}
+		t.members = slices.DeleteFunc(t.members, func(p *Participant) bool { return !p.member })
 	}
 	return len(v.waiters)
 }

@@ -52,8 +52,8 @@ func (t *Tracker) breakFor(p *Participant, how string) {
 	}
 }
 
-// meetsBreak reports whether p's entry at a version has to fail for a loss.
-func (t *Tracker) meetsBreak(p *Participant, number uint64) bool {
+// applyLoss sets p.broken if its entry at a version has to fail for a loss.
+func (t *Tracker) applyLoss(p *Participant, number uint64) {
 	if l := p.loss; l != nil {
 		v := t.at(number)
 		breaks := l.brokeCurrent
@@ -69,7 +69,6 @@ func (t *Tracker) meetsBreak(p *Participant, number uint64) bool {
 			}
 		}
 	}
-	return p.broken != nil
 }
 
 func (t *Tracker) markBroken(v *version) {

@@ -51,14 +51,14 @@ type event struct {
 }
 
 func (w *world) Release(p *tracker.Participant, r *tracker.Round) {
-	w.send(answer{to: p.Seat.(*player), round: *r})
+	w.send(answer{to: p.Owner.(*player), round: *r})
 	w.trace = append(w.trace, event{p.Name, "  gets round", r.Number})
 	w.seen["value"] += len(r.Values)
 	w.seen["drop"] += len(r.Dropped)
 }
 
 func (w *world) Refuse(p *tracker.Participant, r tracker.Refusal) {
-	w.send(answer{to: p.Seat.(*player), refusal: r})
+	w.send(answer{to: p.Owner.(*player), refusal: r})
 	w.trace = append(w.trace, event{p.Name, "  is refused, break", r.Break})
 }
 
@@ -84,7 +84,7 @@ func (w *world) step(e event, f func()) {
 func (w *world) join() {
 	n := len(w.players)
 	p := &player{entry: tracker.Entry{Version: w.Head()}}
-	p.Participant = tracker.Participant{Node: uuid.UUID{byte(n)}, Name: fmt.Sprint("p", n), Seat: p}
+	p.Participant = tracker.Participant{Node: uuid.UUID{byte(n)}, Name: fmt.Sprint("p", n), Owner: p}
 	w.players = append(w.players, p)
 }
 

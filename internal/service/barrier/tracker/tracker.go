@@ -14,9 +14,9 @@ const MaxParticipants = 4096
 
 // A Participant is one value that can enter. The tracker owns all but its first fields.
 type Participant struct {
-	Node uuid.UUID
-	Name string
-	Seat any // the driver's way back to it
+	Node  uuid.UUID
+	Name  string
+	Owner any // the driver's way back to it
 
 	member  bool
 	gone    bool
@@ -78,7 +78,7 @@ type Tracker struct {
 	members []*Participant
 	waiters int
 	last    Round
-	lastIn  []*Participant // who was in the last round
+	lastIn  []*Participant // who was in the last round, less some who have moved on
 	losses  uint64
 	elastic *elastic // nil for a strict barrier
 
@@ -118,9 +118,13 @@ func (t *Tracker) Enter(p *Participant, e Entry, now time.Time) {
 	if p.broken != nil && e.SeenBreak >= p.broken.number {
 		p.broken = nil
 	}
-	if p.round.Number > e.SeenRound {
+	missedRound := p.round.Number > e.SeenRound
+	if !missedRound {
+		t.applyLoss(p, e.Version)
+	}
+	if missedRound {
 		t.sink.Release(p, &p.round)
-	} else if t.meetsBreak(p, e.Version) {
+	} else if p.broken != nil {
 		t.refuseBroken(p)
 	} else if v := t.at(e.Version); v == nil || v.passed {
 		t.sink.Refuse(p, Refusal{Ticket: p.ticket})
@@ -234,16 +238,24 @@ func (t *Tracker) passIfLeftBehind() {
 	if v == nil || v.passed || v == t.newest() {
 		return
 	}
-	if !slices.ContainsFunc(t.lastIn, func(p *Participant) bool { return p.member && p.entered <= v.number }) {
-		t.pass(v)
+	// Who has moved on stays so until the next release, and need not be looked at again.
+	for i := len(t.lastIn) - 1; i >= 0; i-- {
+		if p := t.lastIn[i]; p.member && p.entered <= v.number {
+			return
+		}
+		t.lastIn[i], t.lastIn = nil, t.lastIn[:i]
 	}
+	t.pass(v)
 }
 
 func (t *Tracker) pass(v *version) {
-	for len(v.waiters) > 0 {
-		p := v.waiters[0]
-		t.stopWaiting(p)
+	for _, p := range v.waiters {
+		p.waiting = nil
 		t.sink.Refuse(p, Refusal{Ticket: p.ticket})
+	}
+	if n := len(v.waiters); n > 0 {
+		t.removeFirst(v, n)
+		t.waiters -= n
 	}
 	v.passed = true
 	t.trim()
