@@ -6,6 +6,7 @@ import (
 	"github.com/collage/collage/internal/encoding/wire"
 	"github.com/collage/collage/internal/link"
 	"github.com/collage/collage/internal/transport/poll"
+	"github.com/collage/collage/internal/wait"
 )
 
 // A Service is one protocol on a node. Its methods are called by whoever reads a link,
@@ -54,6 +55,15 @@ type Sleeper struct {
 // Sleep takes a signal from ready, a channel of capacity one.
 func (s *Sleeper) Sleep(ctx context.Context, ready chan struct{}) error {
 	return s.Node.Wait(ctx, ready, &s.pace)
+}
+
+// A Rester is a wait.Sleeper that never polls. It is for waits that are long, or that the node itself may end.
+type Rester struct{ Node *Node }
+
+// Sleep takes a signal from ready, a channel of capacity one.
+func (r Rester) Sleep(ctx context.Context, ready chan struct{}) error {
+	r.Node.links.Rest()
+	return wait.For(ctx, ready)
 }
 
 // Provided is the services that still register themselves.

@@ -21,7 +21,7 @@ type Participant struct {
 	master  bool
 	ready   chan struct{} // wakes Enter
 	pace    poll.Pace     // of Enter
-	sleeper node.Sleeper  // of all other waits
+	sleeper node.Rester   // of all other waits
 
 	// Set by bind, and so constant once the application has the participant.
 	tracker     toTracker
@@ -38,7 +38,7 @@ type Participant struct {
 }
 
 func (s *Service) newParticipant(entry directory.Entry, master bool) *Participant {
-	return &Participant{service: s, entry: entry, master: master, ready: make(chan struct{}, 1), sleeper: node.Sleeper{Node: s.node}}
+	return &Participant{service: s, entry: entry, master: master, ready: make(chan struct{}, 1), sleeper: node.Rester{Node: s.node}}
 }
 
 // bind attaches p to a tracker's node, afresh if it was referred there. It has yet to join.
@@ -86,7 +86,7 @@ func (p *Participant) await(ctx context.Context, w *waits, number uint64, done f
 		if err := p.obstacle(); err != nil {
 			return err
 		}
-		if err := w.wait(ctx, number, &p.mu, &p.sleeper); err != nil {
+		if err := w.wait(ctx, number, &p.mu, p.sleeper); err != nil {
 			return err
 		}
 	}

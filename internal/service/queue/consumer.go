@@ -24,7 +24,7 @@ type Consumer struct {
 	service  *Service
 	entry    directory.Entry
 	prefetch int
-	sleeper  node.Sleeper
+	sleeper  node.Rester
 
 	mu         sync.Mutex
 	attachment attach.Attachment
@@ -39,7 +39,7 @@ type Consumer struct {
 func (s *Service) Map(ctx context.Context, key directory.Key, prefetch int) (c *Consumer, err error) {
 	_, err = attach.Open(ctx, s.node, directory.Queue, []attach.Target{{Key: key}}, func(found []directory.Found) (int, error) {
 		c = &Consumer{
-			service: s, entry: found[0].Entry, prefetch: prefetch, sleeper: node.Sleeper{Node: s.node},
+			service: s, entry: found[0].Entry, prefetch: prefetch, sleeper: node.Rester{Node: s.node},
 			inbox: inbox{prefetch: prefetch}, started: map[uint64]struct{}{},
 		}
 		return 0, c.join(ctx, found[0])
@@ -61,7 +61,7 @@ func (c *Consumer) join(ctx context.Context, master directory.Found) error {
 	}
 	master.Peer.Notify(kindJoin, begin(c.attachment.Address).Uint(master.Handle))
 	for !c.joined && c.end == nil {
-		if err := c.changed.Wait(ctx, &c.mu, &c.sleeper); err != nil {
+		if err := c.changed.Wait(ctx, &c.mu, c.sleeper); err != nil {
 			c.leave()
 			return err
 		}
@@ -142,7 +142,7 @@ func (c *Consumer) await(ctx context.Context, pop bool) (Delivery, error) {
 	call := c.inbox.await(pop)
 	c.report(false, nil)
 	for !call.answered {
-		if err := call.woken.Wait(ctx, &c.mu, &c.sleeper); err != nil {
+		if err := call.woken.Wait(ctx, &c.mu, c.sleeper); err != nil {
 			c.inbox.cancel(call)
 			return Delivery{}, err
 		}

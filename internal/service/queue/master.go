@@ -14,7 +14,7 @@ import (
 type Master struct {
 	service *Service
 	entry   directory.Entry
-	sleeper node.Sleeper
+	sleeper node.Rester
 
 	end         error // why no call can succeed any more
 	ledger      ledger
@@ -27,7 +27,7 @@ type Master struct {
 func (s *Service) NewMaster(name string) (*Master, error) {
 	dir := directory.Of(s.node)
 	m := &Master{
-		service: s, entry: dir.NewEntry(directory.Queue, name), sleeper: node.Sleeper{Node: s.node},
+		service: s, entry: dir.NewEntry(directory.Queue, name), sleeper: node.Rester{Node: s.node},
 		admission: admission{limit: s.node.Config().Limits.Backlog}, subscribers: map[*node.Peer]*peerSubscribers{},
 	}
 	s.mu.Lock()
@@ -71,7 +71,7 @@ func (m *Master) Push(ctx context.Context, items [][]byte) error {
 		if m.end != nil {
 			return m.end
 		}
-		if err := b.decided.Wait(ctx, &m.service.mu, &m.sleeper); err != nil {
+		if err := b.decided.Wait(ctx, &m.service.mu, m.sleeper); err != nil {
 			m.admission.remove(b)
 			return err
 		}
@@ -97,7 +97,7 @@ func (m *Master) Wait(ctx context.Context) error {
 	m.service.mu.Lock()
 	defer m.service.mu.Unlock()
 	if m.ledger.backlog > 0 {
-		if err := m.allDone.Wait(ctx, &m.service.mu, &m.sleeper); err != nil {
+		if err := m.allDone.Wait(ctx, &m.service.mu, m.sleeper); err != nil {
 			return err
 		}
 	}
