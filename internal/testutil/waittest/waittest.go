@@ -21,3 +21,9 @@ func (w watched) Done() <-chan struct{} {
 	w.asked()
 	return w.Context.Done()
 }
+
+// Impatient returns a context that is cancelled just when somebody is about to sleep on it.
+func Impatient(ctx context.Context) context.Context {
+	ctx, cancel := context.WithCancel(ctx)
+	return watched{ctx, cancel}
+}
