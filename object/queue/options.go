@@ -29,7 +29,7 @@ type prefetchOption int
 
 func (prefetchOption) mapOption() {}
 
-// Prefetch is how many items a consumer keeps at hand from its first Pop or Next on.
+// Prefetch is how many items a consumer fetches ahead from its first Pop or Next on.
 // The default is 2. With 0, each item costs a round trip.
 func Prefetch(n int) MapOption { return prefetchOption(n) }
 

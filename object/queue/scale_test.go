@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/collage/collage/co"
+	"github.com/collage/collage/internal/testutil/race"
 	"github.com/collage/collage/object"
 	"github.com/collage/collage/object/queue"
 )
@@ -71,7 +72,10 @@ func TestASmallPushPassesALargeOne(t *testing.T) {
 
 func TestManyQueuesClose(t *testing.T) {
 	r := newRig(t)
-	const queues = 100_000 // each looking at all consumers would take minutes
+	queues := 100_000 // each looking at all consumers would take minutes
+	if race.Enabled {
+		queues /= 20
+	}
 	var last *queue.Consumer[int]
 	var masters []*queue.Master[int]
 	for range queues {

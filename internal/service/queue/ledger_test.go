@@ -93,7 +93,7 @@ func (k *worker) tell(recalled bool, returned []uint64) {
 }
 
 func (k *worker) call(pop bool) {
-	if k.inbox.ready() {
+	if k.ready() {
 		k.started = append(k.started, k.take())
 	} else {
 		k.calls = append(k.calls, k.await(pop))

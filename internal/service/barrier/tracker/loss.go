@@ -12,7 +12,7 @@ type loss struct {
 	reason    string
 	remaining int
 	// The versions at the time. One made later is judged by the newest, as its entrants
-	// have yet to hear of the loss.
+	// have yet to learn of the loss.
 	newest       uint64
 	newestHeight int
 	brokeCurrent bool
