@@ -3,8 +3,10 @@ package co
 import (
 	"github.com/collage/collage/internal/encoding/wire"
 	"github.com/collage/collage/internal/node"
+	"github.com/collage/collage/internal/service/barrier"
 	"github.com/collage/collage/internal/service/command"
 	"github.com/collage/collage/internal/service/directory"
+	"github.com/collage/collage/internal/service/queue"
 	"github.com/collage/collage/internal/service/replication"
 )
 
@@ -13,10 +15,7 @@ func addServices(n *node.Node) {
 	n.Serve(wire.Directory, directory.New(n))
 	n.Serve(wire.Commands, command.New(n))
 	n.Serve(wire.Objects, replication.New(n))
-	for _, id := range []wire.Service{wire.Barriers, wire.Queues} {
-		if node.Provided[id] != nil {
-			n.Serve(id, node.Provided[id](n))
-		}
-	}
+	n.Serve(wire.Barriers, barrier.New(n))
+	n.Serve(wire.Queues, queue.New(n))
 	(*Node)(n.Handle()).serveStats()
 }

@@ -32,18 +32,7 @@ func queued(n *co.Node) int64 { return n.Stats().Peers[0].BytesQueued }
 
 // untilItWaits runs call, and cancels it once it has begun to wait.
 func untilItWaits(t *testing.T, call func(context.Context) error) error {
-	ctx, cancel := context.WithCancel(bounded(t))
-	ctx, waiting := waittest.Watch(ctx)
-	done := make(chan error, 1)
-	go func() { done <- call(ctx) }()
-	defer cancel()
-	select {
-	case err := <-done:
-		return err
-	case <-waiting:
-		cancel()
-		return <-done
-	}
+	return call(waittest.Impatient(bounded(t)))
 }
 
 // saturate commits frames faster than the link takes them, until the test ends.

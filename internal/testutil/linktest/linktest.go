@@ -1,4 +1,5 @@
-// Package linktest joins two link.Hosts over TCP on loopback, without nodes around them.
+// Package linktest joins two link.Hosts over TCP on loopback, without nodes around them,
+// and puts a link into states that a slow network would take long to reach.
 package linktest
 
 import (

@@ -3,8 +3,6 @@
 package core
 
 import (
-	"math"
-
 	"github.com/collage/collage/internal/encoding/wire"
 )
 
@@ -13,11 +11,11 @@ type Version uint64
 
 // These are explained in package object.
 const (
-	Head   Version = 0
+	Head   Version = wire.Head
 	First  Version = 1
-	Next   Version = math.MaxUint64 - 0
-	Newest Version = math.MaxUint64 - 1
-	Oldest Version = math.MaxUint64 - 2
+	Next   Version = wire.Next
+	Newest Version = wire.Newest
+	Oldest Version = wire.Oldest
 )
 
 // IsNumber reports whether v is one particular version.
