@@ -212,5 +212,5 @@ func (j *joiner) fail(to Node, err error) {
 	}
 	j.warned[to.ID] = true
 	j.warnings++
-	j.node.Log().Warn("cannot join an announced node", "cluster", to.Cluster, "name", to.Name, "id", to.ID, "error", err)
+	j.node.Config().Logger.Warn("cannot join an announced node", "cluster", to.Cluster, "name", to.Name, "id", to.ID, "error", err)
 }
