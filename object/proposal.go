@@ -16,7 +16,7 @@ import (
 // If ctx ends first, the changes stay on their way, and the next Commit offers what has changed since.
 func (r *Replica) Commit(ctx context.Context) error {
 	err := errors.New("it was not mapped as Writable")
-	if r.target.pristine != nil {
+	if r.target.writable != nil {
 		err = r.driver.Commit(ctx, &r.target)
 	}
 	if err != nil {

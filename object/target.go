@@ -15,20 +15,22 @@ import (
 // A target is the value that a replica fills. The replica's driver lets one call at a time use it.
 type target struct {
 	source
+	*writable // nil unless the replica is
+}
 
-	// Of a writable replica.
+type writable struct {
 	pristine any           // the master's version, apart from the application's changes
 	base     *codec.Shadow // the value as last synced, or accepted by the master's node
 	proposed buffer.Slice  // the difference from base to the proposal whose outcome is not known yet
 }
 
-func newTarget(into any, writable bool) (target, error) {
+func newTarget(into any, isWritable bool) (target, error) {
 	src, err := sourceOf(into)
 	t := target{source: src}
-	if _, group := into.(*Group); err == nil && writable && group {
+	if _, group := into.(*Group); err == nil && isWritable && group {
 		err = errors.New("a Group can't be Writable")
-	} else if err == nil && writable {
-		t.pristine = reflect.New(reflect.TypeOf(into).Elem()).Interface()
+	} else if err == nil && isWritable {
+		t.writable = &writable{pristine: reflect.New(reflect.TypeOf(into).Elem()).Interface()}
 	}
 	return t, err
 }
@@ -53,7 +55,7 @@ func (t *target) Outgrown(selected []string) bool {
 
 // Apply implements replication.Target.
 func (t *target) Apply(s core.Step) error {
-	if t.pristine == nil {
+	if t.writable == nil {
 		return t.write(t.pointer, t.value, s)
 	}
 	from, to := addressOf(t.pristine), t.value

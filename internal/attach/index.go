@@ -1,9 +1,6 @@
 package attach
 
 import (
-	"maps"
-	"slices"
-
 	"github.com/collage/collage/internal/node"
 )
 
@@ -15,7 +12,7 @@ type Address struct {
 }
 
 // An Index finds things by their addresses, and those of one peer at once. The zero value is empty.
-// It is not safe for concurrent use.
+// It remembers a peer until Take, and is not safe for concurrent use.
 type Index[T any] struct {
 	byPeer map[*node.Peer]map[uint64]T
 	count  int
@@ -32,23 +29,21 @@ func (x *Index[T]) Put(at Address, item T) {
 	if x.byPeer == nil {
 		x.byPeer = map[*node.Peer]map[uint64]T{}
 	}
-	if x.byPeer[at.Peer] == nil {
-		x.byPeer[at.Peer] = map[uint64]T{}
+	items := x.byPeer[at.Peer]
+	if items == nil {
+		items = map[uint64]T{}
+		x.byPeer[at.Peer] = items
 	}
-	x.byPeer[at.Peer][at.Number] = item
+	items[at.Number] = item
 	x.count++
 }
 
 // Delete does nothing if the address is free.
 func (x *Index[T]) Delete(at Address) {
 	items := x.byPeer[at.Peer]
-	if _, ok := items[at.Number]; !ok {
-		return
-	}
-	x.count--
-	if delete(items, at.Number); len(items) == 0 {
-		delete(x.byPeer, at.Peer)
-	}
+	before := len(items)
+	delete(items, at.Number)
+	x.count -= before - len(items)
 }
 
 // At returns a peer's items by number, for reading.
@@ -63,7 +58,14 @@ func (x *Index[T]) Take(p *node.Peer) map[uint64]T {
 }
 
 // Peers lists those that have items.
-func (x *Index[T]) Peers() []*node.Peer { return slices.Collect(maps.Keys(x.byPeer)) }
+func (x *Index[T]) Peers() (peers []*node.Peer) {
+	for p, items := range x.byPeer {
+		if len(items) > 0 {
+			peers = append(peers, p)
+		}
+	}
+	return peers
+}
 
 // Len counts the items of all peers.
 func (x *Index[T]) Len() int { return x.count }

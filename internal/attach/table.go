@@ -30,6 +30,7 @@ type Table[C Client] struct {
 	closed  bool
 	last    uint64
 	clients Index[C]
+	orphans map[uint64]C // by number: those whose masters' nodes are gone
 }
 
 // Bind attaches c to a master, in place of the one that it had, or to the same one afresh.
@@ -44,7 +45,7 @@ func (t *Table[C]) Bind(a *Attachment, c C, to directory.Found) error {
 	if err := to.Peer.Err(); err != nil { // PeerGone may have passed
 		return Lost(err)
 	}
-	t.clients.Delete(a.Address)
+	t.forget(a.Address)
 	t.last++
 	*a = Attachment{Address{to.Peer, t.last}, to.Entry}
 	t.clients.Put(a.Address, c)
@@ -55,7 +56,7 @@ func (t *Table[C]) Bind(a *Attachment, c C, to directory.Found) error {
 func (t *Table[C]) Unbind(a *Attachment) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.clients.Delete(a.Address)
+	t.forget(a.Address)
 	a.Number = 0
 }
 
@@ -75,10 +76,24 @@ func (t *Table[C]) At(p *node.Peer) map[uint64]C {
 
 // PeerGone tells the clients of a peer's masters. They stay bound until they choose.
 func (t *Table[C]) PeerGone(p *node.Peer) {
+	t.mu.Lock()
+	clients := t.clients.Take(p)
+	for number, c := range clients {
+		if t.orphans == nil {
+			t.orphans = map[uint64]C{}
+		}
+		t.orphans[number] = c
+	}
+	t.mu.Unlock()
 	err := Lost(p.Err())
-	for number, c := range t.At(p) {
+	for number, c := range clients {
 		c.MasterLost(number, err)
 	}
+}
+
+func (t *Table[C]) forget(at Address) {
+	t.clients.Delete(at)
+	delete(t.orphans, at.Number)
 }
 
 // Close refuses further bindings, and returns the clients, for the service to close.
@@ -89,5 +104,5 @@ func (t *Table[C]) Close() (clients []C) {
 	for _, p := range t.clients.Peers() {
 		clients = slices.AppendSeq(clients, maps.Values(t.clients.At(p)))
 	}
-	return clients
+	return slices.AppendSeq(clients, maps.Values(t.orphans))
 }

@@ -10,8 +10,13 @@ type Buffer[T any] struct {
 	ring         []T    // what is left of the run, from first for ready items
 	first, ready int
 
-	early   map[uint64]T // beyond a gap
-	numbers numbers      // of those
+	early *early[T] // nil unless there is a gap
+}
+
+// early is the items beyond a gap.
+type early[T any] struct {
+	items   map[uint64]T
+	numbers numbers
 }
 
 // Last is the highest number up to which all items have come.
@@ -21,14 +26,19 @@ func (b *Buffer[T]) Last() uint64 { return b.last }
 func (b *Buffer[T]) Ready() int { return b.ready }
 
 // Len counts all that it holds.
-func (b *Buffer[T]) Len() int { return b.ready + len(b.early) }
+func (b *Buffer[T]) Len() int {
+	if b.early == nil {
+		return b.ready
+	}
+	return b.ready + len(b.early.items)
+}
 
 // Wants reports whether number n is new.
 func (b *Buffer[T]) Wants(n uint64) bool {
-	if n <= b.last {
-		return false
+	if n <= b.last || b.early == nil {
+		return n > b.last
 	}
-	_, held := b.early[n]
+	_, held := b.early.items[n]
 	return !held
 }
 
@@ -40,10 +50,10 @@ func (b *Buffer[T]) Add(n uint64, item T) {
 		return
 	}
 	if b.early == nil {
-		b.early = map[uint64]T{}
+		b.early = &early[T]{items: map[uint64]T{}}
 	}
-	b.early[n] = item
-	heap.Push(&b.numbers, n)
+	b.early.items[n] = item
+	heap.Push(&b.early.numbers, n)
 }
 
 // Pop returns the next item. There must be one that is ready.
@@ -60,17 +70,17 @@ func (b *Buffer[T]) Pop() T {
 
 // PopEarly takes out the lowest item beyond the gap. There must be one.
 func (b *Buffer[T]) PopEarly() (n uint64, item T) {
-	n = heap.Pop(&b.numbers).(uint64)
-	item = b.early[n]
-	if delete(b.early, n); len(b.early) == 0 {
-		b.early, b.numbers = nil, nil
+	n = heap.Pop(&b.early.numbers).(uint64)
+	item = b.early.items[n]
+	if delete(b.early.items, n); len(b.early.items) == 0 {
+		b.early = nil
 	}
 	return n, item
 }
 
 // SkipTo goes on after number n, and passes the items up to there to drop. None may be ready.
 func (b *Buffer[T]) SkipTo(n uint64, drop func(T)) {
-	for len(b.numbers) > 0 && b.numbers[0] <= n {
+	for b.early != nil && b.early.numbers[0] <= n {
 		_, item := b.PopEarly()
 		drop(item)
 	}
@@ -83,14 +93,15 @@ func (b *Buffer[T]) Clear(drop func(T)) {
 	for b.ready > 0 {
 		drop(b.Pop())
 	}
-	for _, item := range b.early {
+	for b.early != nil {
+		_, item := b.PopEarly()
 		drop(item)
 	}
 	*b = Buffer[T]{last: b.last}
 }
 
 func (b *Buffer[T]) extend() {
-	for len(b.numbers) > 0 && b.numbers[0] == b.last+1 {
+	for b.early != nil && b.early.numbers[0] == b.last+1 {
 		_, item := b.PopEarly()
 		b.push(item)
 	}

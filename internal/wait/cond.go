@@ -13,8 +13,8 @@ type Sleeper interface {
 // A Cond is a condition variable whose waits end with a context. The zero value is ready.
 // Its owner's lock guards it, so every method is called with that lock held.
 type Cond struct {
-	first, last *waiter
-	spare       *waiter // so that a lone goroutine's waits allocate nothing
+	first *waiter // of a ring
+	spare *waiter // so that a lone goroutine's waits allocate nothing
 }
 
 type waiter struct {
@@ -66,26 +66,20 @@ func (c *Cond) add() *waiter {
 	if c.spare = nil; w == nil {
 		w = &waiter{ready: make(chan struct{}, 1)}
 	}
-	w.prev, w.woken = c.last, false
-	if c.last == nil {
-		c.first = w
-	} else {
-		c.last.next = w
+	if w.woken = false; c.first == nil {
+		c.first, w.prev = w, w
 	}
-	c.last = w
+	w.prev, w.next = c.first.prev, c.first
+	w.prev.next, w.next.prev = w, w
 	return w
 }
 
 func (c *Cond) remove(w *waiter) {
-	if w.prev == nil {
+	w.prev.next, w.next.prev = w.next, w.prev
+	if w.next == w {
+		c.first = nil
+	} else if c.first == w {
 		c.first = w.next
-	} else {
-		w.prev.next = w.next
-	}
-	if w.next == nil {
-		c.last = w.prev
-	} else {
-		w.next.prev = w.prev
 	}
 	w.prev, w.next = nil, nil
 }

@@ -94,7 +94,8 @@ type Directory struct {
 	watches    watches                   // what its peers wait for
 	locations  map[Key]*location         // what relaying has shown
 	relayed    int                       // open queries on behalf of peers
-	wakeups    int                       // of searches, for tests
+	scratch    scratch
+	wakeups    int // of searches, for tests
 }
 
 // New returns the directory of a node that is starting.

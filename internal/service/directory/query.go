@@ -1,6 +1,8 @@
 package directory
 
 import (
+	"slices"
+
 	"github.com/google/uuid"
 
 	"github.com/collage/collage/internal/encoding/wire"
@@ -36,6 +38,13 @@ type answer struct {
 	hits      []hit
 }
 
+// scratch is reused from message to message, as a lookup of many keys would else make much garbage.
+type scratch struct {
+	keys   []Key
+	hits   []hit
+	fields wire.Fields
+}
+
 // A query waits for a peer's answers. Its functions run under Directory.mu.
 type query struct {
 	to          *peer
@@ -54,7 +63,7 @@ func (p *peer) ask(keys []Key, deep bool, onAnswer func(answer), onDone func(bus
 	for first := 0; first < len(keys); first += keysPerQuery {
 		part := keys[first:min(first+keysPerQuery, len(keys))]
 		p.lastQuery++
-		f := make(wire.Fields, 0, 16+20*len(part)).Uint(p.lastQuery).Bool(deep).Count(len(part))
+		f := p.scratch.fields[:0].Uint(p.lastQuery).Bool(deep).Count(len(part))
 		for _, k := range part {
 			if f = f.Bool(k.ID != uuid.Nil); k.ID != uuid.Nil {
 				f = f.ID(k.ID)
@@ -66,6 +75,7 @@ func (p *peer) ask(keys []Key, deep bool, onAnswer func(answer), onDone func(bus
 		p.queries[q.number] = q
 		queries = append(queries, q)
 		p.link.Notify(kindQuery, f)
+		p.scratch.fields = f
 	}
 	return queries
 }
@@ -88,7 +98,9 @@ func (d *Directory) Receive(from *node.Peer, m link.Message) error {
 
 func (d *Directory) onQuery(from *peer, r *wire.Reader) {
 	number, deep := r.Uint(), r.Bool()
-	keys := make([]Key, r.Below(keysPerQuery+1))
+	keys := slices.Grow(d.scratch.keys[:0], keysPerQuery)[:r.Below(keysPerQuery+1)]
+	d.scratch.keys = keys
+	defer clear(keys)
 	for i := range keys {
 		if r.Bool() {
 			keys[i].ID = r.ID()
@@ -99,7 +111,7 @@ func (d *Directory) onQuery(from *peer, r *wire.Reader) {
 	if r.Err() != nil {
 		return
 	}
-	here := answer{node: d.node.ID()}
+	here := answer{node: d.node.ID(), hits: d.scratch.emptyHits()}
 	var missed []int
 	for i, k := range keys {
 		switch e, ok := d.local(k); {
@@ -120,7 +132,7 @@ func (d *Directory) onQuery(from *peer, r *wire.Reader) {
 	case d.relayed >= maxRelayed:
 		from.reply(number, busy, here)
 	default:
-		onward := &relay{asker: from, number: number, keys: keys}
+		onward := &relay{asker: from, number: number, keys: slices.Clone(keys)}
 		if d.forward(onward, missed, true); onward.open == 0 {
 			from.reply(number, complete, here)
 		} else if len(here.hits) > 0 {
@@ -129,15 +141,21 @@ func (d *Directory) onQuery(from *peer, r *wire.Reader) {
 	}
 }
 
+func (s *scratch) emptyHits() []hit {
+	s.hits = slices.Grow(s.hits[:0], keysPerQuery)
+	return s.hits
+}
+
 func (p *peer) reply(number, status uint64, a answer) {
 	if p.link == nil {
 		return
 	}
-	f := make(wire.Fields, 0, 64+32*len(a.hits)).Uint(number).Uint(status).ID(a.node).Texts(a.addresses).Count(len(a.hits))
+	f := p.scratch.fields[:0].Uint(number).Uint(status).ID(a.node).Texts(a.addresses).Count(len(a.hits))
 	for _, h := range a.hits {
 		f = f.Count(h.index).Uint(uint64(h.Kind)).ID(h.ID).Text(h.Name).Uint(h.Handle)
 	}
 	p.link.Notify(kindAnswer, f)
+	p.scratch.fields = f
 }
 
 func (p *peer) onAnswer(r *wire.Reader) {
@@ -147,7 +165,7 @@ func (p *peer) onAnswer(r *wire.Reader) {
 		return
 	}
 	a := answer{node: r.ID(), addresses: p.link.Resolve(r.Texts(wire.MaxAddresses))}
-	a.hits = make([]hit, r.Below(q.keys+1))
+	a.hits = p.scratch.emptyHits()[:r.Below(q.keys+1)]
 	for i := range a.hits {
 		h := &a.hits[i]
 		// A newer release's kind must not wrap around to a known one.

@@ -33,6 +33,7 @@ type search struct {
 	open       int  // queries of the newest round
 	busy       bool // a peer has turned one of them away
 	round      int
+	enlisted   bool // in Directory.missing
 	ready      chan struct{}
 }
 
@@ -65,6 +66,9 @@ func (d *Directory) locate(ctx context.Context, keys []Key) ([]place, error) {
 		now, wanted := time.Now(), !deep || s.busy
 		switch {
 		case wanted && !now.Before(askAt) || !deep && s.open == 0:
+			if !deep {
+				s.enlist()
+			}
 			s.ask(true)
 			deep, askAt, pause = true, now.Add(pause), min(2*pause, maxPause)
 			continue
@@ -107,12 +111,26 @@ func (d *Directory) newSearch(keys []Key) *search {
 			s.places[i] = place{Entry: e, node: d.node.ID()}
 			continue
 		}
-		add(d.missing, k.canonical(), slot{s, i})
 		if s.missing++; k.ID != uuid.Nil {
 			s.missingIDs++
 		}
 	}
 	return s
+}
+
+// enlist has news reach the search from now on. Most end with their shallow round, and are spared the cost.
+func (s *search) enlist() {
+	s.enlisted = true
+	for i, k := range s.keys {
+		if s.places[i].node != uuid.Nil {
+			continue
+		}
+		if e, ok := s.dir.local(k); ok {
+			slot{s, i}.fill(place{Entry: e, node: s.dir.node.ID()})
+		} else {
+			add(s.dir.missing, k.canonical(), slot{s, i})
+		}
+	}
 }
 
 func (s *search) wake() {
@@ -137,11 +155,16 @@ func (s *search) ask(deep bool) {
 		return
 	}
 	s.queries = slices.DeleteFunc(s.queries, func(q *query) bool { return !q.isOpen() })
-	var indexes []int
-	var keys []Key
-	for i, k := range s.keys {
+	indexes, keys := make([]int, 0, s.missing), s.keys
+	for i := range s.keys {
 		if s.places[i].node == uuid.Nil {
-			indexes, keys = append(indexes, i), append(keys, k)
+			indexes = append(indexes, i)
+		}
+	}
+	if len(indexes) < len(keys) {
+		keys = make([]Key, len(indexes))
+		for i, at := range indexes {
+			keys[i] = s.keys[at]
 		}
 	}
 	onAnswer := func(a answer) {
@@ -172,7 +195,9 @@ func (at slot) fill(found place) {
 	case found.node == uuid.Nil:
 	case first.node == uuid.Nil:
 		s.places[at.index] = found
-		remove(s.dir.missing, key.canonical(), at)
+		if s.enlisted {
+			remove(s.dir.missing, key.canonical(), at)
+		}
 		if key.ID != uuid.Nil {
 			s.missingIDs--
 		}
@@ -185,8 +210,8 @@ func (at slot) fill(found place) {
 }
 
 func (s *search) finish() {
-	for i, k := range s.keys {
-		remove(s.dir.missing, k.canonical(), slot{s, i})
+	for i := 0; s.enlisted && i < len(s.keys); i++ {
+		remove(s.dir.missing, s.keys[i].canonical(), slot{s, i})
 	}
 	for _, q := range s.queries {
 		if s.missing > 0 || len(q.to.queries) > maxLingering {

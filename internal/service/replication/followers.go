@@ -28,7 +28,9 @@ func (s *Service) follow(r *Replica, feed attach.Address) {
 	f, ok := s.followers.Get(feed)
 	if !ok {
 		f = &followers{feed: feed}
-		s.followers.Put(feed, f)
+		if feed.Peer.Err() == nil { // else PeerGone may have passed
+			s.followers.Put(feed, f)
+		}
 	}
 	r.follower.of, r.follower.index = f, len(f.list)
 	f.list = append(f.list, r)

@@ -119,7 +119,7 @@ func (m *Master) describe(told map[*node.Peer]versions) (info Info, open bool) {
 		return cmp.Compare(a.Order(), b.Order())
 	})
 	for _, sub := range subscribers {
-		if p := sub.Peer.(*node.Peer); sub.Mapped() {
+		if p := sub.Feed.Peer.(*node.Peer); sub.Mapped() {
 			reached, answered := told[p]
 			m.core.Synced(sub, reached[sub.Number])
 			info.Replicas = append(info.Replicas, ReplicaInfo{

@@ -48,7 +48,7 @@ func (b *Mailbox) close() {
 }
 
 // slots are those that a node's replicas have, by object.
-type slots map[uuid.UUID]*slotSet
+type slots map[uuid.UUID]slotSet
 
 type slotSet struct {
 	taken []uint64 // a bit for each, from slot 1
@@ -59,10 +59,6 @@ type slotSet struct {
 // take returns the lowest that is free, so that a command to all replicas is the same on most nodes.
 func (s slots) take(object uuid.UUID) uint64 {
 	set := s[object]
-	if set == nil {
-		set = new(slotSet)
-		s[object] = set
-	}
 	for set.full < len(set.taken) && ^set.taken[set.full] == 0 {
 		set.full++
 	}
@@ -72,6 +68,7 @@ func (s slots) take(object uuid.UUID) uint64 {
 	bit := bits.TrailingZeros64(^set.taken[set.full])
 	set.taken[set.full] |= 1 << bit
 	set.count++
+	s[object] = set
 	return uint64(64*set.full + bit + 1)
 }
 
@@ -81,5 +78,7 @@ func (s slots) free(object uuid.UUID, slot uint64) {
 	set.full = min(set.full, word)
 	if set.count--; set.count == 0 {
 		delete(s, object)
+	} else {
+		s[object] = set
 	}
 }

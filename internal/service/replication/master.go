@@ -296,7 +296,7 @@ func (m *Master) Slots() (map[uint64][]*node.Peer, error) {
 	slots := map[uint64][]*node.Peer{}
 	for sub := range m.core.Subscribers() {
 		if sub.Mapped() {
-			slots[sub.Slot] = append(slots[sub.Slot], sub.Peer.(*node.Peer))
+			slots[sub.Slot] = append(slots[sub.Slot], sub.Feed.Peer.(*node.Peer))
 		}
 	}
 	return slots, nil

@@ -32,7 +32,6 @@ type Replica struct {
 
 	service *Service
 	target  Target
-	mode    core.Mode
 	version atomic.Uint64
 	sleeper node.Sleeper
 
@@ -50,7 +49,7 @@ type Replica struct {
 // NewReplica returns one that has yet to subscribe.
 func (s *Service) NewReplica(target Target, mode core.Mode, maxVersions uint64) *Replica {
 	return &Replica{
-		Mailbox: Mailbox{Node: s.node}, service: s, target: target, mode: mode, sleeper: node.Sleeper{Node: s.node},
+		Mailbox: Mailbox{Node: s.node}, service: s, target: target, sleeper: node.Sleeper{Node: s.node},
 		core: core.NewReplica(core.ReplicaConfig{Mode: mode, MaxVersions: maxVersions, Backlog: s.node.Config().Limits.Backlog}),
 	}
 }
@@ -105,10 +104,10 @@ func (r *Replica) subscribe(to directory.Found, v core.Version) error {
 		request.Selection, request.Feed = r.selected, ownFeed|request.Number
 	}
 	s.mu.Lock()
-	if s.unfollow(r); r.mode == core.Follow {
+	if s.unfollow(r); r.core.Mode() == core.Follow {
 		s.follow(r, attach.Address{Peer: to.Peer, Number: request.Feed})
 	}
-	if r.Mailbox.Slot == MasterSlot && r.mode != core.Once {
+	if r.Mailbox.Slot == MasterSlot && r.core.Mode() != core.Once {
 		r.Mailbox.Slot = s.slots.take(to.ID)
 	}
 	s.mu.Unlock()
@@ -141,7 +140,7 @@ func (r *Replica) Sync(ctx context.Context, v core.Version) (core.Version, error
 	}
 	if err == nil {
 		r.settle()
-		err = r.pursue(ctx, r.core.Syncing(v), v == core.Newest || r.mode == core.Latest)
+		err = r.pursue(ctx, r.core.Syncing(v), v == core.Newest || r.core.Mode() == core.Latest)
 		r.showNews()
 	}
 	return r.core.Version(), err
@@ -221,7 +220,7 @@ func (r *Replica) receive(subscription uint64, fields *wire.Reader, m link.Messa
 	v, data := core.Version(fields.Uint()), m.Keep(fields.Rest())
 	defer data.Release()
 	// Other threads of this process may map it next. A small one costs no more to send again.
-	shareable := len(data.Data) > link.Small && r.selected == nil && r.mode != core.Latest && r.master.Peer != r.service.node.Self()
+	shareable := len(data.Data) > link.Small && r.selected == nil && r.core.Mode() != core.Latest && r.master.Peer != r.service.node.Self()
 	if fields.Err() == nil && r.core.Snapshot(v, data) && shareable {
 		r.service.cache.put(cached{r.master.Entry.ID, r.master.Peer, v, data})
 	}

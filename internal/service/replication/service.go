@@ -103,10 +103,12 @@ func (s *Service) onSubscribe(from *node.Peer, number uint64, r *wire.Reader, re
 	case len(s.subscribers.At(from)) >= maxSubscribers && replaced == nil:
 		refusal = fmt.Errorf("%w: a node serves %d replicas for one peer", fault.ErrOverloaded, maxSubscribers)
 	default:
-		if s.snapshots[from] == nil {
-			s.snapshots[from] = new(from.NewSender())
+		sender := s.snapshots[from]
+		if sender == nil {
+			sender = new(from.NewSender())
+			s.snapshots[from] = sender
 		}
-		sub = m.newSubscriber(from, request, s.snapshots[from])
+		sub = m.newSubscriber(sender)
 		s.subscribers.Put(at, sub)
 	}
 	s.mu.Unlock()
@@ -115,7 +117,7 @@ func (s *Service) onSubscribe(from *node.Peer, number uint64, r *wire.Reader, re
 		replaced = nil
 	}
 	if sub != nil {
-		sub.master.subscribe(sub, replaced)
+		sub.master.subscribe(sub, from, request, replaced)
 	} else {
 		from.Notify(core.KindEnd, fault.Append(wire.Fields{}.Uint(number).Uint(0), refusal))
 	}
@@ -125,6 +127,7 @@ func (s *Service) onSubscribe(from *node.Peer, number uint64, r *wire.Reader, re
 func (s *Service) PeerGone(p *node.Peer) {
 	s.mu.Lock()
 	subscribers := s.subscribers.Take(p)
+	s.followers.Take(p)
 	delete(s.snapshots, p)
 	s.mu.Unlock()
 	for _, sub := range subscribers {

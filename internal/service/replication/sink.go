@@ -31,6 +31,12 @@ type reservation struct {
 // RoomGranted implements link.Waker.
 func (r *reservation) RoomGranted() { r.master.step(func(c *core.Master) { c.Resume(r.cursor) }) }
 
+// Each feed is a sender of its own.
+type feedReservation struct {
+	reservation
+	own link.Sender
+}
+
 // A subscriber's snapshot and the changes that it catches up on come from one Sender for its whole
 // node, so that however many replicas map at once, each feed keeps its share of the link.
 type subscriber struct {
@@ -38,16 +44,18 @@ type subscriber struct {
 	reservation
 }
 
-func (m *Master) newSubscriber(from *node.Peer, request core.Request, sender *link.Sender) *subscriber {
-	sub := &subscriber{Subscriber: core.Subscriber{Request: request}}
+func (m *Master) newSubscriber(sender *link.Sender) *subscriber {
+	sub := new(subscriber)
 	sub.reservation = reservation{master: m, cursor: &sub.Cursor, sender: sender}
-	sub.Peer, sub.Room = from, &sub.reservation
+	sub.Room = &sub.reservation
 	return sub
 }
 
 func (s sink) Reserve(c *core.Cursor, size int) bool {
 	if c.Room == nil { // a feed's first change
-		c.Room = &reservation{master: s.Master, cursor: c, sender: new(c.Peer.(*node.Peer).NewSender())}
+		feed := &feedReservation{own: c.Feed.Peer.(*node.Peer).NewSender()}
+		feed.reservation = reservation{master: s.Master, cursor: c, sender: &feed.own}
+		c.Room = &feed.reservation
 	}
 	r := c.Room.(*reservation)
 	return r.sender.Reserve(&r.room, size, r)
@@ -76,7 +84,7 @@ func (sink) ResumeSoon(c *core.Cursor) { go c.Room.(*reservation).RoomGranted() 
 func (s sink) Gone(sub *core.Subscriber) {
 	s.service.mu.Lock()
 	defer s.service.mu.Unlock()
-	s.service.subscribers.Delete(attach.Address{Peer: sub.Peer.(*node.Peer), Number: sub.Number})
+	s.service.subscribers.Delete(attach.Address{Peer: sub.Feed.Peer.(*node.Peer), Number: sub.Number})
 }
 
 func (s sink) Narrow(f *core.Feed, change *buffer.Buffer) (buffer.Slice, error) {

@@ -8,6 +8,7 @@ import (
 	"github.com/collage/collage/internal/encoding/codec"
 	"github.com/collage/collage/internal/fault"
 	"github.com/collage/collage/internal/link"
+	"github.com/collage/collage/internal/node"
 	"github.com/collage/collage/internal/service/replication/core"
 )
 
@@ -15,21 +16,21 @@ import (
 const snapshotLife = time.Second
 
 // subscribe serves a small object on the goroutine that reads the link, if that holds nobody up.
-func (m *Master) subscribe(sub, replaced *subscriber) {
+func (m *Master) subscribe(sub *subscriber, from *node.Peer, q core.Request, replaced *subscriber) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	defer m.update()
 	if replaced == nil {
-		m.core.Subscribe(&sub.Subscriber, nil)
+		m.core.Subscribe(&sub.Subscriber, from, q, nil)
 	} else {
-		m.core.Subscribe(&sub.Subscriber, &replaced.Subscriber)
+		m.core.Subscribe(&sub.Subscriber, from, q, &replaced.Subscriber)
 	}
 	newest := m.core.Newest()
-	if m.serving || m.closed || sub.Version != core.Head && sub.Version != newest || !m.copying.TryLock() {
+	if m.serving || m.closed || q.Version != core.Head && q.Version != newest || !m.copying.TryLock() {
 		return
 	}
 	defer m.copying.Unlock()
-	if sub.Held == newest || int64(m.size)+m.growth <= link.Small && !m.copies.head.IsApplications() {
+	if q.Held == newest || int64(m.size)+m.growth <= link.Small && !m.copies.head.IsApplications() {
 		m.serving = true
 		m.serveNext()
 		m.serving = false

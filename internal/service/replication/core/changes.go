@@ -46,8 +46,8 @@ func (m *Master) resume(c *Cursor, most int) {
 // Flush sends all that has room, in one call.
 func (m *Master) Flush() {
 	m.Tick()
-	for _, at := range []stage{sending, catchingUp} {
-		for _, s := range append([]*Subscriber(nil), m.at[at]...) {
+	for at := sending; at <= catchingUp; at++ {
+		for s := range m.at[at].all {
 			m.resume(&s.Cursor, math.MaxInt)
 		}
 	}
@@ -93,8 +93,8 @@ func (m *Master) sendNewest() {
 	for _, c := range candidates {
 		switch {
 		case c.Feed.Selection != nil:
-			m.sink.Send(KindChange, append(candidates[len(candidates):], c), v, c.body)
-		case gather && c.Peer.SharesGroup():
+			m.sink.Send(KindChange, append(candidates[len(candidates):], c), v, *c.body)
+		case gather && c.Feed.Peer.SharesGroup():
 			continue
 		default:
 			candidates[sharing] = c
@@ -106,10 +106,10 @@ func (m *Master) sendNewest() {
 	clear(candidates[sharing:])
 	m.to = candidates[:sharing]
 	m.send(KindChange, v, buffer.Whole(m.log.at(v).change))
-	for _, at := range []stage{catchingUp, following} {
-		for i := len(m.at[at]) - 1; i >= 0 && failed != nil; i-- {
-			if s := m.at[at][i]; failed[s.Cursor.Feed] != nil {
-				m.cutOff(s, failed[s.Cursor.Feed])
+	for at := catchingUp; at <= following && failed != nil; at++ {
+		for s := range m.at[at].all {
+			if failed[s.Feed] != nil {
+				m.cutOff(s, failed[s.Feed])
 			}
 		}
 	}
@@ -130,33 +130,38 @@ func (m *Master) catchUp(s *Subscriber, most int) {
 			return
 		}
 		m.to = append(m.to, &s.Cursor)
-		m.send(KindChange, s.next, s.body)
+		m.send(KindChange, s.next, m.change(&s.Cursor))
 		s.advance()
 	}
 	m.move(s, following)
 }
 
-// prepare makes c's next change its body, and reports whether there is room for that.
+// prepare narrows c's next change if it has to be, and reports whether there is room for it.
 func (m *Master) prepare(c *Cursor) (room bool, err error) {
-	if c.body.Buf == nil {
-		if change := m.log.at(c.next).change; c.Feed.Selection == nil {
-			c.body = buffer.Whole(change.Retain())
-		} else {
-			c.body, err = m.sink.Narrow(c.Feed, change)
-		}
-		if err == nil {
-			err = c.Peer.Fits(len(c.body.Data))
-		}
-		if err != nil {
-			return false, fmt.Errorf("%w: %w", fault.ErrGone, err)
-		}
+	if c.Feed.Selection != nil && c.body == nil {
+		c.body = new(buffer.Slice)
+		*c.body, err = m.sink.Narrow(c.Feed, m.log.at(c.next).change)
 	}
-	return m.sink.Reserve(c, len(c.body.Data)), nil
+	size := len(m.change(c).Data)
+	if err == nil {
+		err = c.Feed.Peer.Fits(size)
+	}
+	if err != nil {
+		return false, fmt.Errorf("%w: %w", fault.ErrGone, err)
+	}
+	return m.sink.Reserve(c, size), nil
+}
+
+// change is what a prepared cursor sends next.
+func (m *Master) change(c *Cursor) buffer.Slice {
+	if c.Feed.Selection != nil {
+		return *c.body
+	}
+	return buffer.Whole(m.log.at(c.next).change)
 }
 
 func (c *Cursor) advance() {
-	c.body.Release()
-	c.body = buffer.Slice{}
+	c.dropBody()
 	c.next++
 }
 

@@ -3,7 +3,6 @@ package core
 import (
 	"fmt"
 	"iter"
-	"slices"
 
 	"github.com/collage/collage/internal/encoding/buffer"
 	"github.com/collage/collage/internal/encoding/wire"
@@ -40,10 +39,10 @@ type Master struct {
 	log     log
 	closed  error // what subscribers are told from then on
 
-	at          [stages][]*Subscriber
+	at          [stages]ring
 	subscribed  uint64
 	feeds       feeds
-	pacing      int   // followers with a MaxVersions
+	pacing      int32 // followers with a MaxVersions
 	unsentFeeds int   // that have followers, and lack the newest change
 	unsentBytes int64 // of the snapshots that wait for room
 	gathering   bool  // feeds in a multicast group wait for each other's room
@@ -67,8 +66,8 @@ func (m *Master) Oldest() Version { return m.log.oldest }
 // Subscribers yields all of them. The Master must not change meanwhile.
 func (m *Master) Subscribers() iter.Seq[*Subscriber] {
 	return func(yield func(*Subscriber) bool) {
-		for _, list := range m.at {
-			for _, s := range list {
+		for at := range stages {
+			for s := range m.at[at].all {
 				if !yield(s) {
 					return
 				}
@@ -77,22 +76,23 @@ func (m *Master) Subscribers() iter.Seq[*Subscriber] {
 	}
 }
 
-// Subscribe starts s, which has its Request and its Peer. It takes the place of replaced, which may be nil.
-func (m *Master) Subscribe(s, replaced *Subscriber) {
-	f := m.feeds.find(feedKey{s.Peer, s.Request.Feed})
+// Subscribe starts s, which is zero but for its Room. It takes the place of replaced, which may be nil.
+func (m *Master) Subscribe(s *Subscriber, from Peer, q Request, replaced *Subscriber) {
+	f := m.feeds.find(feedKey{from, q.Feed})
 	if f == nil {
-		f = &Feed{Number: s.Request.Feed, Selection: s.Selection}
-		f.Cursor = Cursor{Peer: s.Peer, Feed: f}
+		f = &Feed{Peer: from, Number: q.Feed, Selection: q.Selection}
+		f.Feed = f
 		m.feeds.add(f)
 	}
 	f.members++
 	m.subscribed++
-	s.Cursor.Feed, s.Subscriber, s.order = f, s, m.subscribed
+	s.Feed, s.Subscriber, s.order = f, s, m.subscribed
+	s.Number, s.Slot, s.want, s.held, s.maxVersions, s.mode = q.Number, q.Slot, q.Version, q.Held, q.MaxVersions, q.Mode
 	if replaced != nil {
 		s.mapped, s.synced, s.order = replaced.mapped, replaced.synced, replaced.order
 		m.Unsubscribe(replaced)
 	}
-	switch v := m.log.resolve(s.Version); {
+	switch v := m.log.resolve(s.want); {
 	case m.closed != nil:
 		m.cutOff(s, m.closed)
 	case v > m.log.newest:
@@ -122,7 +122,7 @@ func (m *Master) Receive(s *Subscriber, kind wire.Kind, r *wire.Reader) {
 	case kind == KindSynced:
 		m.Synced(s, Version(r.Uint()))
 	case kind == KindAsk:
-		s.Peer.Urgent(KindNewest, m.scratch.begin(s.Number).Uint(r.Uint()).Uint(uint64(m.log.newest)))
+		s.Feed.Peer.Urgent(KindNewest, m.scratch.begin(s.Number).Uint(r.Uint()).Uint(uint64(m.log.newest)))
 	}
 }
 
@@ -130,12 +130,18 @@ func (m *Master) Receive(s *Subscriber, kind wire.Kind, r *wire.Reader) {
 func (m *Master) Synced(s *Subscriber, v Version) { s.synced = min(max(s.synced, v), m.log.newest) }
 
 // Sent reports whether the newest version has gone to all who were waiting for it.
-func (m *Master) Sent() bool { return m.unsentFeeds == 0 && len(m.at[due]) == 0 }
+func (m *Master) Sent() bool { return m.unsentFeeds == 0 && m.at[due].empty() }
 
 // CanCommit reports whether nobody holds the next version up.
 func (m *Master) CanCommit() bool {
-	behind := func(s *Subscriber) bool { return s.MaxVersions > 0 && uint64(m.log.newest-s.synced) >= s.MaxVersions }
-	return m.Sent() && (m.pacing == 0 || !slices.ContainsFunc(m.at[following], behind) && !slices.ContainsFunc(m.at[catchingUp], behind))
+	for at := catchingUp; at <= following && m.pacing > 0; at++ {
+		for s := range m.at[at].all {
+			if s.maxVersions > 0 && uint64(m.log.newest-s.synced) >= s.maxVersions {
+				return false
+			}
+		}
+	}
+	return m.Sent()
 }
 
 // Commit makes the next version, once CanCommit allows, and retains its change. It returns what Expire does.
@@ -149,29 +155,25 @@ func (m *Master) Commit(change *buffer.Buffer, frame uint64) []*buffer.Buffer {
 	m.gathering = true
 	m.sendNewest()
 
-	for len(m.at[watching]) > 0 {
-		m.sendNewer(m.at[watching][0])
+	for s := range m.at[watching].all {
+		m.sendNewer(s)
 	}
-	m.each(future, func(s *Subscriber) {
-		if s.Version == m.log.newest {
+	for s := range m.at[future].all {
+		if s.want == m.log.newest {
 			m.move(s, due)
 		}
-	})
-	m.each(sending, m.checkBacklog)
-	m.each(catchingUp, m.checkBacklog)
-	return m.Expire(frame)
-}
-
-// each calls do for the subscribers at a stage. It may move the one that it is given.
-func (m *Master) each(at stage, do func(*Subscriber)) {
-	for i := len(m.at[at]) - 1; i >= 0; i-- {
-		do(m.at[at][i])
 	}
+	for at := sending; at <= catchingUp; at++ {
+		for s := range m.at[at].all {
+			m.checkBacklog(s)
+		}
+	}
+	return m.Expire(frame)
 }
 
 // checkBacklog bounds the log, which a subscriber that holds no commit up could make grow for ever.
 func (m *Master) checkBacklog(s *Subscriber) {
-	if s.Mode == Follow && m.log.bytes-s.since.bytes > m.backlog && m.log.newest-s.since.version > 2 {
+	if s.mode == Follow && m.log.bytes-s.since.bytes > m.backlog && m.log.newest-s.since.version > 2 {
 		m.cutOff(s, fmt.Errorf("%w: more than the master's Limits.Backlog (%d bytes) was committed while this node caught up",
 			fault.ErrGone, m.backlog))
 	}
@@ -194,9 +196,9 @@ func (m *Master) trim() {
 	if m.unsentFeeds > 0 {
 		needed = min(needed, m.log.newest)
 	}
-	for _, list := range m.at[sending : catchingUp+1] {
-		for _, s := range list {
-			if s.Mode == Follow {
+	for at := sending; at <= catchingUp; at++ {
+		for s := range m.at[at].all {
+			if s.mode == Follow {
 				needed = min(needed, s.next)
 			}
 		}
@@ -207,14 +209,14 @@ func (m *Master) trim() {
 // tidy ends the subscriptions of a closed Master that have been sent all, and frees what was held for sending.
 func (m *Master) tidy() {
 	for at := following; m.closed != nil && at < stages; at++ {
-		m.each(at, func(s *Subscriber) {
+		for s := range m.at[at].all {
 			if !s.follows() || s.sent() == m.log.newest {
 				m.sendEnd(s, s.sent(), m.closed)
 				m.move(s, gone)
 			}
-		})
+		}
 	}
-	if m.unsentFeeds == 0 && len(m.at[sending]) == 0 && len(m.at[catchingUp]) == 0 {
+	if m.unsentFeeds == 0 && m.at[sending].empty() && m.at[catchingUp].empty() {
 		m.trim()
 	}
 }
@@ -223,7 +225,9 @@ func (m *Master) tidy() {
 func (m *Master) Close(cause error) {
 	m.closed = cause
 	for at := future; at < sending; at++ {
-		m.each(at, func(s *Subscriber) { m.cutOff(s, cause) })
+		for s := range m.at[at].all {
+			m.cutOff(s, cause)
+		}
 	}
 	m.Tick()
 }

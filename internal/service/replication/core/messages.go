@@ -98,11 +98,6 @@ type Peer interface {
 }
 
 // A scratch is where notices are built, so that those of each frame allocate nothing.
-type scratch struct{ room *[32]byte }
+type scratch [32]byte
 
-func (s *scratch) begin(subscription uint64) wire.Fields {
-	if s.room == nil {
-		s.room = new([32]byte)
-	}
-	return wire.Fields(s.room[:0]).Uint(subscription)
-}
+func (s *scratch) begin(number uint64) wire.Fields { return wire.Fields(s[:0]).Uint(number) }

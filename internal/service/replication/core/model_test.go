@@ -204,7 +204,7 @@ func (r *replica) checkStanding() {
 	if r.Supports(wire.FeatureResubscribe) {
 		count := 0
 		for s := range r.master.Subscribers() {
-			if s.Mapped() && s.Slot == r.slot && s.Peer == r.link {
+			if s.Mapped() && s.Slot == r.slot && s.Feed.Peer == r.link {
 				count++
 			}
 		}

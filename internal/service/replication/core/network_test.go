@@ -110,7 +110,7 @@ func (l *link) giveBack(size int) {
 
 func (w *world) Reserve(c *core.Cursor, size int) bool {
 	r, ok := c.Room.(*room)
-	if l := c.Peer.(*link); ok && (r.size > 100) != (size > 100) { // it is on the wrong connection
+	if l := c.Feed.Peer.(*link); ok && (r.size > 100) != (size > 100) { // it is on the wrong connection
 		w.Release(c)
 		return w.Reserve(c, size)
 	} else if !ok {
@@ -127,7 +127,7 @@ func (w *world) Reserve(c *core.Cursor, size int) bool {
 
 func (w *world) Release(c *core.Cursor) {
 	r, ok := c.Room.(*room)
-	l := c.Peer.(*link)
+	l := c.Feed.Peer.(*link)
 	if c.Room = nil; ok && r.granted {
 		l.giveBack(r.size)
 	} else if ok {
@@ -142,7 +142,7 @@ func (w *world) Send(kind wire.Kind, to []*core.Cursor, v core.Version, body buf
 		if !ok || !r.granted {
 			w.fail("version %d is sent without room", v)
 		}
-		l, p := c.Peer.(*link), packet{kind: kind, number: c.Feed.Number, version: v, body: body.Retain(), room: r.size}
+		l, p := c.Feed.Peer.(*link), packet{kind: kind, number: c.Feed.Number, version: v, body: body.Retain(), room: r.size}
 		if kind == core.KindSnapshot {
 			p.number = c.Subscriber.Number
 		} else if c.Subscriber != nil {
@@ -171,7 +171,7 @@ func (w *world) Narrow(_ *core.Feed, change *buffer.Buffer) (buffer.Slice, error
 	return buffer.Slice{}, errors.New("it is no group")
 }
 
-func (w *world) Gone(s *core.Subscriber) { delete(s.Peer.(*link).subscribers, s.Number) }
+func (w *world) Gone(s *core.Subscriber) { delete(s.Feed.Peer.(*link).subscribers, s.Number) }
 
 // deliverUp is the master's driver, as it reads a link.
 func (l *link) deliverUp() {
@@ -185,9 +185,8 @@ func (l *link) deliverUp() {
 		replaced, number = l.subscribers[number], r.Uint()
 		fallthrough
 	case core.KindSubscribe:
-		s := &core.Subscriber{Request: core.ReadRequest(number, &r)}
-		s.Peer, l.subscribers[number] = l, s
-		l.master.Subscribe(s, replaced)
+		l.subscribers[number] = new(core.Subscriber)
+		l.master.Subscribe(l.subscribers[number], l, core.ReadRequest(number, &r), replaced)
 	default:
 		if s := l.subscribers[number]; s != nil {
 			l.master.Receive(s, p.kind, &r)

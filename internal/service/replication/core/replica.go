@@ -64,6 +64,9 @@ func NewReplica(cfg ReplicaConfig) Replica { return Replica{cfg: cfg} }
 // Version is the one that the value holds.
 func (r *Replica) Version() Version { return r.version }
 
+// Mode is that of its configuration.
+func (r *Replica) Mode() Mode { return r.cfg.Mode }
+
 // Closed reports whether Close was called.
 func (r *Replica) Closed() bool { return r.state == closed }
 
@@ -85,11 +88,11 @@ func (r *Replica) Offer(s Step) {
 // It fills in what the request takes from the replica's configuration and state.
 func (r *Replica) Subscribe(master Peer, q Request) {
 	q.Mode, q.MaxVersions, q.Held = r.cfg.Mode, r.cfg.MaxVersions, r.offered.Version
-	if fields := make(wire.Fields, 0, 64); master == r.master && master.Supports(wire.FeatureResubscribe) {
-		master.Notify(KindResubscribe, q.append(fields.Uint(r.number)))
+	if master == r.master && master.Supports(wire.FeatureResubscribe) {
+		master.Notify(KindResubscribe, q.append(r.scratch.begin(r.number)))
 	} else {
 		r.unsubscribe()
-		master.Notify(KindSubscribe, q.append(fields))
+		master.Notify(KindSubscribe, q.append(r.scratch[:0]))
 	}
 	r.discard()
 	r.changes = reorder.Buffer[buffer.Slice]{}

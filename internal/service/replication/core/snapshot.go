@@ -22,23 +22,27 @@ type Job struct {
 }
 
 // HasJobs reports whether it is worth calling NextJob.
-func (m *Master) HasJobs() bool { return len(m.at[queued])+len(m.at[ready])+len(m.at[due]) > 0 }
+func (m *Master) HasJobs() bool {
+	return !m.at[queued].empty() || !m.at[ready].empty() || !m.at[due].empty()
+}
 
 // WantsCompany reports whether a snapshot is about to go to a multicast group, where others
 // that ask for it in a moment could share it.
 func (m *Master) WantsCompany() bool {
-	return len(m.at[due]) == 0 && slices.ContainsFunc(m.at[queued], func(s *Subscriber) bool {
-		return s.Peer.SharesGroup() && !m.holds(s)
-	})
+	for s := range m.at[queued].all {
+		if s.Feed.Peer.SharesGroup() && !m.holds(s) {
+			return m.at[due].empty()
+		}
+	}
+	return false
 }
 
-func (m *Master) holds(s *Subscriber) bool { return s.Held == m.log.resolve(s.Version) }
+func (m *Master) holds(s *Subscriber) bool { return s.held == m.log.resolve(s.want) }
 
 // NextJob asks for room for the subscribers that need a snapshot, which has about size bytes,
 // and returns a Job for some that have room.
 func (m *Master) NextJob(size int) (Job, bool) {
-	queue := slices.Clone(m.at[queued])
-	for _, s := range queue {
+	for s := range m.at[queued].all {
 		need := size
 		if m.holds(s) {
 			need = 0
@@ -50,25 +54,24 @@ func (m *Master) NextJob(size int) (Job, bool) {
 		}
 	}
 	for _, at := range []stage{due, ready} {
-		for len(m.at[at]) > 0 {
-			first := m.at[at][len(m.at[at])-1]
-			if err := m.log.checkKept(m.log.resolve(first.Version)); err != nil {
+		for first := range m.at[at].all {
+			if err := m.log.checkKept(m.log.resolve(first.want)); err != nil {
 				m.cutOff(first, err)
 				continue
 			}
-			return m.jobFor(first, queue[:0]), true
+			return m.jobFor(first), true
 		}
 	}
 	return Job{}, false
 }
 
-func (m *Master) jobFor(first *Subscriber, to []*Subscriber) Job {
-	job := Job{Version: m.log.resolve(first.Version), Selection: first.Selection, Held: m.holds(first), to: append(to, first)}
+func (m *Master) jobFor(first *Subscriber) Job {
+	job := Job{Version: m.log.resolve(first.want), Selection: first.Feed.Selection, Held: m.holds(first), to: []*Subscriber{first}}
 	// Many selections on one node would each search all the others, with nothing to gain.
-	if first.Selection == nil || first.Peer.SharesGroup() {
-		for _, s := range m.at[first.stage] {
-			same := m.log.resolve(s.Version) == job.Version && m.holds(s) == job.Held &&
-				(s.Selection == nil) == (job.Selection == nil) && slices.Equal(s.Selection, job.Selection)
+	if first.Feed.Selection == nil || first.Feed.Peer.SharesGroup() {
+		for s := range m.at[first.stage].all {
+			same := m.log.resolve(s.want) == job.Version && m.holds(s) == job.Held &&
+				(s.Feed.Selection == nil) == (job.Selection == nil) && slices.Equal(s.Feed.Selection, job.Selection)
 			if same && s != first {
 				job.to = append(job.to, s)
 			}
@@ -83,14 +86,14 @@ func (m *Master) jobFor(first *Subscriber, to []*Subscriber) Job {
 // Serve ends a Job with its snapshot, which it retains, or with the reason why there is none.
 func (m *Master) Serve(job Job, snapshot buffer.Slice, err error) {
 	others := m.unsentBytes // of earlier jobs
-	var served []*Subscriber
+	served := job.to[:0]
 	for _, s := range job.to {
 		if s.stage != ready && s.stage != due {
 			continue
 		}
 		failure := err
 		if failure == nil {
-			failure = s.Peer.Fits(len(snapshot.Data))
+			failure = s.Feed.Peer.Fits(len(snapshot.Data))
 		}
 		if failure != nil {
 			m.cutOff(s, failure)
@@ -103,7 +106,7 @@ func (m *Master) Serve(job Job, snapshot buffer.Slice, err error) {
 		case others > m.backlog:
 			m.cutOff(s, fmt.Errorf("%w: %d bytes of the object's snapshots wait for room on their links", fault.ErrOverloaded, others))
 		default:
-			s.body = snapshot.Retain()
+			s.body = new(snapshot.Retain())
 			m.move(s, sending)
 		}
 	}
@@ -119,22 +122,22 @@ func (m *Master) sendSnapshot(v Version, snapshot buffer.Slice, to ...*Subscribe
 	for _, s := range to {
 		s.mapped, s.synced = true, v
 		switch {
-		case s.Mode == Once:
+		case s.mode == Once:
 			m.move(s, gone)
-		case s.Mode == Latest && v < m.log.newest:
+		case s.mode == Latest && v < m.log.newest:
 			m.sendNewer(s)
-		case s.Mode == Latest:
+		case s.mode == Latest:
 			m.move(s, watching)
 		default:
 			m.move(s, catchingUp)
 			m.rest(&s.Cursor)
-			s.end = s.Cursor.Feed.next
+			s.end = s.Feed.next
 			m.catchUp(s, turnLength)
 		}
 	}
 }
 
 func (m *Master) sendNewer(s *Subscriber) {
-	s.Peer.Notify(KindNewer, m.scratch.begin(s.Number).Uint(uint64(m.log.newest)))
+	s.Feed.Peer.Notify(KindNewer, m.scratch.begin(s.Number).Uint(uint64(m.log.newest)))
 	m.move(s, idle)
 }

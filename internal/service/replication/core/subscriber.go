@@ -25,16 +25,21 @@ const (
 
 // A Subscriber is a replica as its master knows it.
 type Subscriber struct {
-	Request
 	Cursor
-	stage  stage
-	index  int // among those at its stage
-	order  uint64
-	start  Version // of its snapshot
-	end    Version // where its feed took over
-	since  mark    // of the log, when its snapshot was made
-	synced Version
-	mapped bool // it has been sent a snapshot, or replaces one that has
+	Number, Slot uint64
+
+	want, held  Version
+	maxVersions uint64
+	mode        Mode
+	stage       stage
+	mapped      bool // it has been sent a snapshot, or replaces one that has
+
+	before, after *Subscriber // among those at its stage
+	order         uint64
+	start         Version // of its snapshot
+	end           Version // where its feed took over
+	since         mark    // of the log, when its snapshot was made
+	synced        Version
 }
 
 type mark struct {
@@ -45,16 +50,15 @@ type mark struct {
 // A Feed is the subscribers on one node that share each change.
 type Feed struct {
 	Cursor
+	Peer      Peer
 	Number    uint64
 	Selection []string
-	index     int
-	members   int
-	followers int
+
+	index, members, followers int32
 }
 
 // A Cursor is a place in the log, from which changes are sent as room for them appears.
 type Cursor struct {
-	Peer Peer
 	Feed *Feed
 	// Subscriber is nil for the feed's own cursor.
 	Subscriber *Subscriber
@@ -62,14 +66,21 @@ type Cursor struct {
 	Room any
 
 	next Version
-	body buffer.Slice // what waits for room
+	body *buffer.Slice // a snapshot or a narrowed change that waits for room
+}
+
+func (c *Cursor) dropBody() {
+	if c.body != nil {
+		c.body.Release()
+		c.body = nil
+	}
 }
 
 // Mapped reports whether the subscriber's replica is in use, and so takes commands.
-func (s *Subscriber) Mapped() bool { return s.mapped && s.Mode != Once }
+func (s *Subscriber) Mapped() bool { return s.mapped && s.mode != Once }
 
 // Dropped reports whether it wants each change, and is sent none.
-func (s *Subscriber) Dropped() bool { return s.Mode == Follow && s.stage == idle }
+func (s *Subscriber) Dropped() bool { return s.mode == Follow && s.stage == idle }
 
 // Order counts a Master's subscribers as they come. One that replaces another keeps its place.
 func (s *Subscriber) Order() uint64 { return s.order }
@@ -85,7 +96,7 @@ func (s *Subscriber) sent() Version {
 	case catchingUp:
 		return s.next - 1
 	case following:
-		return max(s.Cursor.Feed.next-1, s.start)
+		return max(s.Feed.next-1, s.start)
 	case watching, idle:
 		return s.synced
 	default:
@@ -93,74 +104,18 @@ func (s *Subscriber) sent() Version {
 	}
 }
 
-type feedKey struct {
-	peer   Peer
-	number uint64
-}
-
-// feeds is a list with an index, which is made only once searching would be slow.
-type feeds struct {
-	list  []*Feed
-	index map[feedKey]*Feed
-}
-
-func (fs *feeds) find(key feedKey) *Feed {
-	if fs.index != nil {
-		return fs.index[key]
-	}
-	for _, f := range fs.list {
-		if f.key() == key {
-			return f
-		}
-	}
-	return nil
-}
-
-func (f *Feed) key() feedKey { return feedKey{f.Peer, f.Number} }
-
-func (fs *feeds) add(f *Feed) {
-	const maxUnindexed = 8
-	f.index, fs.list = len(fs.list), append(fs.list, f)
-	if fs.index != nil {
-		fs.index[f.key()] = f
-	} else if len(fs.list) > maxUnindexed {
-		fs.index = map[feedKey]*Feed{}
-		for _, f := range fs.list {
-			fs.index[f.key()] = f
-		}
-	}
-}
-
-func (fs *feeds) remove(f *Feed) {
-	delete(fs.index, f.key())
-	fs.list[len(fs.list)-1].index = f.index
-	fs.list = swapOut(fs.list, f.index)
-}
-
-// swapOut removes an item by putting the last one in its place.
-func swapOut[T any](list []*T, i int) []*T {
-	last := len(list) - 1
-	list[i] = list[last]
-	if list[last] = nil; last == 0 {
-		return nil
-	}
-	return list[:last]
-}
-
 // move is the one place where a subscriber's stage changes.
 func (m *Master) move(s *Subscriber, to stage) {
-	f := s.Cursor.Feed
+	f := s.Feed
 	if s.stage != gone {
-		list := m.at[s.stage]
-		list[len(list)-1].index = s.index
-		m.at[s.stage] = swapOut(list, s.index)
+		m.at[s.stage].remove(s)
 	}
 	if s.stage == sending {
 		m.unsentBytes -= int64(len(s.body.Data))
 	}
 	followed := s.follows()
 	if s.stage = to; to != gone {
-		s.index, m.at[to] = len(m.at[to]), append(m.at[to], s)
+		m.at[to].add(s)
 	}
 	if to == sending {
 		m.unsentBytes += int64(len(s.body.Data))
@@ -182,11 +137,11 @@ func (m *Master) move(s *Subscriber, to stage) {
 	}
 }
 
-func (m *Master) countFollower(s *Subscriber, n int) {
-	if s.MaxVersions > 0 {
+func (m *Master) countFollower(s *Subscriber, n int32) {
+	if s.maxVersions > 0 {
 		m.pacing += n
 	}
-	f := s.Cursor.Feed
+	f := s.Feed
 	if f.followers == 0 {
 		f.next = m.log.newest + 1
 	}
@@ -200,14 +155,13 @@ func (m *Master) countFollower(s *Subscriber, n int) {
 
 // rest frees what a cursor holds.
 func (m *Master) rest(c *Cursor) {
-	c.body.Release()
-	c.body = buffer.Slice{}
+	c.dropBody()
 	m.sink.Release(c)
 }
 
 // sendEnd says that no version follows last.
 func (m *Master) sendEnd(s *Subscriber, last Version, err error) {
-	s.Peer.Notify(KindEnd, fault.Append(m.scratch.begin(s.Number).Uint(uint64(last)), err))
+	s.Feed.Peer.Notify(KindEnd, fault.Append(m.scratch.begin(s.Number).Uint(uint64(last)), err))
 }
 
 // cutOff stops sending to a subscriber. Its replica can start again from a snapshot.
