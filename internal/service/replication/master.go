@@ -41,7 +41,7 @@ type Master struct {
 	sleeper node.Sleeper
 
 	mu        sync.Mutex
-	core      core.Master
+	core      *core.Master // apart, as Go collects objects of up to 512 bytes much faster
 	closed    bool
 	changed   wait.Cond
 	value     wait.Mutex // lets one Commit or Sync at a time use the application's value
@@ -269,7 +269,7 @@ func (m *Master) Close() {
 func (m *Master) step(f func(*core.Master)) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	f(&m.core)
+	f(m.core)
 	m.update()
 }
 

@@ -36,7 +36,7 @@ type Replica struct {
 	sleeper node.Sleeper
 
 	mu       sync.Mutex
-	core     core.Replica
+	core     *core.Replica
 	master   attach.Attachment
 	selected []string
 	follower follower

@@ -53,8 +53,8 @@ type Master struct {
 }
 
 // NewMaster returns a Master at version First.
-func NewMaster(cfg MasterConfig, sink Sink) Master {
-	return Master{sink: sink, backlog: cfg.Backlog, log: log{keep: cfg.Keep, keepFrames: cfg.KeepFrames, newest: First, oldest: First}}
+func NewMaster(cfg MasterConfig, sink Sink) *Master {
+	return &Master{sink: sink, backlog: cfg.Backlog, log: log{keep: cfg.Keep, keepFrames: cfg.KeepFrames, newest: First, oldest: First}}
 }
 
 // Newest is the last version that was made.

@@ -49,7 +49,7 @@ var (
 )
 
 type replica struct {
-	core.Replica
+	*core.Replica
 	*link
 	name        string
 	mode        core.Mode

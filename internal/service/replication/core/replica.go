@@ -59,7 +59,7 @@ type Replica struct {
 }
 
 // NewReplica returns one that has yet to subscribe.
-func NewReplica(cfg ReplicaConfig) Replica { return Replica{cfg: cfg} }
+func NewReplica(cfg ReplicaConfig) *Replica { return &Replica{cfg: cfg} }
 
 // Version is the one that the value holds.
 func (r *Replica) Version() Version { return r.version }

@@ -27,7 +27,7 @@ type world struct {
 	seen    map[string]int
 	buffers []*buffer.Buffer
 
-	master    core.Master
+	master    *core.Master
 	keep      int
 	backlog   int64
 	closed    bool
