@@ -30,7 +30,7 @@ func (c *conn) Close() error {
 
 	c.writer.turn.Lock() // a Write may be copying bytes that it will count
 	c.mu.Lock()
-	c.link.closing = true
+	c.channel.closing = true
 	c.step()
 	c.mu.Unlock()
 	c.writer.turn.Unlock()
@@ -46,12 +46,12 @@ func (c *conn) Close() error {
 	return c.opError("close", errUnconfirmed)
 }
 
-// delivered waits for the link to end, while each span of patience sees progress.
+// delivered waits for the channel to end, while each span of patience sees progress.
 func (c *conn) delivered(patience time.Duration) bool {
 	mark := func() uint64 {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		return c.link.completed + c.link.peer.heard + c.link.peer.consumed
+		return c.channel.completed + c.channel.peer.heard + c.channel.peer.consumed
 	}
 	for {
 		before := mark()
@@ -74,6 +74,6 @@ func (c *conn) release() {
 	c.tasks.Wait()
 	c.reader.turn.Lock() // a Read may be copying from the ring
 	defer c.reader.turn.Unlock()
-	c.link.queue.Close()
+	c.channel.queue.Close()
 	c.endpoint.Close()
 }

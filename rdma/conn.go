@@ -19,7 +19,7 @@ import (
 // and sending overlap.
 const maxPiece = 1 << 20
 
-// conn is a byte stream over a link.
+// conn is a byte stream over a channel.
 type conn struct {
 	poll.Pushback
 	desc          connection.Description
@@ -30,11 +30,11 @@ type conn struct {
 	closed        atomic.Bool   // set under mu
 
 	mu             sync.Mutex // guards the rest
-	link           *link
+	channel        *channel
 	reader, writer side
 	armed          bool  // the next completion wakes the pump
 	polled         bool  // a caller has polled since the pump last looked
-	err            error // why the link is no longer used; io.EOF if the peer closed
+	err            error // why the channel is no longer used; io.EOF if the peer closed
 }
 
 // A side is the reading or the writing half.
@@ -56,9 +56,9 @@ func (s *side) rouse() {
 
 func (s *side) late() bool { return !s.deadline.IsZero() && time.Until(s.deadline) <= 0 }
 
-// newConn takes over an established endpoint and its link.
-func newConn(e *verbs.Endpoint, l *link, d connection.Description) *conn {
-	c := &conn{desc: d, local: addr{e.Local()}, remote: addr{e.Remote()}, endpoint: e, link: l, ended: make(chan struct{})}
+// newConn takes over an established endpoint and its channel.
+func newConn(e *verbs.Endpoint, l *channel, d connection.Description) *conn {
+	c := &conn{desc: d, local: addr{e.Local()}, remote: addr{e.Remote()}, endpoint: e, channel: l, ended: make(chan struct{})}
 	c.reader.wake, c.writer.wake = make(chan struct{}, 1), make(chan struct{}, 1)
 	c.tasks.Go(c.pump)
 	c.tasks.Go(c.watch)
@@ -105,7 +105,7 @@ func (c *conn) Read(p []byte) (int, error) {
 	defer c.reader.turn.Unlock()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	l := c.link
+	l := c.channel
 	for w := (blockedCall{side: &c.reader}); ; c.pause(&w) {
 		switch {
 		case c.closed.Load():
@@ -124,11 +124,11 @@ func (c *conn) Read(p []byte) (int, error) {
 	}
 }
 
-func (c *conn) piece() int { return min(maxPiece, int(c.link.ring/4)) }
+func (c *conn) piece() int { return min(maxPiece, int(c.channel.ring/4)) }
 
 // consume moves what has arrived to p. It lets go of mu while it copies.
 func (c *conn) consume(p []byte) int {
-	l := c.link
+	l := c.channel
 	p = p[:min(len(p), l.unread())]
 	for rest := p; len(rest) > 0; {
 		from := l.in.Bytes[l.consumed%l.ring : l.ring]
@@ -174,7 +174,7 @@ func (c *conn) write(p []byte, block bool) (n int, err error) {
 			return n, c.opError("write", os.ErrDeadlineExceeded)
 		case len(p) == 0:
 			return 0, nil
-		case c.link.room() > 0:
+		case c.channel.room() > 0:
 			if n += c.produce(p[n:]); n == len(p) {
 				return n, nil
 			}
@@ -182,7 +182,7 @@ func (c *conn) write(p []byte, block bool) (n int, err error) {
 		case block:
 			c.pause(&w)
 		default:
-			if c.step(); c.link.room() == 0 && c.err == nil {
+			if c.step(); c.channel.room() == 0 && c.err == nil {
 				return n, nil
 			}
 		}
@@ -191,7 +191,7 @@ func (c *conn) write(p []byte, block bool) (n int, err error) {
 
 // produce sends one piece of p. It lets go of mu while it copies.
 func (c *conn) produce(p []byte) int {
-	l := c.link
+	l := c.channel
 	to := l.out.Bytes[l.written%l.ring : l.ring]
 	p = p[:min(len(p), l.room(), c.piece())]
 	c.mu.Unlock()

@@ -56,11 +56,11 @@ func (transport) Dial(ctx context.Context, d connection.Description, cfg connect
 	return nil, ctx.Err()
 }
 
-func connect(ctx context.Context, e *verbs.Endpoint, to netip.AddrPort, s sizes) (*link, error) {
+func connect(ctx context.Context, e *verbs.Endpoint, to netip.AddrPort, s sizes) (*channel, error) {
 	if err := resolve(ctx, e, to); err != nil {
 		return nil, err
 	}
-	l, err := newLink(e, s)
+	l, err := newChannel(e, s)
 	if err != nil {
 		return nil, err
 	}

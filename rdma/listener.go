@@ -112,19 +112,19 @@ func (l *listener) admit(e *verbs.Endpoint, data []byte) (*conn, error) {
 		e.Reject(refusal(refusedHello))
 		return nil, err
 	}
-	link, err := newLink(e, sizesOf(l.desc).agree(peer.sizes))
+	channel, err := newChannel(e, sizesOf(l.desc).agree(peer.sizes))
 	if err != nil {
 		e.Reject(refusal(refusedResources))
 		return nil, err
 	}
-	link.begin(peer, false)
-	if _, err := expect(l.life, e, e.Accept(link.offer.encode()), verbs.Established); err != nil {
-		link.queue.Close()
+	channel.begin(peer, false)
+	if _, err := expect(l.life, e, e.Accept(channel.offer.encode()), verbs.Established); err != nil {
+		channel.queue.Close()
 		return nil, err
 	}
 	d := l.desc
 	d.Host, d.Port = e.Remote().Addr().String(), int(e.Remote().Port())
-	return newConn(e, link, d), nil
+	return newConn(e, channel, d), nil
 }
 
 // refused gives back the place of a request that came to nothing.

@@ -82,15 +82,15 @@ func (c *conn) ready(s *side) bool {
 		return true
 	}
 	if s == &c.reader {
-		return c.link.unread() > 0
+		return c.channel.unread() > 0
 	}
-	return c.link.room() > 0
+	return c.channel.room() > 0
 }
 
 // step is a caller's turn at the queue. Like progress, arm and end, it needs mu.
 func (c *conn) step() {
 	c.polled = true
-	if c.progress(); c.link.pending() {
+	if c.progress(); c.channel.pending() {
 		c.arm() // for the credit that is missing
 	}
 }
@@ -99,7 +99,7 @@ func (c *conn) progress() {
 	if c.err != nil {
 		return
 	}
-	if err := c.link.exchange(); err != nil || c.link.peer.last {
+	if err := c.channel.exchange(); err != nil || c.channel.peer.last {
 		c.end(err)
 	}
 	if c.ready(&c.reader) {
@@ -115,24 +115,24 @@ func (c *conn) arm() {
 		return
 	}
 	c.armed = true
-	if err := c.link.queue.Arm(); err != nil {
+	if err := c.channel.queue.Arm(); err != nil {
 		c.end(err)
 	}
 	c.progress()
 }
 
-// end takes the link down. What is in the ring can still be read. To a peer that is
+// end takes the channel down. What is in the ring can still be read. To a peer that is
 // closing, the disconnection says that all its bytes are here.
 func (c *conn) end(err error) {
 	if c.err != nil {
 		return
 	}
-	if c.err = err; c.link.peer.last {
+	if c.err = err; c.channel.peer.last {
 		c.err = io.EOF
 	}
 	c.endpoint.Disconnect()
 	c.endpoint.Interrupt()
-	c.link.queue.Interrupt()
+	c.channel.queue.Interrupt()
 	c.reader.rouse()
 	c.writer.rouse()
 	close(c.ended)
@@ -143,7 +143,7 @@ func (c *conn) pump() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for c.err == nil {
-		if c.progress(); !c.polled || c.reader.asleep || c.writer.asleep || c.link.pending() {
+		if c.progress(); !c.polled || c.reader.asleep || c.writer.asleep || c.channel.pending() {
 			c.arm()
 		}
 		c.polled = false
@@ -152,7 +152,7 @@ func (c *conn) pump() {
 			timeout = lapse
 		}
 		c.mu.Unlock()
-		err := c.link.queue.Wait(timeout)
+		err := c.channel.queue.Wait(timeout)
 		c.mu.Lock()
 		if err == nil {
 			c.armed = false
@@ -171,7 +171,7 @@ func (c *conn) watch() {
 		case c.err != nil:
 			err = nil
 		case errors.Is(err, os.ErrDeadlineExceeded):
-			err = c.link.probe()
+			err = c.channel.probe()
 		case err != nil, event.Kind == verbs.AddrChange:
 		case event.Kind == verbs.Disconnected:
 			err = verbs.ErrDown
@@ -179,7 +179,7 @@ func (c *conn) watch() {
 			err = event.Err()
 		}
 		if err != nil {
-			c.end(cmp.Or(c.link.collect(), err)) // notices may have come before the event
+			c.end(cmp.Or(c.channel.collect(), err)) // notices may have come before the event
 		}
 		running = c.err == nil
 		c.mu.Unlock()

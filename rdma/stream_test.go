@@ -119,8 +119,8 @@ func TestProbeLeavesTheStreamAlone(t *testing.T) {
 	_, err := a.Write([]byte("kept"))
 	must(t, err)
 	a.mu.Lock()
-	err = a.link.probe()
-	for ctx := bounded(t); err == nil && a.link.probing; err = errors.Join(a.err, ctx.Err()) {
+	err = a.channel.probe()
+	for ctx := bounded(t); err == nil && a.channel.probing; err = errors.Join(a.err, ctx.Err()) {
 		a.step()
 		runtime.Gosched()
 	}
@@ -134,7 +134,7 @@ func TestProbeLeavesTheStreamAlone(t *testing.T) {
 func TestFalseNoticeEndsTheConnection(t *testing.T) {
 	a, b := dialAndAccept(t, listen(t, onDevice(t, "?ring=4KiB")), "")
 	a.mu.Lock()
-	a.link.consumed = 4 << 10 // of which b has written nothing
+	a.channel.consumed = 4 << 10 // of which b has written nothing
 	a.step()
 	a.mu.Unlock()
 	_, err := b.Read(make([]byte, 1))

@@ -88,6 +88,7 @@ var seeds = []struct {
 		say(0x0301, 1, sceneHandle, 0, 0, 2, 0, 1, sceneHandle, 0, 0), say(0x0301, 2, sceneHandle, 2, 2, 0, 1, 2, sceneHandle, 0, 0),
 		say(0x0301, 3, groupHandle, 0, 0, 0, 0, 1, 99, 1, 1, "left"), act(commit), say(0x0304, 1, 2), say(0x0305, 1, 1),
 		say(0x0301, 4, sceneHandle, 1, 1, 0, 0, 0, sceneHandle, 0, 0), say(0x0303, 1), act(commit), say(0x0302, 1),
+		say(0x030B, 2, 5, sceneHandle, 0, 2, 0, 1, 2, sceneHandle, 0, 0), say(0x0201, 1, "co:merge", sceneHandle, difference),
 	), []wire.Kind{0x0306, 0x0309}, nil},
 	{"replicas", slices.Concat(
 		via(inBlocks, 0x0307, farHandle, 3, difference), say(0x0307, farHandle, 2, difference), act(syncHead),

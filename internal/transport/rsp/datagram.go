@@ -163,7 +163,7 @@ type entry struct {
 	acked       uint32 // the revision of the receiver's entry that the sender has
 	want        uint32 // the turn at the receiver's stream that the sender asks for; 0 is none
 	turn        uint32 // the receiver's turn at the sender's stream
-	state       seatState
+	state       readerState
 	ask         bool   // for an answer
 	start       uint64 // of that turn
 }
@@ -187,7 +187,7 @@ func (f *fields) entryFor(id uint64) (entry, bool) {
 			return entry{
 				to: e.u64(), nonce: e.u64(), echo: e.u64(),
 				revision: e.u32(), acked: e.u32(), want: e.u32(), turn: e.u32(),
-				state: seatState(e.u8()), ask: e.u8() != 0, start: e.u64(),
+				state: readerState(e.u8()), ask: e.u8() != 0, start: e.u64(),
 			}, true
 		}
 	}

@@ -119,8 +119,8 @@ func (p *pacer) judge(now time.Duration, number int64, peers []*peer) (congested
 	}
 	worst := outcome{loss: -1}
 	for _, q := range peers {
-		switch s := &q.seat; {
-		case s.state != seatOpen:
+		switch s := &q.progress; {
+		case s.state != readerOpen:
 		case s.loss.round == p.round && s.loss.valid:
 			if s.loss.loss > worst.loss {
 				worst = s.loss.outcome

@@ -40,7 +40,7 @@ type peer struct {
 	stream    *Stream
 	unread    *Stream // ended by eviction, and not touched since
 
-	seat seat // as a reader of our stream
+	progress progress // as a reader of our stream
 }
 
 func (p *peer) String() string {
@@ -95,7 +95,7 @@ func (m *Member) part(now time.Duration, p *peer, cause error) {
 		m.stats.Members--
 	}
 	p.proven, p.want, p.had, p.theirs = false, 1, 0, 0
-	p.seat, p.unread = seat{}, nil
+	p.progress, p.unread = progress{}, nil
 	m.w.review(now)
 }
 
@@ -116,8 +116,8 @@ func (m *Member) blame(p *peer) {
 func (m *Member) forgive(now, late time.Duration) {
 	for _, p := range m.peers {
 		p.heard = min(now, p.heard+late)
-		if p.seat.stuck != Never {
-			p.seat.stuck = min(now, p.seat.stuck+late)
+		if p.progress.stuck != Never {
+			p.progress.stuck = min(now, p.progress.stuck+late)
 		}
 	}
 	if !m.joined {
@@ -131,7 +131,7 @@ func (m *Member) scan(now time.Duration) {
 	for i := 0; i < len(m.peers); i++ {
 		p := m.peers[i]
 		if now-p.heard >= silence {
-			if p.proven && p.seat.state != seatEvicted {
+			if p.proven && p.progress.state != readerEvicted {
 				m.blame(p)
 			}
 			m.forget(now, p, fmt.Errorf("%w: %v was silent for %v", ErrWriterLost, p, silence))
@@ -199,7 +199,7 @@ func (m *Member) greeting() []byte {
 		p := shift(&m.toGreet)
 		b = entry{
 			to: p.id, nonce: p.nonce, echo: p.echo, revision: p.revision, acked: p.theirs, ask: !p.settled(),
-			want: p.want, turn: p.seat.turn, state: p.seat.state, start: m.w.offset(p.seat.start),
+			want: p.want, turn: p.progress.turn, state: p.progress.state, start: m.w.offset(p.progress.start),
 		}.append(b)
 	}
 	return m.seal.close(b, 0)
@@ -252,13 +252,13 @@ func (m *Member) onTurn(now time.Duration, p *peer, e entry) {
 		return
 	}
 	switch e.state {
-	case seatOpen:
+	case readerOpen:
 		if p.had != e.turn {
 			p.had = e.turn
 			p.stream = &Stream{m: m, p: p, tag: p.tag, name: p.name, base: e.start, ackAt: Never, nakAt: Never, askedAt: now - time.Second}
 			m.events = append(m.events, Event{Kind: Opened, Stream: p.stream})
 		}
-	case seatEvicted:
+	case readerEvicted:
 		s := p.stream
 		if s == nil {
 			if p.had != e.turn {

@@ -71,7 +71,7 @@ func (m *Member) Write(now time.Duration, p []byte) int {
 func (m *Member) EndWrite(now time.Duration) {
 	if m.w.open && !m.leaving {
 		m.w.open = false
-		m.w.seatWaiting(now)
+		m.w.admitWaiting(now)
 	}
 }
 
@@ -230,9 +230,9 @@ func (w *writer) probe(now time.Duration, ask []uint32) []uint32 {
 	urgent := due || w.blocked() || w.floor < w.flushTo && w.sent >= w.flushTo
 	owed := false
 	for _, p := range w.m.peers {
-		s := &p.seat
+		s := &p.progress
 		switch {
-		case s.state != seatOpen:
+		case s.state != readerOpen:
 		case !w.lags(s) && s.seen >= w.flight.last:
 			s.stuck = Never
 		case s.stuck != Never && now-s.stuck >= w.m.cfg.Patience:

@@ -88,7 +88,7 @@ func (d *doctor) checkCluster(ctx context.Context) {
 	}
 	each(d, d.members, func(d *doctor, m *member) {
 		d.checkAdvertised(ctx, n, m)
-		d.checkHearers(m)
+		d.checkReceivers(m)
 		d.checkPath(ctx, m)
 	})
 	if i := slices.IndexFunc(d.members, func(m *member) bool { return !onHost(ctx, m.link) }); i >= 0 &&
@@ -139,8 +139,8 @@ func (d *doctor) checkAdvertised(ctx context.Context, n *co.Node, m *member) {
 	}
 }
 
-// checkHearers reads what a node knows of its groups, which takes no multicast from here.
-func (d *doctor) checkHearers(m *member) {
+// checkReceivers reads what a node knows of its groups, which takes no multicast from here.
+func (d *doctor) checkReceivers(m *member) {
 	for _, g := range m.Stats.Groups {
 		group, _ := connection.Parse(g.Addr)
 		listing := 0

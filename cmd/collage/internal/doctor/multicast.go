@@ -83,14 +83,14 @@ func (d *doctor) probe(ctx context.Context, n *co.Node, members []*member) (hear
 			linked, peers = append(linked, m), append(peers, p)
 		}
 	}
-	hearers := func() int { return n.Stats().Groups[0].Peers }
-	if eventually(ctx, hearingTime, func() bool { return hearers() == len(linked) }) {
+	receivers := func() int { return n.Stats().Groups[0].Peers }
+	if eventually(ctx, hearingTime, func() bool { return receivers() == len(linked) }) {
 		return linked, nil
 	}
-	// A node counts its hearers and does not name them, but the count falls as the link to one ends.
+	// A node counts its receivers and does not name them, but the count falls as the link to one ends.
 	for i, p := range peers {
-		before := hearers()
-		if _ = p.Close(); hearers() < before {
+		before := receivers()
+		if _ = p.Close(); receivers() < before {
 			hearing = append(hearing, linked[i])
 		} else {
 			deaf = append(deaf, linked[i])

@@ -29,8 +29,10 @@ func (m *Master) Resume(c *Cursor) { m.resume(c, turnLength) }
 
 func (m *Master) resume(c *Cursor, most int) {
 	switch s := c.Subscriber; {
+	case s == nil && m.gathering && c.Feed.multicasts():
+		m.sendNewest(m.feeds.list)
 	case s == nil:
-		m.sendNewest()
+		m.sendNewest([]*Feed{c.Feed})
 	case s.stage == reserving:
 		m.move(s, ready)
 	case s.stage == sending && m.sink.Reserve(c, len(s.body.Data)):
@@ -57,18 +59,18 @@ func (m *Master) Flush() {
 // waiting for the rest of their multicast group, and those of nodes that have stalled are cut off.
 func (m *Master) Tick() {
 	m.gathering = false
-	m.sendNewest()
+	m.sendNewest(m.feeds.list)
 	m.tidy()
 }
 
-// sendNewest sends the newest change to each feed that lacks it and has room.
-func (m *Master) sendNewest() {
+// sendNewest sends the newest change to each of the feeds that lacks it and has room.
+func (m *Master) sendNewest(feeds []*Feed) {
 	if m.unsentFeeds == 0 {
 		return
 	}
 	v, gather := m.log.newest, false
 	var failed map[*Feed]error
-	for _, f := range m.feeds.list {
+	for _, f := range feeds {
 		if f.followers == 0 || f.next > v {
 			continue
 		}
@@ -84,7 +86,7 @@ func (m *Master) sendNewest() {
 			failed[f] = err
 		case room:
 			m.to = append(m.to, &f.Cursor)
-		case f.Peer.SharesGroup():
+		case f.multicasts():
 			gather = m.gathering
 		}
 	}
@@ -94,7 +96,7 @@ func (m *Master) sendNewest() {
 		switch {
 		case c.Feed.Selection != nil:
 			m.sink.Send(KindChange, append(candidates[len(candidates):], c), v, *c.body)
-		case gather && c.Feed.Peer.SharesGroup():
+		case gather && c.Feed.multicasts():
 			continue
 		default:
 			candidates[sharing] = c

@@ -153,7 +153,7 @@ func (m *Master) Commit(change *buffer.Buffer, frame uint64) []*buffer.Buffer {
 		}
 	}
 	m.gathering = true
-	m.sendNewest()
+	m.sendNewest(m.feeds.list)
 
 	for s := range m.at[watching].all {
 		m.sendNewer(s)

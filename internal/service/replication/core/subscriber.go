@@ -57,6 +57,9 @@ type Feed struct {
 	index, members, followers int32
 }
 
+// multicasts reports whether its changes may go out together with those of other feeds.
+func (f *Feed) multicasts() bool { return f.Selection == nil && f.Peer.SharesGroup() }
+
 // A Cursor is a place in the log, from which changes are sent as room for them appears.
 type Cursor struct {
 	Feed *Feed

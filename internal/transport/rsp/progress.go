@@ -5,18 +5,18 @@ import (
 	"time"
 )
 
-type seatState byte
+type readerState byte
 
 const (
-	seatNone    seatState = iota // the peer does not read
-	seatWaiting                  // for the end of a Write
-	seatOpen
-	seatEvicted
+	readerNone    readerState = iota // the peer does not read
+	readerWaiting                    // for the end of a Write
+	readerOpen
+	readerEvicted
 )
 
-// A seat is what the writer knows of one reader.
-type seat struct {
-	state       seatState
+// A progress is what the writer knows of one reader.
+type progress struct {
+	state       readerState
 	turn        uint32
 	start       int64
 	next, limit int64         // it has the bytes before next, and room for those before limit
@@ -28,26 +28,26 @@ type seat struct {
 
 // onWant follows a peer's wish to read, to read again, or to stop.
 func (w *writer) onWant(now time.Duration, p *peer, want uint32) {
-	if want == p.seat.turn {
+	if want == p.progress.turn {
 		return
 	}
-	p.seat = seat{turn: want}
+	p.progress = progress{turn: want}
 	if want != 0 {
-		p.seat.state = seatWaiting
+		p.progress.state = readerWaiting
 	}
 	w.m.revise(now, p)
-	w.seatWaiting(now)
+	w.admitWaiting(now)
 	w.review(now)
 }
 
-func (w *writer) seatWaiting(now time.Duration) {
+func (w *writer) admitWaiting(now time.Duration) {
 	if w.open {
 		return
 	}
 	for _, p := range w.m.peers {
-		if p.seat.state == seatWaiting {
-			p.seat = seat{
-				state: seatOpen, turn: p.seat.turn, start: w.end, next: w.end, limit: w.end + p.window,
+		if p.progress.state == readerWaiting {
+			p.progress = progress{
+				state: readerOpen, turn: p.progress.turn, start: w.end, next: w.end, limit: w.end + p.window,
 				seen: w.m.number, stuck: Never, prompt: now,
 			}
 			w.m.revise(now, p)
@@ -57,34 +57,34 @@ func (w *writer) seatWaiting(now time.Duration) {
 }
 
 func (w *writer) evict(now time.Duration, p *peer) {
-	p.seat.state = seatEvicted
+	p.progress.state = readerEvicted
 	w.m.blame(p)
 	w.m.revise(now, p)
 	w.review(now)
 }
 
 // lags reports whether a reader misses bytes, or has no room for those that wait.
-func (w *writer) lags(s *seat) bool {
+func (w *writer) lags(s *progress) bool {
 	return s.next < w.sent || s.limit <= w.sent && w.sent < w.end
 }
 
 func (w *writer) onReport(now time.Duration, p *peer, r report, f *fields) {
-	m, s := w.m, &p.seat
+	m, s := w.m, &p.progress
 	next, seen := int64(r.next-m.cfg.FirstOffset), int64(r.seen-m.cfg.FirstNumber)
 	// Anything else is overtaken, of an earlier turn, or false.
-	if s.state != seatOpen || next < s.next || next > max(w.sent, s.start) || seen < 0 || seen > m.number {
+	if s.state != readerOpen || next < s.next || next > max(w.sent, s.start) || seen < 0 || seen > m.number {
 		return
 	}
 	if m.gaps = f.gaps(m.gaps, next); f.short {
 		return
 	}
 	limit := max(s.limit, next+min(int64(r.room), maxWindow))
-	progress := next > s.next || limit > s.limit && next >= w.sent
+	advanced := next > s.next || limit > s.limit && next >= w.sent
 	if w.flight.prompt(now, seen) {
 		s.prompt = now
 	}
 	s.next, s.limit, s.seen = next, limit, max(s.seen, seen)
-	if progress || !w.lags(s) {
+	if advanced || !w.lags(s) {
 		s.stuck = Never
 	}
 	w.queueRepairs(&m.gaps, seen)
@@ -100,7 +100,7 @@ func (w *writer) review(now time.Duration) {
 	floor, seen, buffer, prompt := w.end, w.m.number, 2*int64(w.m.cfg.Window), now
 	w.limit, w.readers = math.MaxInt64, 0
 	for _, p := range w.m.peers {
-		if s := &p.seat; s.state == seatOpen {
+		if s := &p.progress; s.state == readerOpen {
 			floor, seen, buffer = min(floor, s.next), min(seen, s.seen), min(buffer, p.buffer)
 			w.limit, prompt = min(w.limit, s.limit), min(prompt, s.prompt)
 			w.readers++
@@ -122,8 +122,8 @@ func (w *writer) review(now time.Duration) {
 
 func (w *writer) slowest() (slowest *peer) {
 	for _, p := range w.m.peers {
-		if s := &p.seat; s.state == seatOpen &&
-			(slowest == nil || s.next < slowest.seat.next || s.next == slowest.seat.next && s.limit < slowest.seat.limit) {
+		if s := &p.progress; s.state == readerOpen &&
+			(slowest == nil || s.next < slowest.progress.next || s.next == slowest.progress.next && s.limit < slowest.progress.limit) {
 			slowest = p
 		}
 	}

@@ -15,8 +15,8 @@ const (
 	// Otherwise, the ID is the number of notices sent.
 )
 
-// A link carries a flow over a queue pair. Its methods must be called one at a time.
-type link struct {
+// A channel carries a flow over a queue pair. Its methods must be called one at a time.
+type channel struct {
 	flow
 	queue   *verbs.Queue
 	in      *verbs.Region // the ring that the peer writes
@@ -31,8 +31,8 @@ type link struct {
 // A notice follows at most two writes, as its bytes may wrap around.
 const workPerNotice = 3
 
-// newLink makes what a connection needs before the peer may send. It lowers the depth to the device's.
-func newLink(e *verbs.Endpoint, s sizes) (*link, error) {
+// newChannel makes what a connection needs before the peer may send. It lowers the depth to the device's.
+func newChannel(e *verbs.Endpoint, s sizes) (*channel, error) {
 	work, completions, err := e.Limits()
 	if err != nil {
 		return nil, err
@@ -41,7 +41,7 @@ func newLink(e *verbs.Endpoint, s sizes) (*link, error) {
 	most := min(work/workPerNotice, completions/(workPerNotice+1)) / 2
 	s.depth = max(minDepth, min(s.depth, most))
 
-	l := &link{}
+	l := &channel{}
 	if l.queue, err = e.NewQueue(workPerNotice*s.slots()+1, s.slots()); err != nil {
 		return nil, err
 	}
@@ -52,7 +52,7 @@ func newLink(e *verbs.Endpoint, s sizes) (*link, error) {
 	return l, nil
 }
 
-func (l *link) register(s sizes) (err error) {
+func (l *channel) register(s sizes) (err error) {
 	if l.in, err = l.queue.Register(s.ring, true); err != nil {
 		return err
 	}
@@ -75,16 +75,16 @@ func (l *link) register(s sizes) (err error) {
 	return nil
 }
 
-func (l *link) buffer(i int) verbs.Work {
+func (l *channel) buffer(i int) verbs.Work {
 	return verbs.Work{ID: idReceive | uint64(i), Region: l.notices, Offset: i * noticeSize, Length: noticeSize}
 }
 
-func (l *link) begin(peer hello, dialled bool) {
+func (l *channel) begin(peer hello, dialled bool) {
 	l.target, l.flow = peer, newFlow(l.offer.agree(peer.sizes), dialled)
 }
 
 // exchange takes in what has completed, and sends what is due.
-func (l *link) exchange() error {
+func (l *channel) exchange() error {
 	if err := l.collect(); err != nil || l.peer.last {
 		return err
 	}
@@ -96,7 +96,7 @@ func (l *link) exchange() error {
 
 // collect empties the completion queue. It goes on after a failed request, as notices that
 // arrived in time may follow. It ends, since nothing gives the peer new credits meanwhile.
-func (l *link) collect() (failure error) {
+func (l *channel) collect() (failure error) {
 	for {
 		batch, err := l.queue.Poll()
 		if err != nil {
@@ -134,7 +134,7 @@ func (l *link) collect() (failure error) {
 
 // send posts all new bytes and their notice in one call. The queue pair keeps their order.
 // A message stands in for a write's immediate data, which iWARP lacks.
-func (l *link) send() error {
+func (l *channel) send() error {
 	from := l.told.written
 	n, ok := l.next()
 	if !ok {
@@ -158,7 +158,7 @@ func (l *link) send() error {
 
 // probe posts an empty write. It needs no credit and nothing of the peer's process, and
 // fails if the peer's host is gone.
-func (l *link) probe() error {
+func (l *channel) probe() error {
 	if l.probing || !l.maySend() {
 		return nil
 	}
