@@ -23,15 +23,7 @@ func patient(_ int, cfg *co.Config) { cfg.PeerTimeout, cfg.Spin = time.Minute, -
 // blocked starts a call, and returns once that is about to sleep on its context.
 func (r rig) blocked(call func(context.Context) error) <-chan error {
 	r.Helper()
-	ctx, waiting := waittest.Watch(r.ctx)
-	result := make(chan error, 1)
-	go func() { result <- call(ctx) }()
-	select {
-	case <-waiting:
-	case err := <-result:
-		r.Fatalf("the call did not wait: %v", err)
-	}
-	return result
+	return waittest.Blocked(r.ctx, r, call)
 }
 
 func (r rig) postsLittle(to *co.Peer, f func()) {

@@ -17,17 +17,6 @@ import (
 	"github.com/collage/collage/object"
 )
 
-// eventually waits for what no event tells of.
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	ctx := bounded(t)
-	for poll := time.Tick(time.Millisecond); !holds(); <-poll {
-		if ctx.Err() != nil {
-			t.Fatal("it never happened that", what)
-		}
-	}
-}
-
 func queued(n *co.Node) int64 { return n.Stats().Peers[0].BytesQueued }
 
 // untilItWaits runs call, and cancels it once it has begun to wait.
@@ -90,7 +79,7 @@ func TestALargeMessageGetsItsShareBesideAStream(t *testing.T) {
 			return <-delivered
 		},
 	} {
-		eventually(t, "the stream filled the queue", func() bool { return queued(app) > queue-1<<20 })
+		waittest.Eventually(t, "the stream filled the queue", func() bool { return queued(app) > queue-1<<20 })
 		before := proxy.Down()
 		if err := transfer(bounded(t)); err != nil {
 			t.Fatalf("%s: %v", name, err)
@@ -126,7 +115,7 @@ func TestKeptChangesGoOutAsRoomAppears(t *testing.T) {
 		var got frame
 		proxy.Throttle(1 << 20)
 		r := mapped(t, tile, m.Ref().At(object.Oldest), &got)
-		eventually(t, "the queue filled", func() bool { return queued(app) > queue/2 })
+		waittest.Eventually(t, "the queue filled", func() bool { return queued(app) > queue/2 })
 		count(t, m, sent, 2) // which the replica does not hold up
 		if unsent := queued(app); unsent > 2*queue {
 			t.Fatalf("%d bytes are queued", unsent)
@@ -196,7 +185,7 @@ func TestASnapshotSurvivesTheSyncThatAskedForIt(t *testing.T) {
 		r, to := prepare(m, &sent, tile, &got)
 		before := proxy.Down()
 		proxy.Throttle(8 * size)
-		eventually(t, name+" caught up", func() bool {
+		waittest.Eventually(t, name+" caught up", func() bool {
 			_ = untilItWaits(t, func(ctx context.Context) error { return errorOf(r.Sync(ctx, to)) })
 			return r.Version() == m.Version()
 		})
@@ -244,7 +233,7 @@ func TestAReplicaIsNotChargedForItsSiblingsVersions(t *testing.T) {
 	mapping := later(func() (err error) { late, err = object.Map(bounded(t), nodes[1], future, new(frame)); return err })
 	// A node tells the versions of all its replicas, also of those that wait for their first.
 	versions := co.NewCommand[struct{}, map[uint64]uint64]("co:replicas")
-	eventually(t, "the Map subscribed", func() bool {
+	waittest.Eventually(t, "the Map subscribed", func() bool {
 		told, _ := versions.Call(bounded(t), nodes[0].Peers()[0], struct{}{})
 		return len(told) == 2
 	})
@@ -267,7 +256,7 @@ func TestALostMasterEndsTheWaitForItsLastVersion(t *testing.T) {
 	sent.Pixels = randomPixels(1, 32<<20)
 	commit(t, m)
 	_ = m.Close()
-	eventually(t, "the end overtook the version", func() bool { return r.Commit(bounded(t)) != nil })
+	waittest.Eventually(t, "the end overtook the version", func() bool { return r.Commit(bounded(t)) != nil })
 	proxy.Close()
 	is(t, errorOf(r.Sync(bounded(t), object.Next)), object.ErrMasterGone)
 }
@@ -291,7 +280,7 @@ func TestManyReplicasOfOneObjectOnANode(t *testing.T) {
 			t.Fatalf("replica %d: %v", i, err)
 		}
 	}
-	eventually(t, "the master forgot them", func() bool {
+	waittest.Eventually(t, "the master forgot them", func() bool {
 		infos, _ := object.List(ctx, nodes[0])
 		return len(infos) == 1 && len(infos[0].Replicas) == 0
 	})

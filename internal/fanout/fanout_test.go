@@ -14,6 +14,7 @@ import (
 	"github.com/collage/collage/internal/link"
 	"github.com/collage/collage/internal/testutil/conntest"
 	"github.com/collage/collage/internal/testutil/linktest"
+	"github.com/collage/collage/internal/testutil/waittest"
 )
 
 const (
@@ -57,18 +58,8 @@ func newStar(t *testing.T) *star {
 		t.Cleanup(reader.Close) // before its link, through which it delivers
 		s.readers, s.near, s.far = append(s.readers, reader), append(s.near, near), append(s.far, far)
 	}
-	s.eventually("both answered a probe", func() bool { return writer.Stats()[0].Peers == 2 })
+	waittest.Eventually(s.t, "both answered a probe", func() bool { return writer.Stats()[0].Peers == 2 })
 	return s
-}
-
-func (s *star) eventually(what string, holds func() bool) {
-	s.t.Helper()
-	limit := time.Now().Add(30 * time.Second)
-	for poll := time.Tick(time.Millisecond); !holds(); <-poll {
-		if time.Now().After(limit) {
-			s.t.Fatal("it never happened that", what)
-		}
-	}
 }
 
 func (s *star) send() []byte {
@@ -90,7 +81,7 @@ func (s *star) expect(body []byte, unicast ...bool) {
 		if m := <-far.Messages; m.Kind != kind || !bytes.Equal(m.Data, append(wire.Fields{}.Count(i), append([]byte("head"), body...)...)) {
 			s.t.Fatalf("peer %d got %d other bytes, of kind %#x", i, len(m.Data), m.Kind)
 		}
-		s.eventually("the room came back", func() bool { _, _, queued := s.near[i].Traffic(); return queued == 0 })
+		waittest.Eventually(s.t, "the room came back", func() bool { _, _, queued := s.near[i].Traffic(); return queued == 0 })
 		if sent, _, _ := s.near[i].Traffic(); sent > size != unicast[i] {
 			s.t.Errorf("the link to peer %d carried %d bytes", i, sent)
 		}

@@ -2,6 +2,7 @@ package command
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"testing"
 	"time"
@@ -91,24 +92,11 @@ func TestSmallSendsDoNotPassOneThatWaitsForCredit(t *testing.T) {
 		defer request.Release()
 		return Of(to.Node()).Send(ctx, "note", request, []*node.Peer{to})[0]
 	}
-	sizes := []int{window / 2, window - 1000, 10}
-	check(t, send(t.Context(), sizes[0]))
-	sent := make(chan error, 2)
-	for _, size := range sizes[1:] {
-		ctx, waiting := waittest.Watch(t.Context())
-		go func() { sent <- send(ctx, size) }()
-		select {
-		case <-waiting:
-		case err := <-sent:
-			t.Fatalf("the send of %d bytes did not wait: %v", size, err)
-		}
+	check(t, send(t.Context(), window/2))
+	large := waittest.Blocked(t.Context(), t, func(ctx context.Context) error { return send(ctx, window-1000) })
+	small := waittest.Blocked(t.Context(), t, func(ctx context.Context) error { return send(ctx, 10) })
+	if got := len(<-notes) + len(<-notes) + len(<-notes); got != window/2+window-1000+10 {
+		t.Errorf("%d bytes arrived", got)
 	}
-	for _, want := range sizes {
-		// Once both have credit, either may be numbered first.
-		if got := len(<-notes); got != want && want == sizes[0] {
-			t.Fatalf("got %d bytes first", got)
-		}
-	}
-	check(t, <-sent)
-	check(t, <-sent)
+	check(t, errors.Join(<-large, <-small))
 }

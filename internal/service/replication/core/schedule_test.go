@@ -290,14 +290,14 @@ func (r *replica) step(faulty bool) bool {
 		s.Data.Release()
 		return true
 	}
-	switch action, s, err := r.Next(&r.goal); {
-	case action == core.Wait:
+	switch action, s, err := r.Next(&r.goal); action {
+	case core.Wait:
 		return false
-	case action == core.Apply:
+	case core.Apply:
 		r.checkStep(s)
 		r.applying = &s
 		delete(r.received, s.Version)
-	case action == core.Subscribe:
+	case core.Subscribe:
 		r.subscribe(core.Head)
 	default:
 		r.note("%s returns at %d: %v", r.name, r.value, err)
