@@ -3,6 +3,7 @@ package limits
 import (
 	"bufio"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"strings"
@@ -113,11 +114,11 @@ func TestLongPendingHandshakesAreTurnedAway(t *testing.T) {
 func TestLongLookupsAreAnsweredAsBusy(t *testing.T) {
 	const waiting, batch = 1 << 16, 1024
 	r := newRig(t)
-	r.link() // never answers, so each query that is relayed stays open
+	r.link() // never answers, so the query for each new name stays open
 	asker, _ := r.link()
 	var small []byte
 	for i := range waiting {
-		small = append(small, query(i, true, "missing")...)
+		small = append(small, query(i, true, fmt.Sprint("missing ", i))...)
 	}
 	r.must(errorOf(asker.Write(small)))
 
