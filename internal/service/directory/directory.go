@@ -93,7 +93,8 @@ type Directory struct {
 	missing    map[Key]map[slot]struct{} // what this node's searches wait for
 	watches    watches                   // what its peers wait for
 	locations  map[Key]*location         // what relaying has shown
-	relayed    int                       // open queries on behalf of peers
+	relays     int                       // peers' deep queries that are open
+	relayed    int                       // open queries on their behalf
 	scratch    scratch
 	wakeups    int // of searches, for tests
 }

@@ -129,7 +129,7 @@ func (d *Directory) onQuery(from *peer, r *wire.Reader) {
 	switch {
 	case !deep || len(missed) == 0:
 		from.reply(number, complete, here)
-	case d.relayed >= maxRelayed:
+	case d.relays >= maxRelays || d.relayed >= maxRelayed:
 		from.reply(number, busy, here)
 	default:
 		onward := &relay{asker: from, number: number, keys: slices.Clone(keys)}

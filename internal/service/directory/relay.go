@@ -6,8 +6,11 @@ import (
 	"github.com/google/uuid"
 )
 
-// maxRelayed bounds the queries that are open on behalf of peers. Past it, a deep query is answered as busy.
-const maxRelayed = 1 << 16
+// Past either of these, a deep query is answered as busy.
+const (
+	maxRelays  = 1 << 16 // peers' queries that are open
+	maxRelayed = 1 << 18 // queries that are open on their behalf
+)
 
 // A relay is a peer's deep query, while this node asks on.
 type relay struct {
@@ -137,12 +140,15 @@ func (d *Directory) release(l *location) {
 
 func (d *Directory) begin(r *relay) {
 	d.relayed++
-	r.open++
+	if r.open++; r.open == 1 {
+		d.relays++
+	}
 }
 
 func (d *Directory) end(r *relay) {
 	d.relayed--
 	if r.open--; r.open == 0 {
+		d.relays--
 		r.asker.reply(r.number, complete, answer{})
 	}
 }
