@@ -10,7 +10,7 @@ import (
 // A peer is what the directory keeps about one link. Directory.mu guards it.
 type peer struct {
 	link      *node.Peer // nil once it is gone
-	scratch   *scratch   // the directory's
+	dir       *Directory
 	queries   map[uint64]*query
 	lastQuery uint64
 
@@ -30,7 +30,7 @@ type peer struct {
 func (d *Directory) peer(link *node.Peer) *peer {
 	p := d.peers[link]
 	if p == nil {
-		p = &peer{link: link, scratch: &d.scratch, queries: map[uint64]*query{}}
+		p = &peer{link: link, dir: d, queries: map[uint64]*query{}}
 		p.element = d.changes.PushFront(p)
 		d.peers[link] = p
 	}
@@ -85,6 +85,6 @@ func (d *Directory) PeerGone(link *node.Peer) {
 	queries := p.queries
 	p.link, p.queries = nil, nil
 	for _, q := range queries {
-		q.onDone(false)
+		q.listener.onDone(p, false)
 	}
 }

@@ -45,13 +45,27 @@ type scratch struct {
 	fields wire.Fields
 }
 
-// A query waits for a peer's answers. Its functions run under Directory.mu.
+// A listener takes the answers to queries, under Directory.mu.
+type listener interface {
+	onAnswer(from *peer, a answer)
+	onDone(from *peer, busy bool)
+}
+
+// callbacks make a listener of two functions.
+type callbacks struct {
+	answer func(answer)
+	done   func(busy bool)
+}
+
+func (c callbacks) onAnswer(_ *peer, a answer) { c.answer(a) }
+func (c callbacks) onDone(_ *peer, busy bool)  { c.done(busy) }
+
+// A query waits for a peer's answers.
 type query struct {
 	to          *peer
 	number      uint64
 	first, keys int // its part of the keys that were given to ask
-	onAnswer    func(answer)
-	onDone      func(busy bool)
+	listener    listener
 }
 
 func (q *query) isOpen() bool { return q.to.queries[q.number] != nil }
@@ -59,11 +73,11 @@ func (q *query) isOpen() bool { return q.to.queries[q.number] != nil }
 func (q *query) abandon() { delete(q.to.queries, q.number) }
 
 // ask sends keys in as many queries as they need. A hit's index counts from the first of all keys.
-func (p *peer) ask(keys []Key, deep bool, onAnswer func(answer), onDone func(busy bool)) (queries []*query) {
+func (p *peer) ask(keys []Key, deep bool, by listener) (queries []*query) {
 	for first := 0; first < len(keys); first += keysPerQuery {
 		part := keys[first:min(first+keysPerQuery, len(keys))]
 		p.lastQuery++
-		f := p.scratch.fields[:0].Uint(p.lastQuery).Bool(deep).Count(len(part))
+		f := p.dir.scratch.fields[:0].Uint(p.lastQuery).Bool(deep).Count(len(part))
 		for _, k := range part {
 			if f = f.Bool(k.ID != uuid.Nil); k.ID != uuid.Nil {
 				f = f.ID(k.ID)
@@ -71,11 +85,11 @@ func (p *peer) ask(keys []Key, deep bool, onAnswer func(answer), onDone func(bus
 				f = f.Text(k.Name)
 			}
 		}
-		q := &query{p, p.lastQuery, first, len(part), onAnswer, onDone}
+		q := &query{p, p.lastQuery, first, len(part), by}
 		p.queries[q.number] = q
 		queries = append(queries, q)
 		p.link.Notify(kindQuery, f)
-		p.scratch.fields = f
+		p.dir.scratch.fields = f
 	}
 	return queries
 }
@@ -150,12 +164,12 @@ func (p *peer) reply(number, status uint64, a answer) {
 	if p.link == nil {
 		return
 	}
-	f := p.scratch.fields[:0].Uint(number).Uint(status).ID(a.node).Texts(a.addresses).Count(len(a.hits))
+	f := p.dir.scratch.fields[:0].Uint(number).Uint(status).ID(a.node).Texts(a.addresses).Count(len(a.hits))
 	for _, h := range a.hits {
 		f = f.Count(h.index).Uint(uint64(h.Kind)).ID(h.ID).Text(h.Name).Uint(h.Handle)
 	}
 	p.link.Notify(kindAnswer, f)
-	p.scratch.fields = f
+	p.dir.scratch.fields = f
 }
 
 func (p *peer) onAnswer(r *wire.Reader) {
@@ -165,7 +179,7 @@ func (p *peer) onAnswer(r *wire.Reader) {
 		return
 	}
 	a := answer{node: r.ID(), addresses: p.link.Resolve(r.Texts(wire.MaxAddresses))}
-	a.hits = p.scratch.emptyHits()[:r.Below(q.keys+1)]
+	a.hits = p.dir.scratch.emptyHits()[:r.Below(q.keys+1)]
 	for i := range a.hits {
 		h := &a.hits[i]
 		// A newer release's kind must not wrap around to a known one.
@@ -175,10 +189,10 @@ func (p *peer) onAnswer(r *wire.Reader) {
 		return
 	}
 	if len(a.hits) > 0 {
-		q.onAnswer(a)
+		q.listener.onAnswer(p, a)
 	}
 	if status != partial {
 		delete(p.queries, number)
-		q.onDone(status == busy)
+		q.listener.onDone(p, status == busy)
 	}
 }

@@ -59,16 +59,16 @@ func (d *Directory) refresh(p *peer) {
 			d.scheduleRefresh(p)
 		}
 	}
-	p.refreshing += len(p.ask(own, true, func(a answer) {
+	p.refreshing += len(p.ask(own, true, callbacks{func(a answer) {
 		for _, h := range a.hits {
 			for _, waiting := range slots[h.index] {
 				waiting.fill(place{h.Entry, a.node, a.addresses})
 			}
 		}
-	}, onDone))
-	p.refreshing += len(p.ask(watched, false, func(a answer) {
+	}, onDone}))
+	p.refreshing += len(p.ask(watched, false, callbacks{func(a answer) {
 		for _, h := range a.hits {
 			d.watches.foundOn(p, watched[h.index].Name)
 		}
-	}, onDone))
+	}, onDone}))
 }

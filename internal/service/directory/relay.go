@@ -23,18 +23,19 @@ type relay struct {
 // A request is one key of a relay.
 type request struct {
 	*relay
-	index    int
 	location *location
+	index    int32
 	guessed  bool // an id that went to its likely owner alone
+	found    bool
 }
 
 func (r request) key() Key { return r.keys[r.index] }
 
 // forward sends each of the keys at those indexes to the peers that may have it.
 func (d *Directory) forward(r *relay, indexes []int, mayGuess bool) {
-	batches := map[*peer][]request{}
+	batches := map[*peer]batch{}
 	for _, i := range indexes {
-		req := request{relay: r, index: i, location: d.location(r.keys[i])}
+		req := request{relay: r, index: int32(i), location: d.location(r.keys[i])}
 		var peers []*peer
 		if req.key().ID == uuid.Nil {
 			peers = d.candidates(req.location, r.asker)
@@ -45,8 +46,13 @@ func (d *Directory) forward(r *relay, indexes []int, mayGuess bool) {
 			batches[p] = append(batches[p], req)
 		}
 	}
-	for p, batch := range batches {
-		d.forwardTo(p, r, batch)
+	for p, b := range batches {
+		keys := make([]Key, len(b))
+		for i, req := range b {
+			keys[i] = req.key()
+		}
+		d.begin(r)
+		p.ask(keys, false, b)
 	}
 }
 
@@ -74,40 +80,38 @@ func (d *Directory) routeID(req request, mayGuess bool) (request, []*peer) {
 	return req, peers
 }
 
-// forwardTo sends one query, as a batch is part of one.
-func (d *Directory) forwardTo(p *peer, r *relay, batch []request) {
-	keys, found := make([]Key, len(batch)), make([]bool, len(batch))
-	for i, req := range batch {
-		keys[i] = req.key()
+// A batch is the requests of one relay that go to one peer, in one query. It is that query's listener.
+type batch []request
+
+func (b batch) onAnswer(p *peer, a answer) {
+	a.node, a.addresses = p.link.ID(), p.link.Addresses()
+	for i, h := range a.hits {
+		b[h.index].found = true
+		a.hits[i].index = int(b[h.index].index)
+		p.dir.onHit(p, b[h.index], a, h.Entry)
 	}
-	d.begin(r)
-	p.ask(keys, false, func(a answer) {
-		a.node, a.addresses = p.link.ID(), p.link.Addresses()
-		for i, h := range a.hits {
-			found[h.index] = true
-			a.hits[i].index = batch[h.index].index
-			d.onHit(p, batch[h.index], a, h.Entry)
+	b[0].asker.reply(b[0].number, partial, a)
+}
+
+func (b batch) onDone(p *peer, _ bool) {
+	d := p.dir
+	var wrongGuesses []int
+	for _, req := range b {
+		l := req.location
+		if !req.found {
+			l.owners = without(l.owners, p)
 		}
-		r.asker.reply(r.number, partial, a)
-	}, func(bool) {
-		var wrongGuesses []int
-		for i, req := range batch {
-			l := req.location
-			if !found[i] {
-				l.owners = without(l.owners, p)
-			}
-			switch {
-			case req.guessed && !found[i]:
-				wrongGuesses = append(wrongGuesses, req.index)
-			case !req.guessed && req.key().ID != uuid.Nil:
-				if l.open--; l.open == 0 {
-					d.release(l)
-				}
+		switch {
+		case req.guessed && !req.found:
+			wrongGuesses = append(wrongGuesses, int(req.index))
+		case !req.guessed && req.key().ID != uuid.Nil:
+			if l.open--; l.open == 0 {
+				d.release(l)
 			}
 		}
-		d.forward(r, wrongGuesses, false)
-		d.end(r)
-	})
+	}
+	d.forward(b[0].relay, wrongGuesses, false)
+	d.end(b[0].relay)
 }
 
 // onHit tells the others who wait for req's key that owner has it.
@@ -119,7 +123,7 @@ func (d *Directory) onHit(owner *peer, req request, a answer, e Entry) {
 	}
 	if req.key().ID != uuid.Nil {
 		for _, f := range l.followers {
-			f.asker.reply(f.number, partial, answer{a.node, a.addresses, []hit{{f.index, e}}})
+			f.asker.reply(f.number, partial, answer{a.node, a.addresses, []hit{{int(f.index), e}}})
 		}
 		d.release(l)
 		return

@@ -183,7 +183,7 @@ func (s *search) ask(deep bool) {
 		}
 	}
 	for _, p := range s.dir.linked() {
-		queries := p.ask(keys, deep, onAnswer, onDone)
+		queries := p.ask(keys, deep, callbacks{onAnswer, onDone})
 		s.open += len(queries)
 		s.queries = append(s.queries, queries...)
 	}
