@@ -140,17 +140,16 @@ func TestAVersionStandsWhenItsCommitGivesUpOnAFullLink(t *testing.T) {
 	t.Parallel()
 	app := start(t, co.Config{Limits: co.Limits{Queue: 1 << 20}, PeerTimeout: time.Minute})
 	tile, proxy := behind(t, app, co.Config{PeerTimeout: time.Minute})
-	sent := frame{Pixels: make([]byte, 16<<20)}
-	var got frame
+	var sent, got frame
 	m := register(t, app, &sent, object.Snapshots())
 	r := mapped(t, tile, m.Ref(), &got)
-	proxy.Throttle(4 << 20)
-	fill(sent.Pixels, 1)
+	proxy.Throttle(2 << 20)
+	sent.Pixels = randomPixels(1, 16<<20)
 	commit(t, m) // it goes alone
 	for _, want := range []error{nil, context.Canceled} {
 		sent.Number++
 		err := untilItWaits(t, func(ctx context.Context) error { return errorOf(m.Commit(ctx)) })
-		if is(t, err, want); m.Version() != 3 {
+		if !errors.Is(err, want) || m.Version() != 3 {
 			t.Fatalf("version %d after %v", m.Version(), err)
 		}
 	}

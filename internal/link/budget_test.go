@@ -4,6 +4,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+
+	"github.com/collage/collage/internal/testutil/race"
 )
 
 func testLink(limit int64) *Link { return (&Host{cfg: Config{Queue: limit}}).New(nil, nil) }
@@ -50,7 +52,7 @@ func TestGivingUpAPlaceLetsTheNextOneIn(t *testing.T) {
 // Senders that always have more to send, in messages of any sizes, get the same bytes through.
 func TestBusySendersShareALinkEqually(t *testing.T) {
 	const limit = 64 << 20
-	for seed := range uint64(200) {
+	for seed := range race.Seeds(200) {
 		rng := rand.New(rand.NewPCG(seed, 0))
 		l := testLink(limit)
 		type busy struct {
