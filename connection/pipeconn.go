@@ -7,6 +7,8 @@ import (
 	"os"
 	"sync"
 	"time"
+
+	"github.com/collage/collage/internal/wait"
 )
 
 // pipeCapacity is how much a pipe holds in each direction before Write waits.
@@ -31,18 +33,10 @@ func (e *flowEnd) err() error {
 	switch {
 	case e.closed:
 		return net.ErrClosed
-	case !e.deadline.IsZero() && time.Until(e.deadline) <= 0:
+	case wait.Passed(e.deadline):
 		return os.ErrDeadlineExceeded
 	}
 	return nil
-}
-
-// wait sleeps until something changes or e's deadline passes.
-func (f *flow) wait(e *flowEnd) {
-	if !e.deadline.IsZero() {
-		defer time.AfterFunc(time.Until(e.deadline), func() { f.change(func() {}) }).Stop()
-	}
-	f.changed.Wait()
 }
 
 func (f *flow) change(do func()) {
@@ -65,15 +59,15 @@ func (f *flow) read(p []byte) (int, error) {
 		case f.writer.closed:
 			return 0, io.EOF
 		}
-		f.wait(&f.reader)
+		wait.Until(&f.changed, f.reader.deadline)
 	}
 }
 
-func (f *flow) write(p []byte, wait bool) (n int, err error) {
+func (f *flow) write(p []byte, block bool) (n int, err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for {
-		if err := f.writer.err(); err != nil && (wait || f.writer.closed) {
+		if err := f.writer.err(); err != nil && (block || f.writer.closed) {
 			return n, err
 		}
 		if f.reader.closed {
@@ -84,10 +78,10 @@ func (f *flow) write(p []byte, wait bool) (n int, err error) {
 			f.changed.Broadcast()
 			n += room
 		}
-		if n == len(p) || !wait {
+		if n == len(p) || !block {
 			return n, nil
 		}
-		f.wait(&f.writer)
+		wait.Until(&f.changed, f.writer.deadline)
 	}
 }
 

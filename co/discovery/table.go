@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/collage/collage/internal/transport/mdns"
+	"github.com/collage/collage/internal/wait"
 )
 
 const maxClaims = 1024
@@ -78,12 +79,7 @@ func (t *table) expire(now time.Time) {
 	}
 }
 
-func (t *table) signal() {
-	select {
-	case t.changed <- struct{}{}:
-	default:
-	}
-}
+func (t *table) signal() { wait.Signal(t.changed) }
 
 func (t *table) snapshot() map[string]claim {
 	t.mu.Lock()

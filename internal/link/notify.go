@@ -53,8 +53,10 @@ func (l *Link) Urgent(kind wire.Kind, fields []byte) {
 func (l *Link) Throttle(ctx context.Context) error { return l.awaitNotices(ctx, throttleNotices) }
 
 // Congested reports whether Throttle would wait.
-func (l *Link) Congested() bool {
-	return l.loop == nil && l.control.notices.Load() > throttleNotices && l.Err() == nil
+func (l *Link) Congested() bool { return l.noticesExceed(throttleNotices) }
+
+func (l *Link) noticesExceed(most int64) bool {
+	return l.loop == nil && l.control.notices.Load() > most && l.Err() == nil
 }
 
 // Pause is a [wait.Sleeper] for a call that waits while a link is Congested, and that other things may wake.
@@ -74,7 +76,7 @@ func (Pause) Sleep(ctx context.Context, ready chan struct{}) error {
 }
 
 func (l *Link) awaitNotices(ctx context.Context, most int64) error {
-	for l.loop == nil && l.control.notices.Load() > most && l.Err() == nil {
+	for l.noticesExceed(most) {
 		if l.host.ctx.Err() != nil {
 			return fault.ErrClosed
 		}

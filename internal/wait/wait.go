@@ -1,4 +1,4 @@
-// Package wait has the ways in which goroutines wait for each other. Each wait ends with its context.
+// Package wait has the ways in which goroutines wait for each other. Each wait ends with its context or deadline.
 package wait
 
 import (

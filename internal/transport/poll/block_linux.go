@@ -30,10 +30,7 @@ func (d *direction) until() time.Time {
 	return time.Time{}
 }
 
-func (d *direction) expired() bool {
-	t := d.until()
-	return !t.IsZero() && time.Until(t) <= 0
-}
+func (d *direction) expired() bool { return wait.Passed(d.until()) }
 
 // sleep waits to be woken, or for the deadline.
 func (d *direction) sleep() {

@@ -15,6 +15,7 @@ import (
 	quicgo "github.com/quic-go/quic-go"
 
 	"github.com/collage/collage/internal/transport/secure"
+	"github.com/collage/collage/internal/wait"
 )
 
 const (
@@ -100,7 +101,7 @@ func (s *Stream) Read(p []byte) (int, error) {
 		switch {
 		case s.closed:
 			return 0, net.ErrClosed
-		case passed(s.readDeadline):
+		case wait.Passed(s.readDeadline):
 			return 0, os.ErrDeadlineExceeded
 		case s.rest.Len() > 0 || len(p) == 0:
 			return s.rest.Read(p)
@@ -108,7 +109,7 @@ func (s *Stream) Read(p []byte) (int, error) {
 			s.rest = bytes.Buffer{}
 			return 0, s.restErr
 		}
-		s.wait(s.readDeadline)
+		wait.Until(&s.changed, s.readDeadline)
 	}
 }
 
@@ -125,18 +126,6 @@ func (s *Stream) isEnding() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.ending
-}
-
-// wait sleeps until something changes or the deadline, if there is one, passes.
-func (s *Stream) wait(deadline time.Time) {
-	if !deadline.IsZero() {
-		defer time.AfterFunc(time.Until(deadline), func() {
-			s.mu.Lock()
-			defer s.mu.Unlock()
-			s.changed.Broadcast()
-		}).Stop()
-	}
-	s.changed.Wait()
 }
 
 // Write sends p. The bytes that it counts are on their way, also when it fails by a deadline.
@@ -184,7 +173,7 @@ func (s *Stream) writable(byDeadline bool) error {
 		return net.ErrClosed
 	case s.ending:
 		return errPeerGone
-	case byDeadline && passed(s.writeDeadline):
+	case byDeadline && wait.Passed(s.writeDeadline):
 		return os.ErrDeadlineExceeded
 	}
 	return nil
@@ -236,7 +225,7 @@ func (s *Stream) setDeadline(field *time.Time, setRaw func(time.Time) error, t t
 // deadline) for the peer to have what was written. Sending goes on in the background.
 func (s *Stream) Close() error {
 	s.mu.Lock()
-	again, late := s.closed, passed(s.writeDeadline)
+	again, late := s.closed, wait.Passed(s.writeDeadline)
 	s.closed, s.rest = true, bytes.Buffer{}
 	s.end()
 	s.changed.Broadcast()
@@ -313,5 +302,3 @@ func (s *Stream) sendFIN() {
 	defer s.writing.Unlock()
 	_ = s.raw.Close() // fails only after a reset
 }
-
-func passed(deadline time.Time) bool { return !deadline.IsZero() && time.Until(deadline) <= 0 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/collage/collage/internal/encoding/buffer"
 	"github.com/collage/collage/internal/transport/poll"
+	"github.com/collage/collage/internal/wait"
 )
 
 const (
@@ -100,7 +101,7 @@ func (s *spool) setDeadline(t time.Time) {
 // reserve corks the spool for n bytes of plaintext, if it has room. One batch may queue
 // behind the one being written, so that encryption overlaps the write; a caller that
 // can't wait gets room only while the socket keeps up.
-func (s *spool) reserve(n int, wait bool) (bool, error) {
+func (s *spool) reserve(n int, block bool) (bool, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for {
@@ -109,9 +110,9 @@ func (s *spool) reserve(n int, wait bool) (bool, error) {
 			return false, net.ErrClosed
 		case s.err != nil:
 			return false, s.err
-		case wait && passed(s.deadline):
+		case block && wait.Passed(s.deadline):
 			return false, os.ErrDeadlineExceeded
-		case !wait && s.draining:
+		case !block && s.draining:
 			return false, nil
 		case s.queued == nil || s.queued.Len()+n <= batchSize:
 			if s.queued == nil {
@@ -120,7 +121,7 @@ func (s *spool) reserve(n int, wait bool) (bool, error) {
 			s.corked = true
 			return true, nil
 		}
-		s.wait(s.deadline)
+		wait.Until(&s.changed, s.deadline)
 	}
 }
 
@@ -176,29 +177,15 @@ func (s *spool) shutDown() (late bool) {
 	defer s.mu.Unlock()
 	s.shut = true
 	s.changed.Broadcast()
-	return passed(s.deadline)
+	return wait.Passed(s.deadline)
 }
 
 // drained waits up to d for the goroutine to finish, and reports whether it has.
 func (s *spool) drained(d time.Duration) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for end := time.Now().Add(d); s.draining && !passed(end); {
-		s.wait(end)
+	for end := time.Now().Add(d); s.draining && !wait.Passed(end); {
+		wait.Until(&s.changed, end)
 	}
 	return !s.draining
 }
-
-// wait sleeps until something changes or the deadline, if there is one, passes.
-func (s *spool) wait(deadline time.Time) {
-	if !deadline.IsZero() {
-		defer time.AfterFunc(time.Until(deadline), func() {
-			s.mu.Lock()
-			defer s.mu.Unlock()
-			s.changed.Broadcast()
-		}).Stop()
-	}
-	s.changed.Wait()
-}
-
-func passed(deadline time.Time) bool { return !deadline.IsZero() && time.Until(deadline) <= 0 }
