@@ -2,6 +2,8 @@ package directory
 
 import (
 	"slices"
+	"strings"
+	"unsafe"
 
 	"github.com/google/uuid"
 
@@ -119,7 +121,8 @@ func (d *Directory) onQuery(from *peer, r *wire.Reader) {
 		if r.Bool() {
 			keys[i].ID = r.ID()
 		} else {
-			keys[i].Name = r.Text()
+			name := r.Bytes() // not copied unless it is kept, so a query that is turned away leaves no garbage
+			keys[i].Name = unsafe.String(unsafe.SliceData(name), len(name))
 		}
 	}
 	if r.Err() != nil {
@@ -147,6 +150,9 @@ func (d *Directory) onQuery(from *peer, r *wire.Reader) {
 		from.reply(number, busy, here)
 	default:
 		onward := &relay{asker: from, number: number, keys: slices.Clone(keys)}
+		for i, k := range keys {
+			onward.keys[i].Name = strings.Clone(k.Name)
+		}
 		if d.forward(onward, missed, true); onward.open == 0 {
 			from.reply(number, complete, here)
 		} else if len(here.hits) > 0 {

@@ -1,6 +1,7 @@
 package directory
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/google/uuid"
@@ -23,7 +24,7 @@ type relay struct {
 // A request is one key of a relay.
 type request struct {
 	*relay
-	location *location
+	location *location // for an id. A name's is looked up, so that the cache alone holds it.
 	index    int32
 	guessed  bool // an id that went to its likely owner alone
 	found    bool
@@ -35,11 +36,12 @@ func (r request) key() Key { return r.keys[r.index] }
 func (d *Directory) forward(r *relay, indexes []int, mayGuess bool) {
 	batches := map[*peer]batch{}
 	for _, i := range indexes {
-		req := request{relay: r, index: int32(i), location: d.location(r.keys[i])}
+		req := request{relay: r, index: int32(i)}
 		var peers []*peer
-		if req.key().ID == uuid.Nil {
-			peers = d.candidates(req.location, r.asker)
+		if l := d.location(req.key()); req.key().ID == uuid.Nil {
+			peers = d.candidates(l, r.asker)
 		} else {
+			req.location = l
 			req, peers = d.routeID(req, mayGuess)
 		}
 		for _, p := range peers {
@@ -97,8 +99,8 @@ func (b batch) onDone(p *peer, _ bool) {
 	d := p.dir
 	var wrongGuesses []int
 	for _, req := range b {
-		l := req.location
-		if !req.found {
+		l := cmp.Or(req.location, d.locations[req.key()])
+		if !req.found && l != nil {
 			l.owners = without(l.owners, p)
 		}
 		switch {
@@ -117,6 +119,9 @@ func (b batch) onDone(p *peer, _ bool) {
 // onHit tells the others who wait for req's key that owner has it.
 func (d *Directory) onHit(owner *peer, req request, a answer, e Entry) {
 	l := req.location
+	if l == nil {
+		l = d.location(req.key())
+	}
 	isNews := !slices.Contains(l.owners, owner)
 	if isNews {
 		l.owners = append(l.owners, owner)

@@ -1,5 +1,7 @@
 package directory
 
+import "strings"
+
 const (
 	// A peer whose watches cost more than this is nudged for any name instead.
 	maxWatchBytes = 2 << 20
@@ -24,12 +26,14 @@ func newWatches() watches {
 	}
 }
 
+// add keeps no part of name.
 func (w *watches) add(p *peer, name string, query uint64, deep bool) {
-	if _, known := p.watched[name]; !known {
-		if p.watchBytes+len(name)+watchOverhead > maxWatchBytes {
-			w.overflowed[p] = w.overflowed[p] || deep
-			return
-		}
+	_, known := p.watched[name]
+	if !known && p.watchBytes+len(name)+watchOverhead > maxWatchBytes {
+		w.overflowed[p] = w.overflowed[p] || deep
+		return
+	}
+	if name = strings.Clone(name); !known {
 		if p.watched == nil {
 			p.watched = map[string]watch{}
 		}
