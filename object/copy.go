@@ -1,6 +1,7 @@
 package object
 
 import (
+	"errors"
 	"fmt"
 	"unsafe"
 
@@ -25,63 +26,99 @@ func sourceOf(pointer any) (source, error) {
 type differ interface {
 	replication.Copy
 	// diff appends the change from the copy to the application's value, and stays at its version.
-	diff(out *buffer.Buffer, only []codec.Part) (changed bool, err error)
+	diff(out *buffer.Buffer, focus *codec.Focus) (changed bool, err error)
+	// repeat is a large pointee that has been sent many times over.
+	repeat() codec.Repeat
 	// distrustPacks says that a Packer's own account of its changes is incomplete, or can't be sent.
 	distrustPacks()
 }
 
 func newCopy(src source, cfg registerConfig) (differ, error) {
-	if cfg.static || cfg.whole {
+	packer, packs := src.pointer.(Packer)
+	newShadow := src.plan.NewShadow
+	switch {
+	case cfg.graph && cfg.whole:
+		return nil, errors.New("a Graph is sent by its differences, so it can't have Snapshots")
+	case cfg.graph && packs && !cfg.static:
+		return nil, errors.New("a Graph is compared, so it can't be a Packer")
+	case cfg.graph:
+		newShadow = src.plan.NewGraph
+	case cfg.static || cfg.whole:
 		c := &wholeCopy{source: src, change: buffer.Get(0)}
-		if err := src.plan.EncodeReplace(c.change, src.value); err != nil {
+		if _, err := c.diff(c.change, nil); err != nil {
 			c.Release()
 			return nil, err
 		}
 		return c, nil
-	}
-	if packer, ok := src.pointer.(Packer); ok {
+	case packs:
 		c := &packedCopy{source: src}
 		return c, c.copyFrom(packer)
 	}
-	shadow, err := src.plan.NewShadow(src.value)
-	return &comparedCopy{src, shadow}, err
+	shadow, err := newShadow(src.value)
+	return &comparedCopy{shadow, src.value}, err
 }
 
 // A comparedCopy finds changes by comparison.
 type comparedCopy struct {
-	source
-	shadow *codec.Shadow
+	*codec.Shadow
+	value unsafe.Pointer
 }
 
-func (c *comparedCopy) diff(out *buffer.Buffer, only []codec.Part) (bool, error) {
-	if only != nil {
-		return c.shadow.DiffOnly(out, c.value, only)
-	}
-	return c.shadow.Diff(out, c.value)
+func (c *comparedCopy) diff(out *buffer.Buffer, focus *codec.Focus) (bool, error) {
+	return c.Diff(out, c.value, focus)
+}
+
+func (c *comparedCopy) Apply(*buffer.Buffer) error {
+	c.Advance()
+	return nil
 }
 
 func (c *comparedCopy) Clone() (replication.Copy, error) {
-	return &comparedCopy{c.source, c.shadow.Clone()}, nil
+	snapshot, err := c.Encode()
+	if err != nil {
+		return nil, err
+	}
+	defer snapshot.Release()
+	doc, err := codec.NewDocument(snapshot.Data)
+	return pastCopy{doc}, err
 }
 
-func (c *comparedCopy) Apply(change *buffer.Buffer) error { return c.shadow.Apply(change.B) }
-func (c *comparedCopy) Encode() (buffer.Slice, error)     { return replication.Encoded(c.shadow.Encode) }
-func (c *comparedCopy) Size() int                         { return c.shadow.Size() }
-func (*comparedCopy) Release()                            {}
-func (*comparedCopy) IsApplications() bool                { return false }
-func (*comparedCopy) distrustPacks()                      {}
+func (c *comparedCopy) Encode() (buffer.Slice, error) { return replication.Encoded(c.Shadow.Encode) }
+func (c *comparedCopy) Release()                      { c.Abandon() }
+func (c *comparedCopy) repeat() codec.Repeat          { return c.Repeat() }
+func (*comparedCopy) IsApplications() bool            { return false }
+func (*comparedCopy) distrustPacks()                  {}
+
+// A pastCopy is that of an older version. It moves on by the changes alone, when the value has long moved further.
+type pastCopy struct{ *codec.Document }
+
+func (c pastCopy) Apply(change *buffer.Buffer) error { return c.Document.Apply(change.B) }
+func (c pastCopy) Clone() (replication.Copy, error)  { return pastCopy{c.Document.Clone()}, nil }
+func (c pastCopy) Encode() (buffer.Slice, error)     { return replication.Encoded(c.Document.Encode) }
+func (pastCopy) Release()                            {}
+func (pastCopy) IsApplications() bool                { return false }
+
+// refuseFocus is for a copy that can't commit a part, and says what it is.
+func refuseFocus(what string, focus *codec.Focus) error {
+	if len(focus.Parts) == 0 {
+		return fmt.Errorf("%s is no Graph, so it can't commit with Touched", what)
+	}
+	return fmt.Errorf("%s can't commit only %s", what, focus.Parts[0].Path)
+}
 
 // A wholeCopy keeps nothing but the last change, which replaces the whole value.
 type wholeCopy struct {
 	source
-	change *buffer.Buffer
+	change   *buffer.Buffer
+	repeated codec.Repeat
 }
 
-func (c *wholeCopy) diff(out *buffer.Buffer, only []codec.Part) (bool, error) {
-	if only != nil {
-		return false, fmt.Errorf("an object of whole snapshots can't commit only %s", only[0].Path)
+func (c *wholeCopy) diff(out *buffer.Buffer, focus *codec.Focus) (changed bool, err error) {
+	if focus != nil {
+		return false, refuseFocus("an object of whole snapshots", focus)
 	}
-	return true, c.plan.EncodeReplace(out, c.value)
+	c.repeated, err = c.plan.EncodeReplace(out, c.value)
+	return true, err
 }
 
 func (c *wholeCopy) Apply(change *buffer.Buffer) error {
@@ -96,10 +133,11 @@ func (c *wholeCopy) Encode() (buffer.Slice, error) {
 }
 
 func (c *wholeCopy) Clone() (replication.Copy, error) {
-	return &wholeCopy{c.source, c.change.Retain()}, nil
+	return &wholeCopy{source: c.source, change: c.change.Retain()}, nil
 }
 
-func (c *wholeCopy) Size() int          { return c.change.Len() }
-func (c *wholeCopy) Release()           { c.change.Release() }
-func (*wholeCopy) IsApplications() bool { return false }
-func (*wholeCopy) distrustPacks()       {}
+func (c *wholeCopy) Size() int            { return c.change.Len() }
+func (c *wholeCopy) Release()             { c.change.Release() }
+func (c *wholeCopy) repeat() codec.Repeat { return c.repeated }
+func (*wholeCopy) IsApplications() bool   { return false }
+func (*wholeCopy) distrustPacks()         {}

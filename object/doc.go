@@ -13,8 +13,11 @@
 // only inside Map and Sync, on the caller's goroutine, so it needs no lock if that goroutine is the
 // only one to use it. Command handlers run on others, unless they are given [co.OnQueue].
 //
-// Values are structs, arrays, slices, maps, pointers, time.Time, UUIDs and binary marshalers,
-// with msgpack tags. Only exported fields travel. A commit sends what differs from the version
-// before. Fields that a replica lacks are skipped, so old and new builds mix, and mapping into
-// a *any needs no type at all.
+// Values are structs, arrays, slices, maps, pointers, interfaces ([RegisterType]), time.Time, UUIDs
+// and marshalers, with msgpack tags. Only exported fields travel. A commit sends what differs from
+// the version before. Fields that a replica lacks are skipped, so old and new builds mix, and
+// mapping into a *any needs no type at all.
+//
+// With [Graph], pointers may be shared and form cycles, as a scene's do. With [TrackChanges],
+// [Replica.Changes] says what each Sync did.
 package object

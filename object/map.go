@@ -42,6 +42,9 @@ func MapAll(ctx context.Context, n *co.Node, requests []Request, opts ...MapOpti
 	if cfg.latest && cfg.maxVersions > 0 {
 		err = errors.New("a replica that skips versions (Latest) can't hold its master up (MaxVersions)")
 	}
+	if cfg.fill.Strict && cfg.fill.KeepDefaults {
+		err = errors.New("a replica that refuses a master without all its fields (Strict) has no use for defaults (KeepDefaults)")
+	}
 	if err != nil {
 		return nil, fmt.Errorf("map: %w", err)
 	}
@@ -60,7 +63,8 @@ func Fetch(ctx context.Context, n *co.Node, ref Ref, into any) (Version, error) 
 func open(ctx context.Context, n *node.Node, verb string, requests []Request, cfg mapConfig) ([]*Replica, error) {
 	replicas, targets := make([]*Replica, len(requests)), make([]attach.Target, len(requests))
 	for i, q := range requests {
-		t, err := newTarget(q.Into, cfg.writable)
+		r := new(Replica)
+		err := r.target.init(q.Into, cfg, (*observer)(r))
 		switch {
 		case q.Ref.Version == Next:
 			err = errors.New("the version Next is for Sync")
@@ -70,7 +74,7 @@ func open(ctx context.Context, n *node.Node, verb string, requests []Request, cf
 		if err != nil {
 			return nil, fmt.Errorf("%s %v: %w", verb, q.Ref.key(), err)
 		}
-		replicas[i], targets[i] = &Replica{target: t}, attach.Target{Key: q.Ref.key(), Numbered: q.Ref.Version.isNumber()}
+		replicas[i], targets[i] = r, attach.Target{Key: q.Ref.key(), Numbered: q.Ref.Version.isNumber()}
 	}
 	failed, err := attach.Open(ctx, n, directory.Object, targets, func(masters []directory.Found) (int, error) {
 		for _, r := range replicas {

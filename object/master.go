@@ -13,15 +13,17 @@ import (
 
 // A Master is the one instance of an object that makes versions.
 type Master struct {
-	driver *replication.Master
-	source source
-	head   differ // the driver lends it to Commit
-	warned bool   // of a Packer in a Group
-	merged bool   // the value has a replica's commit that no diff has seen
+	driver         *replication.Master
+	source         source
+	head           differ // the driver lends it to Commit
+	graph          bool
+	warned         bool // of a Packer in a Group
+	warnedOfRepeat bool
+	merged         bool // the value has a replica's commit that no diff has seen
 }
 
 // Register makes value, a pointer, an object at version First. It refuses a value that holds
-// a channel, a function or a cycle, and names the field.
+// a channel, a function or, without [Graph], a cycle, and names the field.
 func Register(n *co.Node, value any, opts ...RegisterOption) (*Master, error) {
 	cfg, err := configure[registerFunc](opts)
 	if err == nil {
@@ -46,12 +48,14 @@ func register(n *node.Node, value any, cfg registerConfig) (*Master, error) {
 		return nil, err
 	}
 	driver, err := replication.Of(n).Register(head, replication.MasterConfig{
-		Name: cfg.name, Keep: cfg.keep, KeepFrames: uint64(cfg.keepFrames), Static: cfg.static,
+		Name: cfg.name, Keep: cfg.keep, KeepFrames: uint64(cfg.keepFrames), Static: cfg.static, Graph: cfg.graph,
 	})
 	if err != nil {
 		return nil, err
 	}
-	return &Master{driver: driver, source: src, head: head}, nil
+	m := &Master{driver: driver, source: src, head: head, graph: cfg.graph}
+	m.warnOfRepeat()
+	return m, nil
 }
 
 // Version is the newest.
@@ -72,7 +76,7 @@ func (m *Master) Commit(ctx context.Context, opts ...CommitOption) (Version, err
 	v := m.driver.Version()
 	cfg, err := configure[commitFunc](opts)
 	if err == nil {
-		v, err = m.driver.Commit(ctx, cfg.frame, func(out *buffer.Buffer) (bool, error) { return m.diff(out, cfg.only) })
+		v, err = m.driver.Commit(ctx, cfg.frame, func(out *buffer.Buffer) (bool, error) { return m.diff(out, cfg.focus) })
 	}
 	if err != nil {
 		err = fmt.Errorf("commit %v: %w", m.driver.Entry, err)
@@ -80,13 +84,14 @@ func (m *Master) Commit(ctx context.Context, opts ...CommitOption) (Version, err
 	return Version(v), err
 }
 
-func (m *Master) diff(out *buffer.Buffer, only []codec.Part) (bool, error) {
+func (m *Master) diff(out *buffer.Buffer, focus *codec.Focus) (bool, error) {
 	m.warnOfPackers()
 	if m.merged {
 		m.merged = false
 		m.head.distrustPacks()
 	}
-	changed, err := m.head.diff(out, only)
+	changed, err := m.head.diff(out, focus)
+	m.warnOfRepeat()
 	if err != nil || !changed {
 		return false, err
 	}
@@ -95,6 +100,14 @@ func (m *Master) diff(out *buffer.Buffer, only []codec.Part) (bool, error) {
 		return false, err
 	}
 	return true, nil
+}
+
+func (m *Master) warnOfRepeat() {
+	if r := m.head.repeat(); r.Type != nil && !m.warnedOfRepeat {
+		m.warnedOfRepeat = true
+		m.driver.Mailbox.Node.Config().Logger.Warn("a large value is sent once for each pointer to it; object.Graph sends it once",
+			"object", m.driver.Entry.Key.String(), "type", r.Type.String(), "bytes", r.Size, "pointers", r.Count)
+	}
 }
 
 func (m *Master) warnOfPackers() {

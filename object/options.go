@@ -22,12 +22,14 @@ type registerConfig struct {
 	name             string
 	keep, keepFrames int
 	static, whole    bool
+	graph            bool
 }
 
 type mapConfig struct {
 	maxVersions            int
 	held, latest, writable bool
 	once                   bool
+	fill                   codec.Options
 }
 
 func (c mapConfig) mode() core.Mode {
@@ -43,8 +45,17 @@ func (c mapConfig) mode() core.Mode {
 
 type commitConfig struct {
 	frame uint64
-	only  []codec.Part
+	focus *codec.Focus // nil for the whole value
 }
+
+func (c *commitConfig) focused() *codec.Focus {
+	if c.focus == nil {
+		c.focus = new(codec.Focus)
+	}
+	return c.focus
+}
+
+func (c *commitConfig) only(part codec.Part) { c.focused().Parts = append(c.focused().Parts, part) }
 
 type (
 	registerFunc func(*registerConfig) error
@@ -111,19 +122,30 @@ func Snapshots() RegisterOption {
 	return registerFunc(func(c *registerConfig) error { c.whole = true; return nil })
 }
 
+// Graph makes pointers keep their identity: what two pointers share is sent once and shared on
+// the replicas, cycles work, and a pointee keeps its address there wherever it moves. Replicas need
+// no option. It can't go with [Snapshots], a [Packer] or [Writable].
+//
+// A commit reads each pointee of the last version, so also one that has just been taken out.
+func Graph() RegisterOption {
+	return registerFunc(func(c *registerConfig) error { c.graph = true; return nil })
+}
+
 // Frame is the application's frame number, for [KeepFrames]. It counts without a change too.
 func Frame(number uint64) CommitOption {
 	return commitFunc(func(c *commitConfig) error { c.frame = number; return nil })
 }
 
 // Only makes a commit look at these parts of the value alone, so that its cost follows their size.
-// A path names a field, a map's key or a group's member, with dots between the levels: "Camera.Zoom".
+// A path names a field, an index, a map's key or a group's member, with dots between the levels:
+// "Lights.2.Power". A key that is no string is written as its MarshalText gives it, or else as JSON.
+// A key may be in Go's double quotes.
 // Changes elsewhere wait for a later commit. Several Only and [OnlyRange] options add up.
 func Only(path string, more ...string) CommitOption {
 	return commitFunc(func(c *commitConfig) error {
-		c.only = append(c.only, codec.Part{Path: path})
+		c.only(codec.Part{Path: path})
 		for _, path := range more {
-			c.only = append(c.only, codec.Part{Path: path})
+			c.only(codec.Part{Path: path})
 		}
 		return nil
 	})
@@ -133,7 +155,18 @@ func Only(path string, more ...string) CommitOption {
 // The path is empty if the value itself is one.
 func OnlyRange(path string, from, to int) CommitOption {
 	return commitFunc(func(c *commitConfig) error {
-		c.only = append(c.only, codec.Part{Path: path, Ranged: true, From: from, To: to})
+		c.only(codec.Part{Path: path, Ranged: true, From: from, To: to})
+		return nil
+	})
+}
+
+// Touched limits a [Graph]'s commit to what these pointers point to, and to what is new below them.
+// To move a child, name both parents: what the committed graph no longer reaches is removed.
+// A pointer that is not part of the graph is passed over. Several Touched and [Only] options add up.
+func Touched(pointers ...any) CommitOption {
+	return commitFunc(func(c *commitConfig) error {
+		f := c.focused()
+		f.Touched, f.Graph = append(f.Touched, pointers...), true
 		return nil
 	})
 }
@@ -150,6 +183,7 @@ func MaxVersions(n int) MapOption {
 
 // Held says that the value holds the Ref's version already, as after a Fetch or a Push.
 // Map then sends no snapshot. The Ref needs an ID and a version that is still kept.
+// A [Graph] is sent all the same.
 func Held() MapOption {
 	return mapFunc(func(c *mapConfig) error { c.held = true; return nil })
 }
@@ -158,6 +192,23 @@ func Held() MapOption {
 // a newer one. Sync then fetches the master's newest, so it skips versions and may pass the one asked for.
 func Latest() MapOption {
 	return mapFunc(func(c *mapConfig) error { c.latest = true; return nil })
+}
+
+// TrackChanges turns [Replica.Changes] on. Without it, nothing is recorded or paid.
+func TrackChanges() MapOption {
+	return mapFunc(func(c *mapConfig) error { c.fill.Track = true; return nil })
+}
+
+// Strict makes a field that only one side has an ErrType that names it. Without it, that is logged once.
+// A field with omitempty needs that tag on the replica too.
+func Strict() MapOption {
+	return mapFunc(func(c *mapConfig) error { c.fill.Strict = true; return nil })
+}
+
+// KeepDefaults leaves a field that the master lacks as it was before Map, and not zero.
+// A field with omitempty needs that tag on the replica too, and has no default.
+func KeepDefaults() MapOption {
+	return mapFunc(func(c *mapConfig) error { c.fill.KeepDefaults = true; return nil })
 }
 
 // Writable lets the application change the replica's value, and offer that to the master with

@@ -57,9 +57,9 @@ func (c *packedCopy) encode(p Packer) (buffer.Slice, error) {
 
 func addressOf(pointer any) unsafe.Pointer { return reflect.ValueOf(pointer).UnsafePointer() }
 
-func (c *packedCopy) diff(out *buffer.Buffer, only []codec.Part) (bool, error) {
-	if only != nil {
-		return false, fmt.Errorf("a value that packs its changes can't commit only %s", only[0].Path)
+func (c *packedCopy) diff(out *buffer.Buffer, focus *codec.Focus) (bool, error) {
+	if focus != nil {
+		return false, refuseFocus("a value that packs its changes", focus)
 	}
 	pack, err := c.pointer.(Packer).Pack()
 	if err != nil {
@@ -81,7 +81,8 @@ func (c *packedCopy) diffByComparing(out *buffer.Buffer) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	changed, err := shadow.Diff(out, c.value)
+	defer shadow.Abandon()
+	changed, err := shadow.Diff(out, c.value, nil)
 	c.compare = changed || err != nil
 	return changed, err
 }
@@ -122,6 +123,7 @@ func (c *packedCopy) Clone() (replication.Copy, error) {
 func (c *packedCopy) Encode() (buffer.Slice, error) { return c.encode(c.copy) }
 func (c *packedCopy) Size() int                     { return c.bytes }
 func (*packedCopy) Release()                        {}
+func (*packedCopy) repeat() codec.Repeat            { return codec.Repeat{} }
 func (*packedCopy) IsApplications() bool            { return true }
 
 var errPanicked = errors.New("a panic in Unpack")

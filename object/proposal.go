@@ -27,34 +27,34 @@ func (r *Replica) Commit(ctx context.Context) error {
 
 // Propose implements replication.Proposer.
 func (t *target) Propose(out *buffer.Buffer, mayMerge bool) (changed, merge bool, err error) {
-	t.proposed, err = replication.Encoded(func(difference *buffer.Buffer) (err error) {
-		changed, err = t.base.Diff(difference, t.value)
+	difference, err := replication.Encoded(func(difference *buffer.Buffer) (err error) {
+		defer t.base.Abandon()
+		changed, err = t.base.Diff(difference, t.value, nil)
 		return err
 	})
-	if start := out.Len(); changed && mayMerge {
-		changed, err = t.base.Propose(out, t.value)
-		merge = !buffer.Equal(out.B[start:], t.proposed.Data) // a proposal that is a plain difference goes as one
-	} else if changed {
-		_, _ = out.Write(t.proposed.Data)
-	}
+	defer difference.Release()
 	if !changed {
-		t.forgetProposed()
+		return false, false, err
 	}
-	return changed, merge, err
+	if start := out.Len(); mayMerge {
+		changed, err = t.base.Propose(out, t.value)
+		merge = !buffer.Equal(out.B[start:], difference.Data) // a proposal that is a plain difference goes as one
+	} else {
+		_, _ = out.Write(difference.Data)
+	}
+	if changed {
+		t.proposed, err = t.plan.NewShadow(t.value)
+	}
+	return changed && err == nil, merge, err
 }
 
 // Concluded implements replication.Proposer.
 func (t *target) Concluded(accepted bool) error {
-	defer t.forgetProposed()
-	if !accepted || t.proposed.Buf == nil { // a Sync may have given the value a new base
-		return nil
+	if accepted && t.proposed != nil { // a Sync may have given the value a new base
+		t.base = t.proposed
 	}
-	return t.base.Apply(t.proposed.Data)
-}
-
-func (t *target) forgetProposed() {
-	t.proposed.Release()
-	t.proposed = buffer.Slice{}
+	t.proposed = nil
+	return nil
 }
 
 // Sync applies replicas' commits to the master's value, in the order that they came, and returns
@@ -71,6 +71,9 @@ func (m *Master) Sync(ctx context.Context, v Version) (applied int, err error) {
 }
 
 func (m *Master) apply(p replication.Proposal) error {
+	if m.graph {
+		return fmt.Errorf("the commit from %v: %w", p.From, errWritableGraph)
+	}
 	apply := m.source.plan.Patch
 	if p.Merge {
 		apply = m.source.plan.Merge

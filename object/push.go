@@ -30,7 +30,8 @@ func (p Pushed) Decode(into any) error {
 	case p.snapshot == nil || *p.snapshot == nil:
 		err = errors.New("its handler has returned")
 	default:
-		err = plan.Decode(*p.snapshot, value)
+		r := plan.Replica(value, codec.Options{Observer: pushObserver(p)})
+		err = r.Snapshot(*p.snapshot)
 	}
 	if err != nil {
 		return fmt.Errorf("decode the push of %v: %w", p.Ref.key(), err)

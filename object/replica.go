@@ -41,6 +41,7 @@ func (r *Replica) entry() directory.Entry {
 func (r *Replica) Sync(ctx context.Context, v Version) (Version, error) {
 	reached, err := r.driver.Sync(ctx, core.Version(v))
 	if err != nil {
+		r.target.fail()
 		err = fmt.Errorf("sync %v: %w", r.entry(), err)
 	}
 	return Version(reached), err

@@ -206,7 +206,7 @@ func TestDamagedChangeLeavesASoundBlob(t *testing.T) {
 	check(t, err, image.Reshape(2, 19), image.Data().Edit(3, 5, func(v []float32) { v[0] = 2 }))
 	change := buffer.Get(0)
 	defer change.Release()
-	check(t, second(shadow.Diff(change, value)))
+	check(t, second(shadow.Diff(change, value, nil)))
 	applied := 0
 	for range 5000 {
 		damaged, seen := slices.Clone(change.B), filled(t, c, old...)

@@ -36,7 +36,7 @@ func encodeScene() (whole, change []byte) {
 	check(plan.Encode(first, at))
 	value.Points[3], value.Tags["c"], value.Parts[0].Frame = 9, "d", 2
 	delete(value.Tags, "a")
-	check(errorOf(shadow.Diff(second, at)))
+	check(errorOf(shadow.Diff(second, at, nil)))
 	return first.B, second.B
 }
 

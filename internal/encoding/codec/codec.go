@@ -1,8 +1,9 @@
 // Package codec turns Go values into MessagePack and back, and finds and applies the
 // differences between two states of a value. doc/encoding.md describes the formats.
 //
-// A Plan walks Go memory. A Shadow keeps a state in wire form, without Go types, so whatever
-// can be encoded can be compared, and a shadow always agrees with what the replicas were sent.
+// A Plan walks the values of one Go type. A Shadow is a master's copy of what it has sent, which the
+// next state is compared with. A Replica applies snapshots and differences to a value, and a Document
+// applies them without a Go type.
 package codec
 
 import (
@@ -26,6 +27,9 @@ const (
 	opCreate      // a value to start from if there is none, then a proposal
 	opEmpty       // a proposal, after which an empty slice or map is nil
 	opUpdate      // opReplace for a key that has to be there
+
+	// A graph's difference has this too.
+	opMoves // opItems, with the runs of items that stay after the length
 )
 
 const replacePrefix = "\x92\x00"
@@ -48,51 +52,38 @@ func Of(ptr any) (*Plan, unsafe.Pointer, error) {
 
 // Encode appends *v as MessagePack. On an error it appends nothing.
 func (p *Plan) Encode(out *buffer.Buffer, v unsafe.Pointer) error {
-	return p.encodeAfter("", out, v)
+	_, err := p.encodeAfter("", out, v)
+	return err
 }
 
 // EncodeReplace appends a difference that replaces the whole value with *v.
-func (p *Plan) EncodeReplace(out *buffer.Buffer, v unsafe.Pointer) error {
+func (p *Plan) EncodeReplace(out *buffer.Buffer, v unsafe.Pointer) (Repeat, error) {
 	return p.encodeAfter(replacePrefix, out, v)
 }
 
-func (p *Plan) encodeAfter(prefix string, out *buffer.Buffer, v unsafe.Pointer) error {
+func (p *Plan) encodeAfter(prefix string, out *buffer.Buffer, v unsafe.Pointer) (Repeat, error) {
 	start := len(out.B)
 	e := newEncoder(out)
+	defer e.release()
 	e.verbatim(prefix)
 	err := e.value(p, v)
-	e.release()
 	if err != nil {
 		out.B = out.B[:start]
 	}
-	return p.blame(err)
+	return e.repeats.worst, p.blame(err)
 }
 
-// Decode makes *v equal to the encoded value, or leaves it as it is. It keeps no part of data.
+// Decode makes *v equal to the encoded value, or leaves it as it is. It keeps no part of data,
+// and writes to no slice that *v held.
 func (p *Plan) Decode(data []byte, v unsafe.Pointer) error {
-	if err := scanAll(data, maxDepth); err != nil {
-		return err
-	}
-	if err := p.checkRelated(data); err != nil {
-		return p.blame(err)
-	}
-	d := newDecoder(data)
-	return p.blame(d.finish(d.value(p, v)))
+	r := Replica{plan: p, value: v}
+	return r.Snapshot(data)
 }
 
 // Patch applies one difference to *v, or leaves it as it is. It keeps no part of delta.
-func (p *Plan) Patch(delta []byte, v unsafe.Pointer) error { return p.patch(delta, v, false) }
-
-func (p *Plan) patch(delta []byte, v unsafe.Pointer, merging bool) error {
-	if snapshot, ok := Replacement(delta); ok {
-		return p.Decode(snapshot, v)
-	}
-	if err := scanAll(delta, maxDepth+1); err != nil {
-		return err
-	}
-	d := newDecoder(delta)
-	d.merging = merging
-	return p.blame(d.finish(d.patch(p, v)))
+func (p *Plan) Patch(delta []byte, v unsafe.Pointer) error {
+	r := Replica{plan: p, value: v, filled: true}
+	return r.Patch(delta)
 }
 
 // checkRelated catches a struct of the wrong type, which would else decode to all zeros.

@@ -9,6 +9,7 @@ import (
 	"unsafe"
 
 	"github.com/vmihailenco/msgpack/v5"
+	"github.com/vmihailenco/msgpack/v5/msgpcode"
 
 	"github.com/collage/collage/internal/encoding/buffer"
 )
@@ -64,6 +65,9 @@ var (
 
 // coderOf returns the first pair of methods that t has in both directions, or nil.
 func coderOf(t reflect.Type) *coder {
+	if t == bigFloatType {
+		return bigFloatCoder
+	}
 	ptr := reflect.PointerTo(t)
 	for _, c := range []*coder{streamCoder, msgpackCoder, binaryCoder, textCoder} {
 		if ptr.Implements(c.encodes) && ptr.Implements(c.decodes) && !c.promoted(t) {
@@ -126,28 +130,17 @@ func (e *encoder) coded(p *Plan, v unsafe.Pointer) error {
 	return e.marshaled(p, data)
 }
 
-// diffCoded compares before it writes, as diffText does.
-func (e *encoder) diffCoded(p *Plan, v unsafe.Pointer, n *node) (changed bool, err error) {
-	data, err := p.marshal(v)
-	if err != nil {
-		return false, err
-	}
-	var same bool
+// marshaledAs reports whether what p's marshaler gave is the same as an encoded value.
+func (p *Plan) marshaledAs(data, encoded []byte) bool {
 	switch {
-	case p.coder.wire == wireString:
-		same = n.holdsText(view(data))
-	case p.coder.wire == wireBinary:
-		same = n.is(wireBinary) && n.desc == byteDesc && buffer.Equal(n.data, data)
+	case p.coder.wire != wireNil:
+		_, size := parse(encoded)
+		return buffer.Equal(encoded[size:], data)
 	case len(data) == 0:
-		same = n.isNil()
+		return encoded[0] == msgpcode.Nil
 	default:
-		same = scanAll(data, maxDepth-e.depth) == nil && n.equal(&reader{data})
+		return sameValue(encoded, data)
 	}
-	if same && n != &absentKey {
-		return false, nil
-	}
-	e.verbatim(replacePrefix)
-	return true, e.marshaled(p, data)
 }
 
 func (e *encoder) marshaled(p *Plan, data []byte) error {
@@ -175,6 +168,8 @@ func (d *decoder) coded(p *Plan, v unsafe.Pointer) error {
 		return d.unmarshal(p.coder, p, d.skip(), v)
 	}
 	switch t := d.next(); {
+	case t.kind == wireString && p.coder.wire == wireString:
+		return d.unmarshal(p.coder, p, d.take(t.n), v)
 	case t.kind == wireString && p.text:
 		return d.unmarshal(textCoder, p, d.take(t.n), v)
 	case t.kind == wireBinary:

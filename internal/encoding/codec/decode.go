@@ -19,7 +19,9 @@ func (d *decoder) value(p *Plan, v unsafe.Pointer) error {
 		return d.coded(p, v)
 	case kindPointer:
 		return d.pointer(p, v)
-	case kindAny, kindRecords, kindOpaque:
+	case kindInterface:
+		return d.iface(p, v)
+	case kindRecords, kindOpaque:
 		return d.untyped(p, v)
 	default:
 	}
@@ -27,8 +29,7 @@ func (d *decoder) value(p *Plan, v unsafe.Pointer) error {
 	switch {
 	case t.kind == wireString && p.kind == kindString:
 		if b := d.take(t.n); !buffer.Equal(bytesOf(*(*string)(v)), b) {
-			s := buffer.String(b)
-			d.do(write{op: writeString, dst: v, src: unsafe.Pointer(unsafe.StringData(s)), n: len(s)})
+			d.setString(v, buffer.String(b))
 		}
 		return nil
 	case t.kind == wireString && p.kind == kindTime:
@@ -61,6 +62,9 @@ func (d *decoder) value(p *Plan, v unsafe.Pointer) error {
 	case t.kind == wireBinary || t.kind == wireExt && d.b[0] == extRaw:
 		return d.raw(p, v, t)
 	}
+	if t.kind == wireExt && d.b[0] == extReference {
+		return misfit("got a reference in a Graph, which needs a pointer, and want %v", p.typ)
+	}
 	return mismatch(t, p)
 }
 
@@ -86,9 +90,13 @@ func (d *decoder) zero(p *Plan, v unsafe.Pointer) {
 		for i := range p.fields {
 			d.zero(p.fields[i].plan, p.fields[i].in(v))
 		}
-	case p.kind == kindArray:
-		if !p.at(v).IsZero() || !p.isZero(v) {
+	case p.kind == kindArray && p.raw != nil && p.raw.dense:
+		if !p.isZero(v) {
 			d.later(func() { p.clearItems(v, p.length) })
+		}
+	case p.kind == kindArray:
+		for i := range p.length {
+			d.zero(p.elem, p.index(v, i))
 		}
 	case !p.at(v).IsZero():
 		d.later(func() { p.at(v).SetZero() })
@@ -114,15 +122,43 @@ func parseTime(b []byte) (sec, nsec int64, err error) {
 }
 
 func (d *decoder) pointer(p *Plan, v unsafe.Pointer) error {
-	if old := *(*unsafe.Pointer)(v); old != nil && p.elem.watcher != nil {
-		return d.value(p.elem, old) // a new one would lack the second copy
+	old := pointerAt(v)
+	if d.graph != nil {
+		if number, ok := d.reference(); ok {
+			return d.refer(p, v, number)
+		}
+	}
+	if d.keeps(p, old) {
+		return d.value(p.elem, old)
 	}
 	if err := d.spend(1, p.elem.size); err != nil {
 		return err
 	}
-	_, target := p.elem.alloc()
-	d.do(write{op: writePointer, dst: v, src: target})
-	return d.fresh(p.elem, target)
+	target := p.elem.new()
+	d.setPointer(v, target)
+	if old == nil || !d.KeepDefaults || p.elem.watcher != nil {
+		return d.fresh(p.elem, target)
+	}
+	p.elem.assign(target, old) // for its defaults, and as others may point to the old one
+	reuse := d.reuse
+	d.reuse = false
+	defer func() { d.reuse = reuse }()
+	return d.value(p.elem, target)
+}
+
+// keeps reports whether a pointer that is decoded stays as it is. A new Watcher would lack its second
+// copy, but two pointers that the application has set to one can't both keep it.
+func (d *decoder) keeps(p *Plan, old unsafe.Pointer) bool {
+	if old == nil || p.elem.watcher == nil || d.watched[old] {
+		return false
+	}
+	if !d.reuse {
+		if d.watched == nil {
+			d.watched = map[unsafe.Pointer]bool{}
+		}
+		d.watched[old] = true
+	}
+	return true
 }
 
 // field reads a field's name. It returns -1, having passed the value too, if p has no such field.
@@ -131,10 +167,12 @@ func (d *decoder) field(p *Plan, next int, seen *fieldSet) (int, error) {
 	if t.kind != wireString {
 		return 0, misfit("got a map with %v as a key, want %v", t.kind, p.typ)
 	}
-	i := p.lookup(d.take(t.n), next)
+	name := d.take(t.n)
+	i := p.lookup(name, next)
 	switch {
 	case i < 0:
 		d.skip()
+		return i, d.unknownField(p, name)
 	case seen.has(i):
 		return 0, atField(corrupt("the field comes twice"), &p.fields[i])
 	default:
@@ -162,7 +200,13 @@ func (d *decoder) structure(p *Plan, v unsafe.Pointer, n int) error {
 	}
 	for i := range p.fields {
 		if f := &p.fields[i]; !seen.has(i) {
-			d.zero(f.plan, f.in(v))
+			keep, err := d.absentField(p, f)
+			if err != nil {
+				return err
+			}
+			if !keep {
+				d.zero(f.plan, f.in(v))
+			}
 		}
 	}
 	return nil
@@ -190,6 +234,7 @@ func (d *decoder) list(p *Plan, v unsafe.Pointer, n int) error {
 		}
 	}
 	d.setSlice(v, s)
+	d.written = n
 	return nil
 }
 
@@ -214,7 +259,7 @@ func (d *decoder) mapping(p *Plan, v unsafe.Pointer, n int) error {
 		return err
 	}
 	m := reflect.MakeMapWithSize(p.typ, n)
-	d.do(write{op: writePointer, dst: v, src: m.UnsafePointer()})
+	d.setPointer(v, m.UnsafePointer())
 	if n == 0 {
 		return nil
 	}

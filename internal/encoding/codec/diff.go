@@ -1,114 +1,263 @@
 package codec
 
 import (
+	"sync"
+	"time"
 	"unsafe"
 
 	"github.com/collage/collage/internal/encoding/buffer"
 )
 
-// diff appends the difference from n to *v. If it reports no change, the caller takes back
-// whatever was appended, along with the key or index that it wrote before.
-func (e *encoder) diff(p *Plan, v unsafe.Pointer, n *node) (changed bool, err error) {
+// A differ writes the difference from a shadow to a value. It notes in its journal how to move the
+// shadow on, as the commit may yet be given up. The journal reads the value.
+type differ struct {
+	encoder
+	journal
+	graph *graph
+	held  []*buffer.Buffer // that the journal reads
+	bulk  int              // counts the bytes that were read, roughly
+
+	proposing bool // the output is a proposal
+	inAny     bool // the current value is inside an interface, and has no tag
+}
+
+var differs = sync.Pool{New: func() any { return new(differ) }}
+
+func newDiffer(out *buffer.Buffer, g *graph) *differ {
+	d := differs.Get().(*differ)
+	if d.Buffer, d.graph = out, g; g != nil {
+		d.numbers = g
+	}
+	return d
+}
+
+func (d *differ) release() {
+	d.reset()
+	d.discard()
+	for _, b := range d.held {
+		b.Release()
+	}
+	clear(d.held)
+	d.graph, d.held, d.bulk, d.proposing, d.inAny = nil, d.held[:0], 0, false, false
+	differs.Put(d)
+}
+
+// diff appends the difference from the shadow at old to *v, as far as s reaches. If it reports
+// no change, the caller takes back whatever was appended, along with the key or index that it wrote before.
+func (d *differ) diff(p *Plan, v, old unsafe.Pointer, s *scope) (changed bool, err error) {
 	switch {
-	case p.kind.scalar():
-		e.Grow(len(replacePrefix) + maxHead)
-		start := len(e.B) + len(replacePrefix)
-		e.B = appendScalar(append(e.B, replacePrefix...), p.kind, p.size, load(v, p.size))
-		return n.branch != nil || string(e.B[start:]) != string(n.data), nil
-	case p.kind == kindTime:
-	case p.kind == kindString:
-		return e.diffText(*(*string)(v), n)
-	case p.kind == kindCoder:
-		return e.diffCoded(p, v, n)
-	case p.kind == kindOpaque && n.branch == nil && !n.isNil() && buffer.Equal(n.data, bytesOf(string(*(*Opaque)(v)))):
-		return false, nil
-	case e.proposing && e.indivisible(p, v, n):
-	case e.proposing && e.proposeAroundNil(p, v, n):
-		return true, nil
-	case p.isNil(v):
-	case p.raw != nil:
-		if n.is(wireBinary) && n.desc == p.raw.desc {
-			return e.diffRaw(p.raw, p.items(v), n.data)
+	case p.kind <= kindTime:
+		return d.diffLeaf(p, v, old)
+	case p.kind == kindCoder, p.kind == kindOpaque:
+		return d.diffEncoded(p, v, (*string)(old))
+	case p.kind == kindInterface:
+		return d.diffInterface(p, v, old, s)
+	case p.kind == kindReference:
+		if pointerAt(v) == pointerAt(old) {
+			return false, nil
 		}
-	case p.kind == kindRecords:
-		if r := (*Records)(v); n.is(wireBinary) && n.desc == r.desc {
-			return e.diffPacked(r.desc, r.size, r.data, n.data)
-		}
-	case p.kind == kindAny:
-		switch x := (*(*any)(v)).(type) {
-		case string:
-			return e.diffText(x, n)
-		case nil, float64, int64:
-		default:
-			if p, v, err = unbox(x); err != nil {
-				return false, err
-			}
-			was := e.boxed
-			e.boxed = true
-			changed, err = e.diff(p, v, n)
-			e.boxed = was
-			return changed, err
-		}
-	case p.kind == kindPointer,
-		n.is(wireMap) && (p.kind == kindStruct || p.kind == kindMap || p.kind == kindGroup),
-		n.is(wireArray) && (p.kind == kindArray || p.kind == kindSlice):
-		return e.diffComposite(p, v, n)
-	}
-	start := len(e.B) + len(replacePrefix)
-	if err := e.replace(p, v); err != nil {
-		return false, err
-	}
-	return !n.equal(&reader{e.B[start:]}), nil
-}
-
-// diffText writes nothing for an unchanged string. The buffer would stay as large as the
-// longest, and may be kept with a change of a few bytes.
-func (e *encoder) diffText(s string, n *node) (changed bool, err error) {
-	if n.holdsText(s) {
-		return false, nil
-	}
-	e.verbatim(replacePrefix)
-	return true, e.text(wireString, s)
-}
-
-func (e *encoder) replace(p *Plan, v unsafe.Pointer) error {
-	e.verbatim(replacePrefix)
-	return e.value(p, v)
-}
-
-// plainlySame settles the commonest case, an unchanged number or string, without writing.
-func plainlySame(p *Plan, v unsafe.Pointer, n *node) bool {
-	if p.kind > kindString || n.branch != nil {
-		return false
-	}
-	var scratch [maxHead]byte
-	if p.kind != kindString {
-		return string(appendScalar(scratch[:0], p.kind, p.size, load(v, p.size))) == string(n.data)
-	}
-	return n.holdsText(*(*string)(v))
-}
-
-func (e *encoder) diffComposite(p *Plan, v unsafe.Pointer, n *node) (changed bool, err error) {
-	if err := e.enter(p, v); err != nil {
-		return false, err
-	}
-	switch p.kind {
-	case kindPointer:
-		changed, err = e.diff(p.elem, *(*unsafe.Pointer)(v), n)
-	case kindStruct:
-		changed, err = e.diffFields(p, v, n.branch)
-	case kindGroup:
-		changed, err = e.diffGroup(p.groupAt(v).members, n.branch)
-	case kindMap:
-		changed, err = e.diffEntries(p, v, n.branch)
+		return true, d.replace(p, v, old)
+	case !p.editable(v, old):
+		return d.diffNil(p, v, old)
+	case d.proposing && d.indivisible(p, v, old):
+		return d.proposeWhole(p, v, old)
+	case p.raw != nil, p.kind == kindRecords:
+		return d.diffRaw(p, v, old, s)
+	case p.kind == kindPointer:
+		bulk := d.bulk
+		changed, err = d.diff(p.elem, pointerAt(v), pointerAt(old), s)
+		d.repeats.note(p, pointerAt(v), d.bulk-bulk)
+		return changed, err
 	default:
-		s := p.items(v)
-		changed, err = e.diffItems(p, s, n.items, span{0, s.len})
+		return d.diffComposite(p, v, old, s)
 	}
-	if err == nil {
-		e.leave(p)
+}
+
+// editable reports whether a difference can build on the shadow, rather than replace it.
+func (p *Plan) editable(v, old unsafe.Pointer) bool {
+	if p.kind == kindRecords {
+		return (*Records)(v).desc != "" && (*Records)(v).desc == (*Records)(old).desc
 	}
+	return !p.isNil(v) && !p.shadow.isNil(old)
+}
+
+// A cycle can't go on for ever here, as the shadow has none. So it is copy that finds one.
+func (d *differ) diffComposite(p *Plan, v, old unsafe.Pointer, s *scope) (changed bool, err error) {
+	if err := p.refresh(v); err != nil {
+		return false, err
+	}
+	d.depth++
+	switch p.kind {
+	case kindStruct:
+		changed, err = d.diffFields(p, v, old, s)
+	case kindMap, kindGroup:
+		changed, err = d.diffEntries(p, v, *(**table)(old), s)
+	default:
+		changed, err = d.diffItems(p, p.items(v), old, s)
+	}
+	d.depth--
 	return changed, err
+}
+
+// diffLeaf compares a number, string or time. A shadow takes over the memory of an equal one,
+// so that unchanged can tell next time.
+func (d *differ) diffLeaf(p *Plan, v, old unsafe.Pointer) (changed bool, err error) {
+	switch p.kind {
+	case kindString:
+		now, was := *(*string)(v), (*string)(old)
+		if d.bulk += len(now); buffer.Equal(bytesOf(now), bytesOf(*was)) {
+			*was = now
+			return false, nil
+		}
+		d.setString(old, now)
+	case kindTime:
+		now, was := *(*time.Time)(v), (*time.Time)(old)
+		if now.Round(0).Equal(*was) {
+			*was = now
+			return false, nil
+		}
+		d.do(write{op: writeTime, dst: old, bits: uint64(now.Unix()), n: now.Nanosecond()})
+	default:
+		bits := load(v, p.size)
+		if bits == load(old, p.size) {
+			return false, nil
+		}
+		d.do(write{op: writeBits, dst: old, bits: bits, n: p.size})
+	}
+	d.verbatim(replacePrefix)
+	return true, d.value(p, v)
+}
+
+// diffEncoded compares before it writes. The buffer would else stay as large as the longest
+// unchanged value, and may be kept with a change of a few bytes.
+func (d *differ) diffEncoded(p *Plan, v unsafe.Pointer, old *string) (changed bool, err error) {
+	if p.kind == kindOpaque {
+		if sameValue(bytesOf(*old), bytesOf(*(*string)(v))) {
+			return false, nil
+		}
+		return true, d.replace(p, v, unsafe.Pointer(old))
+	}
+	data, err := p.marshal(v)
+	if d.bulk += len(data); err != nil || p.marshaledAs(data, bytesOf(*old)) {
+		return false, err
+	}
+	d.verbatim(replacePrefix)
+	start := len(d.B)
+	err = d.marshaled(p, data)
+	d.setString(unsafe.Pointer(old), buffer.String(d.B[start:]))
+	return true, err
+}
+
+// diffNil compares where the value or the shadow is nil.
+func (d *differ) diffNil(p *Plan, v, old unsafe.Pointer) (changed bool, err error) {
+	if p.encodesNil(v) && p.shadow.encodesNil(old) {
+		return false, nil
+	}
+	if d.proposing && d.proposeAroundNil(p, v, old) {
+		return true, nil
+	}
+	return true, d.replace(p, v, old)
+}
+
+// encodesNil reports nil, also behind pointers and interfaces without a tag.
+func (p *Plan) encodesNil(v unsafe.Pointer) bool {
+	p, v = p.content(v)
+	return p.isNil(v) || p.kind == kindRecords && (*Records)(v).desc == "" ||
+		(p.kind == kindInterface || p.kind == kindBox) && pointerAt(v) == nil
+}
+
+// content steps through the pointers and interfaces that leave no trace on the wire, as far as it can.
+func (p *Plan) content(v unsafe.Pointer) (*Plan, unsafe.Pointer) {
+	for range maxTrail {
+		if p.kind == kindPointer && pointerAt(v) != nil {
+			p, v = p.elem, pointerAt(v)
+			continue
+		}
+		if p.kind != kindInterface && p.kind != kindBox {
+			break
+		}
+		c, plan, held, _ := p.unbox(v) // whoever encodes it gets the error
+		if c == nil || c.tag != "" {
+			break
+		}
+		p, v = plan, held
+	}
+	return p, v
+}
+
+func (d *differ) diffInterface(p *Plan, v, old unsafe.Pointer, s *scope) (changed bool, err error) {
+	b := (*box)(old)
+	switch c := b.of; {
+	case c == nil, pointerAt(v) == nil:
+		return d.diffNil(p, v, old)
+	case c.word != pointerAt(v):
+		return d.diffOtherType(p, v, old)
+	case c.tag == "":
+		was := d.inAny
+		d.inAny = was || p.typ != memberType
+		changed, err = d.diff(c.plan, c.in(v), b.value(), s)
+		d.inAny = was
+		return changed, err
+	default:
+		d.head(wireArray, 3)
+		d.length(opEntries)
+		d.verbatim(c.tag)
+		d.depth++
+		changed, err = d.diff(c.plan, c.in(v), b.value(), s)
+		d.depth--
+		return changed, err
+	}
+}
+
+// diffOtherType compares the encodings, as types without a tag may differ and be sent alike.
+func (d *differ) diffOtherType(p *Plan, v, old unsafe.Pointer) (changed bool, err error) {
+	if p.encodesNil(v) || p.shadow.encodesNil(old) {
+		return d.diffNil(p, v, old)
+	}
+	out, both := d.Buffer, buffer.Get(0)
+	defer both.Release()
+	d.Buffer = both
+	err = d.value(p.shadow, old)
+	middle := len(both.B)
+	if err == nil {
+		err = d.replace(p, v, old)
+	}
+	if d.Buffer = out; err != nil {
+		return false, err
+	}
+	was, now := both.B[:middle], both.B[middle+len(replacePrefix):]
+	if !d.proposing {
+		return d.compare(was, now), nil
+	}
+	d.bytes(both.B[middle:])
+	return !sameValue(was, now), nil
+}
+
+// replace appends a replacement by *v, of which the shadow at old will get a copy.
+func (d *differ) replace(p *Plan, v, old unsafe.Pointer) error {
+	fresh := p.shadow.new()
+	if err := d.add(p, v, fresh); err != nil {
+		return err
+	}
+	d.forget(p, old)
+	d.later(func() { p.shadow.assign(old, fresh) })
+	return nil
+}
+
+// add appends a replacement by *v, and makes the zero memory at dst its shadow.
+func (d *differ) add(p *Plan, v, dst unsafe.Pointer) error {
+	if err := d.copy(p, v, dst); err != nil {
+		return err
+	}
+	d.verbatim(replacePrefix)
+	return d.value(p.shadow, dst)
+}
+
+// forget notes that a part of the shadow goes, with its references.
+func (d *differ) forget(p *Plan, old unsafe.Pointer) {
+	if p.refers {
+		p.eachReference(old, d.graph.unrefer)
+	}
 }
 
 // A pairList is a difference in the making: keys or indexes, each with its own difference.
@@ -117,133 +266,63 @@ type pairList struct {
 	pairs int
 }
 
-// pair completes a pair whose key was written from keyStart on, or takes it back.
-// A nil old means that the key is new.
-func (e *encoder) pair(list *pairList, keyStart int, p *Plan, v unsafe.Pointer, old *node) (err error) {
-	changed := true
-	if old == nil {
-		err = e.replace(p, v)
-	} else {
-		changed, err = e.diff(p, v, old)
-	}
-	switch {
-	case err != nil:
-	case changed, old == &absentKey, old == &omittedField:
+// pair counts a pair whose key was written from keyStart on, or takes it back.
+func (e *encoder) pair(list *pairList, keyStart int, changed bool) {
+	if changed {
 		list.pairs++
-	default:
+	} else {
 		e.B = e.B[:keyStart]
 	}
-	return err
 }
 
-// An entryList is a pairList for a struct or map, which also learns what keys are gone.
-type entryList struct {
-	pairList
-	old   *branch
-	found int
-	next  int
+func (e *encoder) closeEntries(list pairList) (changed bool) {
+	e.close(list.start, 1+2*list.pairs)
+	return list.pairs > 0
 }
 
-func (e *encoder) openEntries(old *branch) entryList {
-	old.pass++
-	return entryList{pairList: pairList{start: e.open(opEntries)}, old: old}
-}
-
-// visit notes that the value has a key, and returns what the shadow has for it.
-func (l *entryList) visit(key string) *node {
-	i := l.old.find(key, l.next)
-	if i < 0 {
-		return nil
-	}
-	l.found, l.next = l.found+1, i+1
-	l.old.entries[i].pass = l.old.pass
-	return &l.old.entries[i].node
-}
-
-// closeEntries deletes the keys that were not visited.
-func (e *encoder) closeEntries(l *entryList) (changed bool) {
-	if l.found < len(l.old.entries) {
-		for i := range l.old.entries {
-			if old := &l.old.entries[i]; old.pass != l.old.pass {
-				e.verbatim(old.key)
-				e.null()
-				l.pairs++
-			}
-		}
-	}
-	if l.pairs > 0 || e.proposing {
-		e.close(l.start, 1+2*l.pairs)
-	}
-	return l.pairs > 0
-}
-
-func (e *encoder) diffFields(p *Plan, v unsafe.Pointer, old *branch) (bool, error) {
-	list := e.openEntries(old)
+func (d *differ) diffFields(p *Plan, v, old unsafe.Pointer, s *scope) (bool, error) {
+	list := pairList{start: d.open(opEntries)}
 	for i := range p.fields {
-		f := &p.fields[i]
-		if f.omitted(v) && !e.proposesOmitted(f, old) {
+		f, copied := &p.fields[i], &p.shadow.fields[i]
+		part, wanted := s.field(i)
+		if !wanted || f.plan.unchanged(f.in(v), copied.in(old), quickHops) {
 			continue
 		}
-		n := list.visit(f.key)
-		if n != nil && plainlySame(f.plan, f.in(v), n) {
-			continue
+		keyStart := len(d.B)
+		d.verbatim(f.key)
+		var changed bool
+		var err error
+		if f.omitEmpty {
+			changed, err = d.diffOmittable(f.plan, f.in(v), copied.in(old), copied.sent(old), part)
+		} else {
+			changed, err = d.diff(f.plan, f.in(v), copied.in(old), part)
 		}
-		if e.proposing {
-			n = proposeField(f, n)
-		}
-		keyStart := len(e.B)
-		e.verbatim(f.key)
-		if err := e.pair(&list.pairList, keyStart, f.plan, f.in(v), n); err != nil {
+		if err != nil {
 			return false, atField(err, f)
 		}
+		d.pair(&list, keyStart, changed)
 	}
-	return e.closeEntries(&list), nil
+	return d.closeEntries(list), nil
 }
 
-func (e *encoder) diffEntries(p *Plan, v unsafe.Pointer, old *branch) (bool, error) {
-	list := e.openEntries(old)
-	err := e.entries(p, v, func(keyStart int, elem unsafe.Pointer) error {
-		n := list.visit(view(e.B[keyStart:]))
-		if e.proposing {
-			return e.proposeEntry(&list.pairList, keyStart, p, elem, n)
-		}
-		return e.pair(&list.pairList, keyStart, p.elem, elem, n)
-	})
-	if err != nil {
-		return false, err
+func (d *differ) diffOmittable(p *Plan, v, old unsafe.Pointer, sent *bool, s *scope) (changed bool, err error) {
+	switch was, is := *sent, !p.isZero(v); {
+	case !was && !is:
+		return false, nil
+	case !was && d.proposing:
+		return true, d.proposeOmitted(p, v)
+	case !was:
+		d.do(write{op: writeBits, dst: unsafe.Pointer(sent), bits: 1, n: 1})
+		return true, d.replace(p, v, old)
+	case is, s != nil, d.proposesOmitted(p):
+		return d.diff(p, v, old, s)
+	default:
+		d.null()
+		d.forget(p, old)
+		d.later(func() {
+			p.shadow.at(old).SetZero()
+			*sent = false
+		})
+		return true, nil
 	}
-	return e.closeEntries(&list), nil
-}
-
-// diffItems compares the items in the windows, which ascend and cover all that were added.
-func (e *encoder) diffItems(p *Plan, s slice, old []node, windows ...span) (bool, error) {
-	if err := checkLength(2*uint64(s.len) + 3); err != nil {
-		return false, err
-	}
-	op := byte(opItems)
-	if e.proposing {
-		op = opMergeItems
-	}
-	list := pairList{start: e.open(op)}
-	if e.proposing {
-		e.length(len(old))
-	}
-	e.length(s.len)
-	for _, w := range windows {
-		for i := w.from; i < w.to; i++ {
-			var n *node
-			if i < len(old) {
-				if n = &old[i]; plainlySame(p.elem, p.index(s.data, i), n) {
-					continue
-				}
-			}
-			keyStart := len(e.B)
-			e.length(i)
-			if err := e.pair(&list, keyStart, p.elem, p.index(s.data, i), n); err != nil {
-				return false, atIndex(err, i)
-			}
-		}
-	}
-	e.close(list.start, operands[op]+2*list.pairs)
-	return list.pairs > 0 || s.len != len(old), nil
 }

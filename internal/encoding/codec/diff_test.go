@@ -44,7 +44,10 @@ func TestReplace(t *testing.T) {
 	value, replica := Base{1, 2}, Base{}
 	p, v, err := Of(&value)
 	check(t, err)
-	direct, err := written(func(out *buffer.Buffer) error { return p.EncodeReplace(out, v) })
+	direct, err := written(func(out *buffer.Buffer) error {
+		_, err := p.EncodeReplace(out, v)
+		return err
+	})
 	check(t, err)
 	wantEqual(t, string(direct), replacePrefix+string(encode(t, &value)))
 	snapshot, _ := Replacement(direct)
@@ -118,13 +121,18 @@ func TestNegativeZeroKey(t *testing.T) {
 	wantEqual(t, replica, value)
 }
 
-func TestDecodeReusesRawCapacity(t *testing.T) {
-	replica := make([]vertex, 10, 2000)
-	before := &replica[0]
-	value := make([]vertex, 1000)
-	check(t, decode(encode(t, &value), &replica))
-	if len(replica) != 1000 || &replica[0] != before {
-		t.Error("the slice was not reused")
+func TestOnlyALaterSnapshotReusesRawCapacity(t *testing.T) {
+	replica, value := make([]vertex, 10, 2000), make([]vertex, 1000)
+	p, v, err := Of(&replica)
+	check(t, err)
+	r, given := p.Replica(v, Options{}), &replica[0]
+	if check(t, r.Snapshot(encode(t, &value))); len(replica) != 1000 || &replica[0] == given {
+		t.Error("the application's slice was written")
+	}
+	own := &replica[0]
+	value = value[:900]
+	if check(t, r.Snapshot(encode(t, &value))); len(replica) != 900 || &replica[0] != own {
+		t.Error("the replica's slice was not reused")
 	}
 }
 
@@ -158,18 +166,19 @@ func TestSmallStructsAllocateNothing(t *testing.T) {
 		value.ID[0]++
 		value.At = noon.Add(time.Duration(value.Angle))
 	}
+	follower := m.plan.Replica(unsafe.Pointer(&replica), Options{})
 	for name, step := range map[string]func(){
-		"Diff, Apply and Patch": func() {
+		"Diff, Advance and Patch": func() {
 			edit()
-			_, err := m.Diff(out, m.v)
+			_, err := m.Diff(out, m.v, nil)
 			check(t, err)
-			check(t, m.Apply(out.B))
+			m.Advance()
 			check(t, m.plan.Patch(out.B, unsafe.Pointer(&replica)))
 		},
-		"Encode and Decode": func() {
+		"Encode and Snapshot": func() {
 			edit()
 			check(t, m.plan.Encode(out, m.v))
-			check(t, m.plan.Decode(out.B, unsafe.Pointer(&replica)))
+			check(t, follower.Snapshot(out.B))
 		},
 	} {
 		if n := testing.AllocsPerRun(100, step); n > 0 {

@@ -9,7 +9,7 @@ import (
 	"github.com/collage/collage/internal/encoding/buffer"
 )
 
-// untyped decodes into an `any`, or into one of the types that stand in for the sender's.
+// untyped decodes into one of the types that stand in for the sender's.
 func (d *decoder) untyped(p *Plan, v unsafe.Pointer) error {
 	if p.kind == kindOpaque {
 		o := Opaque(buffer.String(d.skip()))
@@ -21,16 +21,11 @@ func (d *decoder) untyped(p *Plan, v unsafe.Pointer) error {
 	if err != nil {
 		return err
 	}
-	switch r, ok := x.(Records); {
-	case p.kind == kindAny && d.private:
-		*(*any)(v) = x
-	case p.kind == kindAny:
-		d.later(func() { *(*any)(v) = x })
-	case ok:
-		d.later(func() { *(*Records)(v) = r })
-	default:
+	r, ok := x.(Records)
+	if !ok {
 		return mismatch(t, p)
 	}
+	d.later(func() { *(*Records)(v) = r })
 	return nil
 }
 
@@ -51,6 +46,14 @@ func (d *decoder) dynamic() (any, error) {
 	case t.kind == wireArray:
 		return d.dynamicList(int(t.n))
 	case t.kind == wireMap:
+		rest := d.reader
+		d.reader = start
+		if typed, ok, err := d.tagged(anyPlan); err != nil {
+			return nil, err
+		} else if ok {
+			return typed.Interface(), nil
+		}
+		d.reader = rest
 		return d.dynamicMap(int(t.n))
 	default:
 		return d.dynamicRaw(t)
@@ -159,29 +162,6 @@ func (d *decoder) dynamicRaw(t token) (any, error) {
 	err = d.rawInto(p, v, desc, data)
 	d.private = was
 	return list.Interface(), err
-}
-
-// patchDynamic patches a copy of what the `any` at v holds, and puts the copy in its place.
-func (d *decoder) patchDynamic(v unsafe.Pointer, op, pairs int) error {
-	x := *(*any)(v)
-	if x == nil && d.merging {
-		return errGone()
-	}
-	if x == nil || d.hops > maxTrail {
-		return diverged("there is nothing to apply the difference to")
-	}
-	if m, ok := x.(map[string]any); ok && op == opEntries && !d.stringKeys(pairs) {
-		x = widen(m)
-	}
-	p, tmp, err := unbox(x)
-	if err != nil {
-		return diverged("it holds a " + reflect.TypeOf(x).String())
-	}
-	d.hops++
-	err = d.edit(p, tmp, op, pairs)
-	d.hops--
-	d.later(func() { *(*any)(v) = narrow(p.at(tmp).Interface()) })
-	return err
 }
 
 func (r reader) stringKeys(pairs int) bool {

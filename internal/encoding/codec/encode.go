@@ -1,8 +1,6 @@
 package codec
 
 import (
-	"math"
-	"reflect"
 	"slices"
 	"sync"
 	"time"
@@ -14,15 +12,22 @@ import (
 // maxTrail bounds chains of pointers and interfaces, which add no depth on the wire.
 const maxTrail = 4 * maxDepth
 
-// An encoder writes values and differences.
+// An encoder writes values, from Go memory or from a shadow.
 type encoder struct {
 	writer
-	depth int
-	trail []visit // the references that lead to the current value
-	spans []span  // scratch space for the ranges of a raw value
+	depth   int
+	trail   []visit // the pointers, slices and maps that lead to the current value
+	spans   []span  // scratch space for the ranges of a raw value
+	inKey   bool
+	numbers numbering // of pointees, in a graph
+	repeats repeats
 
-	proposing bool // the output is a proposal
-	boxed     bool // the current value is inside an `any`
+	heldOnly bool // leave out a group's members that hold no version yet
+}
+
+// A numbering knows a graph's pointees by their addresses.
+type numbering interface {
+	number(p *Plan, address unsafe.Pointer) (uint64, bool)
 }
 
 type visit struct {
@@ -40,38 +45,71 @@ func newEncoder(out *buffer.Buffer) *encoder {
 }
 
 func (e *encoder) release() {
-	clear(e.trail)
-	e.Buffer, e.depth, e.trail = nil, 0, e.trail[:0]
-	e.proposing, e.boxed = false, false
+	e.reset()
+	encoders.Put(e)
+}
+
+func (e *encoder) reset() {
+	e.unwind(0)
+	e.Buffer, e.numbers, e.heldOnly = nil, nil, false
+	e.repeats.reset()
 	if cap(e.spans) > 1<<14 {
 		e.spans = nil
 	}
-	encoders.Put(e)
+}
+
+// unwind makes the encoder usable after an error.
+func (e *encoder) unwind(depth int) {
+	clear(e.trail)
+	e.depth, e.trail, e.inKey = depth, e.trail[:0], false
+}
+
+// cure ends an error for a value that is not a tree.
+func (p *Plan) cure() string {
+	if p.graph {
+		return "; in a Graph, only pointers may form cycles and long chains"
+	}
+	return "; object.Graph allows that of an object's pointers, and in an `any` once their type has been given to object.RegisterType"
+}
+
+// descend counts a level of nesting, which the caller takes back.
+func (e *encoder) descend(p *Plan) error {
+	if e.depth++; e.depth > maxDepth {
+		return refuse("nested more than %d deep%s", maxDepth, p.cure())
+	}
+	return nil
+}
+
+// refresh makes a watched value current.
+func (p *Plan) refresh(v unsafe.Pointer) error {
+	if p.watcher != nil {
+		if err := p.watcherAt(v).Refresh(); err != nil {
+			return refuse("%w", err)
+		}
+	}
+	return nil
 }
 
 // enter steps into the struct, group, array, slice, map or pointer at v. An error ends the whole
 // walk, so only success has to be matched by leave.
 func (e *encoder) enter(p *Plan, v unsafe.Pointer) error {
 	if p.kind != kindPointer {
-		e.depth++
-	}
-	if e.depth > maxDepth || len(e.trail) > maxTrail {
-		return refuse("nested more than %d deep", maxDepth)
-	}
-	if p.watcher != nil {
-		if err := p.watcherAt(v).Refresh(); err != nil {
-			return refuse("%w", err)
+		if err := e.descend(p); err != nil {
+			return err
 		}
 	}
 	if p.kind.inPlace() {
-		return nil
+		return p.refresh(v)
+	}
+	if len(e.trail) > maxTrail {
+		return refuse("nested more than %d deep%s", maxDepth, p.cure())
 	}
 	here := visit{plan: p, target: *(*unsafe.Pointer)(v)}
 	if p.kind == kindSlice {
 		here.length = (*slice)(v).len
 	}
 	if slices.Contains(e.trail, here) {
-		return refuse("a cycle: the value contains itself")
+		return refuse("a cycle: the value contains itself%s", p.cure())
 	}
 	e.trail = append(e.trail, here)
 	return nil
@@ -89,7 +127,7 @@ func (e *encoder) leave(p *Plan) {
 
 // isNil reports a nil slice, map or pointer. Each starts with a pointer.
 func (p *Plan) isNil(v unsafe.Pointer) bool {
-	return p.kind >= kindSlice && p.kind <= kindPointer && *(*unsafe.Pointer)(v) == nil
+	return (p.kind >= kindSlice && p.kind <= kindPointer || p.kind == kindPacked && p.live.kind == kindSlice) && pointerAt(v) == nil
 }
 
 func (e *encoder) value(p *Plan, v unsafe.Pointer) error {
@@ -106,8 +144,12 @@ func (e *encoder) value(p *Plan, v unsafe.Pointer) error {
 		e.time(*(*time.Time)(v))
 	case p.kind == kindCoder:
 		return e.coded(p, v)
-	case p.kind == kindAny:
-		return e.dynamic(*(*any)(v))
+	case p.kind == kindInterface, p.kind == kindBox:
+		return e.boxed(p, v)
+	case p.kind == kindPacked:
+		e.packed(p.live, v)
+	case p.kind == kindReference, p.kind == kindPointer:
+		return e.pointer(p, v)
 	case p.kind == kindRecords:
 		if r := (*Records)(v); r.desc != "" {
 			e.rawHead(r.desc, len(r.data))
@@ -123,6 +165,20 @@ func (e *encoder) value(p *Plan, v unsafe.Pointer) error {
 	return nil
 }
 
+func (e *encoder) pointer(p *Plan, v unsafe.Pointer) error {
+	// A shadow's pointers lead to its own memory. A replica's are numbered if its master's were.
+	if e.numbers != nil && (p.kind == kindReference || p.live == nil) {
+		if number, ok := e.numbers.number(p.elem, pointerAt(v)); ok {
+			e.reference(number)
+			return nil
+		}
+	}
+	start := len(e.B)
+	err := e.composite(p, v)
+	e.repeats.note(p, pointerAt(v), len(e.B)-start)
+	return err
+}
+
 func (e *encoder) composite(p *Plan, v unsafe.Pointer) error {
 	err := e.enter(p, v)
 	if err != nil {
@@ -131,10 +187,10 @@ func (e *encoder) composite(p *Plan, v unsafe.Pointer) error {
 	switch p.kind {
 	case kindStruct:
 		err = e.structure(p, v)
-	case kindGroup:
-		err = e.group(p.groupAt(v).members)
-	case kindMap:
+	case kindMap, kindGroup:
 		err = e.mapping(p, v)
+	case kindTable:
+		err = e.table(p, *(**table)(v))
 	case kindPointer:
 		err = e.value(p.elem, *(*unsafe.Pointer)(v))
 	default:
@@ -198,72 +254,41 @@ func (e *encoder) raw(l *layout, s slice) error {
 	return nil
 }
 
+// packed writes the shadow, which is at v, of a plain array or slice.
+func (e *encoder) packed(p *Plan, v unsafe.Pointer) {
+	data := p.packed(v)
+	e.rawHead(p.raw.desc, len(data))
+	e.B = buffer.Append(e.B, data)
+}
+
 func (e *encoder) mapping(p *Plan, v unsafe.Pointer) error {
-	e.head(wireMap, p.at(v).Len())
-	return e.entries(p, v, func(_ int, elem unsafe.Pointer) error { return e.value(p.elem, elem) })
-}
-
-// entries writes each key of the map at v, and then calls f with where the key starts.
-func (e *encoder) entries(p *Plan, v unsafe.Pointer, f func(keyStart int, elem unsafe.Pointer) error) error {
-	m := p.at(v)
-	if m.Len() == 0 {
-		return nil
-	}
-	key, keyPtr := p.key.alloc()
-	elem, elemPtr := p.elem.alloc()
-	seen := map[string]bool{}
-	var iter reflect.MapIter
-	for iter.Reset(m); iter.Next(); {
-		key.SetIterKey(&iter)
-		elem.SetIterValue(&iter)
-		start := len(e.B)
-		if err := e.value(p.key, keyPtr); err != nil {
-			return at(err, "[key]")
+	c := e.openCursor(p, v)
+	defer c.close()
+	e.head(wireMap, c.length)
+	var seen map[string]bool
+	for c.next() {
+		key, err := e.keyAt(c)
+		if err == nil && !p.key.simpleKey() {
+			seen, err = p.addKey(seen, key)
 		}
-		end := len(e.B)
-		if !p.key.simpleKey() {
-			if !key.Equal(key) {
-				return refuse("a key holds NaN, so it can never be found again")
-			}
-			if seen[string(e.B[start:])] {
-				return atKey(refuse("two keys have the same encoding"), e.B[start:])
-			}
-			seen[string(e.B[start:])] = true
-		}
-		if err := f(start, elemPtr); err != nil {
-			return atKey(err, e.B[start:end])
-		}
-	}
-	return nil
-}
-
-func (e *encoder) dynamic(x any) error {
-	switch x := x.(type) {
-	case nil:
-		e.null()
-	case string:
-		return e.text(wireString, x)
-	case float64:
-		e.scalar(kindFloat, 8, math.Float64bits(x))
-	case int64:
-		e.scalar(kindInt, 8, uint64(x))
-	default:
-		p, v, err := unbox(x)
 		if err != nil {
 			return err
 		}
-		return e.value(p, v)
+		e.key(p, key)
+		if err := e.value(p.elem, c.elem); err != nil {
+			return p.atKey(err, key)
+		}
 	}
 	return nil
 }
 
-// unbox returns the plan for what x holds, and an addressable, shallow copy of it.
-func unbox(x any) (*Plan, unsafe.Pointer, error) {
-	p, err := For(reflect.TypeOf(x))
-	if err != nil {
-		return nil, nil, refuse("holds a %T: %w", x, err)
+func (e *encoder) table(p *Plan, t *table) error {
+	e.head(wireMap, len(t.entries))
+	for i := range t.entries {
+		e.key(p, t.entries[i].key)
+		if err := e.value(p.elem, p.index(t.items.data, i)); err != nil {
+			return p.atKey(err, t.entries[i].key)
+		}
 	}
-	tmp, v := p.alloc()
-	tmp.Set(reflect.ValueOf(x))
-	return p, v, nil
+	return nil
 }

@@ -16,6 +16,7 @@ type field struct {
 	offset    int
 	plan      *Plan
 	omitEmpty bool
+	sentAt    int // in a shadow, the offset of a bool that says whether it was not left out
 
 	typ   reflect.Type
 	level int // of inlining
@@ -23,7 +24,14 @@ type field struct {
 
 func (f *field) in(v unsafe.Pointer) unsafe.Pointer { return unsafe.Add(v, f.offset) }
 
-func (f *field) omitted(v unsafe.Pointer) bool { return f.omitEmpty && f.plan.isZero(f.in(v)) }
+func (f *field) omitted(v unsafe.Pointer) bool {
+	if f.plan.live != nil {
+		return f.omitEmpty && !*f.sent(v)
+	}
+	return f.omitEmpty && f.plan.isZero(f.in(v))
+}
+
+func (f *field) sent(shadow unsafe.Pointer) *bool { return (*bool)(unsafe.Add(shadow, f.sentAt)) }
 
 type tag struct {
 	name    string
@@ -44,6 +52,11 @@ func tagOf(f reflect.StructField) (tag, bool) {
 	}
 	visible := f.IsExported() || f.Anonymous && (t.Kind() == reflect.Struct || coderOf(t) != nil)
 	return tag{parts[0], parts[1:]}, visible && parts[0] != "-"
+}
+
+func isSent(f reflect.StructField) bool {
+	_, sent := tagOf(f)
+	return sent
 }
 
 // collect lists the fields of t, which lies in the outermost struct as outer describes.
@@ -171,6 +184,8 @@ func (p *Plan) isZero(v unsafe.Pointer) bool {
 			}
 		}
 		return true
+	case p.kind == kindArray && p.raw != nil && p.raw.dense:
+		return !slices.ContainsFunc(bytesAt(v, p.size), func(b byte) bool { return b != 0 })
 	case p.kind == kindArray:
 		for i := range p.length {
 			if !p.elem.isZero(p.index(v, i)) {

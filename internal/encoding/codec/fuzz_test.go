@@ -120,8 +120,9 @@ func fuzz(f *testing.F, sample func(m master) []byte, feed func(data []byte, ptr
 				t.Fatalf("the value changed despite %v", err)
 			}
 		}
-		if m := newMaster(t, &untyped); m.Apply(data) == nil {
-			check(t, scanAll(m.snapshot(), maxDepth))
+		if m := newMaster(t, &untyped); m.doc.Apply(data) == nil {
+			after, _ := written(m.doc.Encode)
+			check(t, scanAll(after, maxDepth))
 		}
 	})
 }

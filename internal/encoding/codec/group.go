@@ -4,8 +4,6 @@ import (
 	"reflect"
 	"slices"
 	"unsafe"
-
-	"github.com/collage/collage/internal/encoding/buffer"
 )
 
 // A group is a struct whose fields come and go. It encodes as a map from name to value.
@@ -26,9 +24,13 @@ type Members struct {
 	decoded  bool            // the group holds a version, which later additions are not part of
 }
 
+// A memberPointer is encoded as what it holds, without the name of its type.
+type memberPointer any
+
+var memberType = reflect.TypeFor[memberPointer]()
+
 type member struct {
-	key   string // the name, encoded
-	value any
+	value memberPointer
 	plan  *Plan
 	ptr   unsafe.Pointer
 	added bool // by the application, not by the factory
@@ -44,12 +46,12 @@ const (
 	absent               // added, but the version lacks it
 )
 
-func newMember(name string, value any) (*member, error) {
+func newMember(value any) (*member, error) {
 	plan, ptr, err := Of(value)
 	if err != nil {
 		return nil, err
 	}
-	return &member{key: string(appendString(nil, name)), value: value, plan: plan, ptr: ptr}, nil
+	return &member{value: value, plan: plan, ptr: ptr}, nil
 }
 
 // Has reports whether a name is in use, even if the version lacks it.
@@ -57,7 +59,7 @@ func (s *Members) Has(name string) bool { return s.byName[name] != nil }
 
 // Add makes what value points to a member.
 func (s *Members) Add(name string, value any) error {
-	m, err := newMember(name, value)
+	m, err := newMember(value)
 	if err != nil {
 		return err
 	}
@@ -136,152 +138,4 @@ func (s *Members) list(wanted func(*member) bool) []string {
 	}
 	slices.Sort(names)
 	return names
-}
-
-func (e *encoder) group(s *Members) error {
-	n := 0
-	for _, m := range s.byName {
-		if m.state != absent {
-			n++
-		}
-	}
-	e.head(wireMap, n)
-	for _, m := range s.byName {
-		if m.state == absent {
-			continue
-		}
-		e.verbatim(m.key)
-		if err := e.value(m.plan, m.ptr); err != nil {
-			return atKey(err, []byte(m.key))
-		}
-	}
-	return nil
-}
-
-func (e *encoder) diffGroup(s *Members, old *branch) (bool, error) {
-	list := e.openEntries(old)
-	for _, m := range s.byName {
-		if m.state == absent {
-			continue
-		}
-		keyStart := len(e.B)
-		e.verbatim(m.key)
-		if err := e.pair(&list.pairList, keyStart, m.plan, m.ptr, list.visit(m.key)); err != nil {
-			return false, atKey(err, []byte(m.key))
-		}
-	}
-	return e.closeEntries(&list), nil
-}
-
-// eachMember reads n names, and has f read what follows each. It returns the names.
-func (d *decoder) eachMember(n int, f func(name string) error) (map[string]bool, error) {
-	seen := map[string]bool{}
-	for range n {
-		start := d.reader
-		text, ok := d.str()
-		if !ok {
-			return nil, misfit("got a map with %v as a key, want a group", start.peek().kind)
-		}
-		name := buffer.String(text)
-		if seen[name] {
-			return nil, atKey(corrupt("the member comes twice"), start.skip())
-		}
-		seen[name] = true
-		if err := f(name); err != nil {
-			return nil, atKey(err, start.skip())
-		}
-	}
-	return seen, nil
-}
-
-// group decodes a map of n entries into g.
-func (d *decoder) group(g group, n int) error {
-	seen, err := d.eachMember(n, func(name string) error { return d.member(g, name) })
-	if err != nil {
-		return err
-	}
-	s := g.members
-	d.later(func() {
-		s.decoded = true
-		for name := range s.byName {
-			if !seen[name] {
-				s.drop(name)
-			}
-		}
-		for name := range s.declined {
-			if !seen[name] {
-				s.drop(name)
-			}
-		}
-	})
-	return nil
-}
-
-// member decodes a member's whole value, or passes it if g does not want it.
-func (d *decoder) member(g group, name string) (err error) {
-	s := g.members
-	m := s.byName[name]
-	if m == nil && g.factory != nil && !s.declined[name] {
-		if m, err = g.make(name); err != nil {
-			return err
-		}
-		if m == nil {
-			d.later(func() { s.decline(name) })
-		}
-	}
-	if m == nil {
-		d.skip()
-		return nil
-	}
-	if err := m.plan.checkRelated(d.b); err != nil {
-		return err
-	}
-	d.later(func() {
-		m.state = held
-		s.put(name, m)
-	})
-	return d.value(m.plan, m.ptr)
-}
-
-// make asks the factory for a member, and returns nil if it declines.
-func (g group) make(name string) (m *member, err error) {
-	err = guard(func() (err error) {
-		value := g.factory(name)
-		if v := reflect.ValueOf(value); value != nil && (v.Kind() != reflect.Pointer || !v.IsNil()) {
-			m, err = newMember(name, value)
-		}
-		return err
-	})
-	if err != nil {
-		return nil, misfit("the group's Factory: %s", err.Error())
-	}
-	return m, nil
-}
-
-func (d *decoder) patchGroup(g group, pairs int) error {
-	_, err := d.eachMember(pairs, func(name string) error {
-		if d.skipNil() {
-			d.later(func() { g.members.drop(name) })
-			return nil
-		}
-		start := d.reader
-		op, pairs, err := d.operation()
-		switch m := g.members.byName[name]; {
-		case err != nil:
-			return err
-		case op == opReplace:
-			return d.member(g, name)
-		case m == nil && d.merging:
-			return errGone()
-		case m == nil || m.state == unfilled:
-			d.reader = start
-			d.skip()
-			return nil
-		case m.state == absent:
-			return diverged("the member is missing")
-		default:
-			return d.edit(m.plan, m.ptr, op, pairs)
-		}
-	})
-	return err
 }

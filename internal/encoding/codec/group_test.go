@@ -61,7 +61,7 @@ func TestAGroupRefusesBadInput(t *testing.T) {
 	wantEqual(t, n, 5)
 	check(t, g.members.Add("self", &g))
 	_, err := tryEncode(&g)
-	wantError(t, err, errEncode, "nested more than")
+	wantError(t, err, errEncode, "a cycle")
 }
 
 func TestAGroupIsAFieldWhenEmbedded(t *testing.T) {

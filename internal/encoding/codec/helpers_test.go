@@ -85,20 +85,30 @@ func consume(f func(*Plan, []byte, unsafe.Pointer) error, data []byte, ptr any) 
 // A master commits changes to a value, as the object package does.
 type master struct {
 	*Shadow
-	t testing.TB
-	v unsafe.Pointer
+	t   testing.TB
+	v   unsafe.Pointer
+	doc *Document // follows by the differences alone
 }
 
-func newMaster(t testing.TB, ptr any) master {
+func newMaster(t testing.TB, ptr any) master      { return masterBy(t, (*Plan).NewShadow, ptr) }
+func newGraphMaster(t testing.TB, ptr any) master { return masterBy(t, (*Plan).NewGraph, ptr) }
+
+func masterBy(t testing.TB, copy func(*Plan, unsafe.Pointer) (*Shadow, error), ptr any) master {
 	t.Helper()
 	p, v, err := Of(ptr)
 	check(t, err)
-	s, err := p.NewShadow(v)
+	s, err := copy(p, v)
 	check(t, err)
-	return master{s, t, v}
+	m := master{Shadow: s, t: t, v: v}
+	m.doc, err = NewDocument(m.snapshot())
+	check(t, err)
+	return m
 }
 
-func (m master) diff() []byte    { return m.compare(m.Diff) }
+func (m master) diff() []byte {
+	return m.compare(func(out *buffer.Buffer, v unsafe.Pointer) (bool, error) { return m.Diff(out, v, nil) })
+}
+
 func (m master) propose() []byte { return m.compare(m.Propose) }
 
 func (m master) compare(f func(*buffer.Buffer, unsafe.Pointer) (bool, error)) []byte {
@@ -123,10 +133,11 @@ func (m master) commit(replicas ...any) []byte {
 		return nil
 	}
 	spoiled := bytes.Clone(delta)
-	check(m.t, m.Apply(spoiled))
+	m.Advance()
+	check(m.t, m.doc.Apply(spoiled))
 	clear(spoiled)
 	if again := m.diff(); len(again) > 0 {
-		m.t.Fatalf("still changed after Apply: %.100x", again)
+		m.t.Fatalf("still changed after Advance: %.100x", again)
 	}
 	for _, r := range replicas {
 		check(m.t, patch(delta, r))

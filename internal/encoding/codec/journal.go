@@ -1,34 +1,11 @@
 package codec
 
 import (
-	"math"
-	"reflect"
-	"sync"
 	"time"
 	"unsafe"
 
 	"github.com/collage/collage/internal/encoding/buffer"
 )
-
-// What a message may make a node allocate. A Go value can be far larger than its encoding,
-// where fields are left out.
-const (
-	baseBudget    = 64 << 20
-	budgetPerByte = 256
-)
-
-// A decoder reads a value or difference once, checking it and noting the writes it calls for.
-// They can't fail, and are made only when all is read: so a failure changes nothing.
-type decoder struct {
-	reader
-	journal []write
-	private bool // the destination is new memory, which may be written at once
-	inKey   bool // the value has to be usable as a map key
-	merging bool // the input is a proposal
-	hops    int  // interfaces that a patch has stepped through
-	budget  int64
-	filled  *[]Range // collects the elements that are written to a Grid
-}
 
 type writeOp uint8
 
@@ -73,129 +50,64 @@ func (w *write) run() {
 	}
 }
 
-var decoders = sync.Pool{New: func() any { return new(decoder) }}
-
-func newDecoder(data []byte) *decoder {
-	d := decoders.Get().(*decoder)
-	d.b, d.budget = data, baseBudget+budgetPerByte*int64(len(data))
-	return d
+// A journal is writes that can't fail, to be made once all else has succeeded.
+type journal struct {
+	writes  []write
+	private bool // the destination is new memory, which may be written at once
 }
 
-// finish makes the writes unless there was an error, and releases d.
-func (d *decoder) finish(err error) error {
-	if err == nil {
-		for i := range d.journal {
-			d.journal[i].run()
-		}
-	}
-	buffer.Clear(d.journal)
-	if d.journal = d.journal[:0]; cap(d.journal) > 1<<14 {
-		d.journal = nil
-	}
-	d.b, d.merging = nil, false
-	decoders.Put(d)
-	return err
-}
-
-func (d *decoder) do(w write) {
-	if d.private || len(d.journal) == cap(d.journal) {
-		d.runOrGrow(w)
+func (j *journal) do(w write) {
+	if j.private || len(j.writes) == cap(j.writes) {
+		j.runOrGrow(w)
 		return
 	}
-	d.journal = append(d.journal, w)
+	j.writes = append(j.writes, w)
 }
 
 // runOrGrow is apart so that do is inlined.
-func (d *decoder) runOrGrow(w write) {
-	if d.private {
+func (j *journal) runOrGrow(w write) {
+	if j.private {
 		w.run()
 		return
 	}
-	d.journal = append(buffer.Reserve(d.journal, 1), w)
+	j.writes = append(buffer.Reserve(j.writes, 1), w)
 }
 
-func (d *decoder) later(f func()) { d.do(write{op: writeCall, call: f}) }
+func (j *journal) later(f func()) { j.do(write{op: writeCall, call: f}) }
 
-func (d *decoder) setSlice(v unsafe.Pointer, s slice) {
-	d.do(write{op: writeSlice, dst: v, src: s.data, n: s.len, bits: uint64(s.cap)})
+func (j *journal) setSlice(v unsafe.Pointer, s slice) {
+	j.do(write{op: writeSlice, dst: v, src: s.data, n: s.len, bits: uint64(s.cap)})
 }
 
-// spend accounts for n values of the given size, before they are allocated.
-func (d *decoder) spend(n, size int) error {
-	if int64(n)*int64(size) > math.MaxInt/2 {
-		return misfit("%d values of %d bytes each are too much for this machine", n, size)
-	}
-	return d.charge(n, int64(size))
+func (j *journal) setString(v unsafe.Pointer, s string) {
+	j.do(write{op: writeString, dst: v, src: unsafe.Pointer(unsafe.StringData(s)), n: len(s)})
 }
 
-// charge takes n times size bytes of memory or work from the budget.
-func (d *decoder) charge(n int, size int64) error {
-	if n > 0 && size > d.budget/int64(n) {
-		return misfit("%d values of %d bytes each are out of all proportion to the message", n, size)
+func (j *journal) setPointer(v, to unsafe.Pointer) { j.do(write{op: writePointer, dst: v, src: to}) }
+
+func (j *journal) setBytes(dst, src []byte) {
+	if len(src) > 0 {
+		j.do(write{op: writeBytes, dst: unsafe.Pointer(&dst[0]), src: unsafe.Pointer(&src[0]), n: len(src)})
 	}
-	d.budget -= int64(n) * size
-	return nil
 }
 
-// fresh decodes into zeroed memory that nobody else can see yet.
-func (d *decoder) fresh(p *Plan, v unsafe.Pointer) error {
-	was := d.private
-	d.private = true
-	err := d.value(p, v)
-	d.private = was
-	return err
+// runFrom makes the writes from start on now.
+func (j *journal) runFrom(start int) {
+	for i := start; i < len(j.writes); i++ {
+		j.writes[i].run()
+	}
+	j.truncate(start)
 }
 
-// valueFrom decodes other bytes than the input into v, which may be fresh.
-func (d *decoder) valueFrom(data []byte, p *Plan, v unsafe.Pointer, fresh bool) error {
-	rest, was := d.b, d.private
-	d.b, d.private = data, was || fresh
-	err := d.value(p, v)
-	d.b, d.private = rest, was
-	return err
+// truncate takes the writes from start on out.
+func (j *journal) truncate(start int) {
+	buffer.Clear(j.writes[start:])
+	j.writes = j.writes[:start]
 }
 
-// makeItems allocates elements for an array or slice.
-func (p *Plan) makeItems(n, capacity int) slice {
-	if p.elem.plain && p.elem.size == 1 { // spares reflection's second allocation
-		return slice{unsafe.Pointer(unsafe.SliceData(make([]byte, capacity))), n, capacity}
+// discard empties a journal that goes back to a pool.
+func (j *journal) discard() {
+	if j.truncate(0); cap(j.writes) > 1<<20 {
+		j.writes = nil
 	}
-	t := p.typ
-	if p.kind != kindSlice {
-		t = reflect.SliceOf(p.elem.typ)
-	}
-	return slice{reflect.MakeSlice(t, n, capacity).UnsafePointer(), n, capacity}
-}
-
-// resize gives the array or slice at v n elements, of which the first keep stay as they are,
-// and returns where they will be. The caller fills the others.
-func (d *decoder) resize(p *Plan, v unsafe.Pointer, n, keep int) (unsafe.Pointer, error) {
-	old := p.items(v)
-	if n == old.len && old.data != nil {
-		return old.data, nil
-	}
-	if p.kind == kindArray {
-		return nil, misfit("got %d elements, want %v", n, p.typ)
-	}
-	if err := d.spend(max(n-old.len, 0), p.elem.size); err != nil {
-		return nil, err
-	}
-	wasteful := n < old.cap/4 && old.cap*p.elem.size > 1<<20
-	if old.data != nil && n <= old.cap && !wasteful {
-		if p.raw == nil || !p.raw.dense { // neither show stale fields, nor keep garbage alive
-			d.later(func() { p.clearItems(p.index(old.data, min(n, old.len)), max(n-old.len, old.len-n)) })
-		}
-		d.setSlice(v, slice{old.data, n, old.cap})
-		return old.data, nil
-	}
-	capacity := n
-	if keep > 0 && n > old.cap { // a slice that grows tends to go on
-		capacity = max(n, old.cap+old.cap/4)
-	}
-	s := p.makeItems(n, capacity)
-	if keep > 0 {
-		p.copyItems(s.data, old.data, keep)
-	}
-	d.setSlice(v, s)
-	return s.data, nil
 }

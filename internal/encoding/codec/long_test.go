@@ -55,7 +55,7 @@ func TestUnchangedLeavesDoNotGrowTheBuffer(t *testing.T) {
 	value.Frame++
 	out := buffer.Get(0)
 	defer out.Release()
-	changed, err := m.Diff(out, m.v)
+	changed, err := m.Diff(out, m.v, nil)
 	if check(t, err); !changed || cap(out.B) > 1024 {
 		t.Errorf("a difference of %d bytes holds %d", len(out.B), cap(out.B))
 	}

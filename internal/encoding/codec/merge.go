@@ -1,7 +1,6 @@
 package codec
 
 import (
-	"reflect"
 	"unsafe"
 
 	"github.com/collage/collage/internal/encoding/buffer"
@@ -9,7 +8,10 @@ import (
 
 // Merge applies what Propose made to *v, which need not equal the shadow, or leaves it as it is.
 // It keeps no part of proposal.
-func (p *Plan) Merge(proposal []byte, v unsafe.Pointer) error { return p.patch(proposal, v, true) }
+func (p *Plan) Merge(proposal []byte, v unsafe.Pointer) error {
+	r := Replica{plan: p, value: v, filled: true}
+	return r.patch(proposal, true)
+}
 
 // operation reads the start of a difference, or of a proposal if that is what d applies.
 func (d *decoder) operation() (op, pairs int, err error) { return d.operationOf(d.merging) }
@@ -52,21 +54,12 @@ func (d *decoder) splice(p *Plan, v unsafe.Pointer, base, n int) (unsafe.Pointer
 	tail := p.makeItems(moved, moved)
 	p.copyItems(tail.data, p.index(old.data, base), moved)
 	d.later(func() { p.copyItems(p.index(items, n), tail.data, moved) })
-	if d.filled != nil {
-		*d.filled = append(*d.filled, Range{n, n + moved})
-	}
 	return items, nil
-}
-
-// content is what *v holds behind pointers and interfaces. It reports false if that is nil.
-func content(p *Plan, v unsafe.Pointer) (place, bool) {
-	pl, err := place{plan: p, v: v}.target()
-	return pl, err == nil && pl.v != nil && !pl.plan.isNil(pl.v)
 }
 
 // create applies the rest of an opCreate.
 func (d *decoder) create(p *Plan, v unsafe.Pointer) error {
-	if _, ok := content(p, v); ok {
+	if !p.encodesNil(v) {
 		d.skip()
 		return d.patch(p, v)
 	}
@@ -74,7 +67,8 @@ func (d *decoder) create(p *Plan, v unsafe.Pointer) error {
 	if err := d.fresh(p, ptr); err != nil {
 		return err
 	}
-	mark := len(d.journal)
+	d.note(Modified)
+	mark := len(d.writes)
 	if err := d.patch(p, ptr); err != nil {
 		return err
 	}
@@ -92,6 +86,7 @@ func (d *decoder) empty(p *Plan, v unsafe.Pointer) error {
 	if remaining(p, v) < 0 {
 		d.skip()
 		d.zero(p, v)
+		d.note(Modified)
 		return nil
 	}
 	err := d.patch(p, v)
@@ -105,11 +100,13 @@ func (d *decoder) empty(p *Plan, v unsafe.Pointer) error {
 
 // remaining is the length of the slice or map that *v holds, or -1 for nil and all else.
 func remaining(p *Plan, v unsafe.Pointer) int {
-	switch pl, ok := content(p, v); {
-	case ok && pl.plan.kind == kindRecords:
-		return (*Records)(pl.v).Len()
-	case ok && (pl.plan.kind == kindSlice || pl.plan.kind == kindMap):
-		return pl.plan.at(pl.v).Len()
+	switch p, v = p.content(v); {
+	case p.encodesNil(v):
+		return -1
+	case p.kind == kindRecords:
+		return (*Records)(v).Len()
+	case p.kind == kindSlice || p.kind == kindMap:
+		return p.at(v).Len()
 	default:
 		return -1
 	}
@@ -129,7 +126,7 @@ func (d *decoder) mergeCoded(p *Plan, v unsafe.Pointer, op, pairs int) error {
 	if _, unknown := x.(Opaque); unknown {
 		return misfit("%v can only be replaced whole", p.typ)
 	}
-	mark := len(d.journal)
+	mark := len(d.writes)
 	if err := d.edit(anyPlan, unsafe.Pointer(&x), op, pairs); err != nil {
 		return err
 	}
@@ -140,5 +137,3 @@ func (d *decoder) mergeCoded(p *Plan, v unsafe.Pointer, op, pairs int) error {
 	}
 	return d.valueFrom(out.B, p, v, false)
 }
-
-var anyPlan = &Plan{kind: kindAny, typ: reflect.TypeFor[any](), size: int(unsafe.Sizeof(any(nil)))}

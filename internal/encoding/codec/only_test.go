@@ -14,7 +14,7 @@ import (
 
 func (m master) tryOnly(parts ...Part) ([]byte, error) {
 	return written(func(out *buffer.Buffer) error {
-		changed, err := m.DiffOnly(out, m.v, parts)
+		changed, err := m.Diff(out, m.v, &Focus{Parts: parts})
 		if changed != (out.Len() > 0) {
 			m.t.Fatalf("changed is %v with %d bytes", changed, out.Len())
 		}
@@ -29,7 +29,8 @@ func (m master) commitOnly(parts []Part, replicas ...any) []byte {
 	if check(m.t, err); len(delta) == 0 {
 		return nil
 	}
-	check(m.t, m.Apply(delta))
+	m.Advance()
+	check(m.t, m.doc.Apply(delta))
 	for _, r := range replicas {
 		check(m.t, patch(delta, r))
 	}

@@ -14,18 +14,25 @@ func (d *decoder) patch(p *Plan, v unsafe.Pointer) error {
 		return err
 	}
 	if op == opReplace {
-		return d.value(p, v)
+		return d.replace(p, v)
 	}
 	return d.edit(p, v, op, pairs)
 }
 
+func (d *decoder) replace(p *Plan, v unsafe.Pointer) error {
+	d.written = 0
+	err := d.value(p, v)
+	d.noteWhole(p)
+	return err
+}
+
 // edit applies the rest of a difference that builds on the value at v.
 func (d *decoder) edit(p *Plan, v unsafe.Pointer, op, pairs int) error {
-	list := p.kind == kindArray || p.kind == kindSlice
+	list := p.isList()
 	ranges := op == opRanges || op == opMergeRanges
 	switch {
 	case op == opUpdate:
-		return d.value(p, v)
+		return d.replace(p, v)
 	case d.merging && (p.kind == kindCoder || p.kind == kindOpaque):
 		return d.mergeCoded(p, v, op, pairs)
 	case op == opCreate:
@@ -46,14 +53,16 @@ func (d *decoder) edit(p *Plan, v unsafe.Pointer, op, pairs int) error {
 		return d.patchEntries(p, v, pairs)
 	case (op == opItems || op == opMergeItems) && list:
 		return d.patchItems(p, v, op, pairs)
+	case op == opMoves && p.kind == kindSlice:
+		return d.patchMoved(p, v, pairs)
 	case ranges && list:
 		return d.patchRanges(p, v, op, pairs)
 	case ranges && p.kind == kindRecords:
 		return d.patchRecords((*Records)(v), op, pairs)
 	case p.kind == kindPointer:
 		return d.edit(p.elem, *(*unsafe.Pointer)(v), op, pairs)
-	case p.kind == kindAny:
-		return d.patchDynamic(v, op, pairs)
+	case p.kind == kindInterface:
+		return d.patchInterface(p, v, op, pairs)
 	case p.kind == kindCoder || p.kind == kindOpaque:
 		return d.patchCoded(p, v, op, pairs)
 	case op == opEntries:
@@ -75,14 +84,31 @@ func (d *decoder) patchFields(p *Plan, v unsafe.Pointer, pairs int) error {
 			continue
 		}
 		f := &p.fields[i]
-		if d.skipNil() {
-			d.zero(f.plan, f.in(v))
-		} else if err := d.patch(f.plan, f.in(v)); err != nil {
+		if err := d.patchField(p, f, f.in(v)); err != nil {
 			return atField(err, f)
 		}
 		next = i + 1
 	}
 	return nil
+}
+
+// patchField applies a difference, or nil, to a field of owner.
+func (d *decoder) patchField(owner *Plan, f *field, v unsafe.Pointer) (err error) {
+	mark, keep := d.enterField(f), false
+	if !d.skipNil() {
+		err = d.patch(f.plan, v)
+	} else {
+		if d.derived && owner != nil {
+			keep, err = d.absentField(owner, f)
+		}
+		if !keep && !f.plan.isZero(v) {
+			d.zero(f.plan, v)
+			d.written = f.plan.length
+			d.noteWhole(f.plan)
+		}
+	}
+	d.leave(mark)
+	return err
 }
 
 func (d *decoder) patchEntries(p *Plan, v unsafe.Pointer, pairs int) error {
@@ -98,8 +124,13 @@ func (d *decoder) patchEntries(p *Plan, v unsafe.Pointer, pairs int) error {
 		if err != nil {
 			return err
 		}
+		mark := d.enterKey(key)
 		if d.skipNil() {
 			d.later(func() { m.SetMapIndex(key, reflect.Value{}) })
+			if d.tracking && m.MapIndex(key).IsValid() {
+				d.note(Removed)
+			}
+			d.leave(mark)
 			continue
 		}
 		k := key.Interface()
@@ -111,6 +142,7 @@ func (d *decoder) patchEntries(p *Plan, v unsafe.Pointer, pairs int) error {
 		if err != nil {
 			return atKey(err, encoded)
 		}
+		d.leave(mark)
 		sets = append(sets, [2]reflect.Value{key, elem})
 	}
 	// Deletions go first: 0.0 and -0.0 are two keys on the wire, and one in Go.
@@ -136,7 +168,13 @@ func (d *decoder) patchEntry(p *Plan, m, key reflect.Value) (reflect.Value, erro
 			return reflect.Value{}, err
 		}
 		elem, v := p.alloc()
-		return elem, d.fresh(p, v)
+		d.written = 0
+		if err = d.fresh(p, v); d.tracking && !m.MapIndex(key).IsValid() {
+			d.note(Added)
+		} else {
+			d.noteWhole(p)
+		}
+		return elem, err
 	}
 	old := m.MapIndex(key)
 	switch {
@@ -157,6 +195,9 @@ func (d *decoder) patchEntry(p *Plan, m, key reflect.Value) (reflect.Value, erro
 }
 
 func (d *decoder) patchItems(p *Plan, v unsafe.Pointer, op, pairs int) error {
+	if d.tracking && (p.raw != nil || d.graph != nil && p.elem.kind >= kindPointer && p.elem.kind <= kindInterface) {
+		return d.asWhole(func() error { return d.patchItems(p, v, op, pairs) })
+	}
 	base, n, err := d.lengths(p, op)
 	if err != nil {
 		return err
@@ -181,9 +222,11 @@ func (d *decoder) patchItems(p *Plan, v unsafe.Pointer, op, pairs int) error {
 	next, added := 0, 0
 	for range pairs {
 		i, err := d.length()
-		switch {
-		case err != nil:
+		if err != nil {
 			return err
+		}
+		mark := d.enterIndex(i)
+		switch {
 		case i < next || i >= n:
 			return corrupt("index %d is out of order or range", i)
 		case i < keep && i >= have:
@@ -192,8 +235,10 @@ func (d *decoder) patchItems(p *Plan, v unsafe.Pointer, op, pairs int) error {
 			err = d.patch(p.elem, p.index(items, i))
 		default:
 			err = d.addItem(p.elem, p.index(tail.data, i-keep))
+			d.note(Added)
 			added++
 		}
+		d.leave(mark)
 		if err != nil {
 			return atIndex(err, i)
 		}
@@ -202,7 +247,42 @@ func (d *decoder) patchItems(p *Plan, v unsafe.Pointer, op, pairs int) error {
 	if added < tail.len {
 		return diverged("the slice is shorter than the difference expects")
 	}
+	for i := n; i < have && d.tracking; i++ {
+		mark := d.enterIndex(i)
+		d.note(Removed)
+		d.leave(mark)
+	}
 	return nil
+}
+
+// patchMoved gives a slice a new array, to which its elements move with all that they hold.
+func (d *decoder) patchMoved(p *Plan, v unsafe.Pointer, pairs int) error {
+	if d.tracking {
+		return d.asWhole(func() error { return d.patchMoved(p, v, pairs) })
+	}
+	old := p.items(v)
+	n, err := d.length()
+	if err != nil {
+		return err
+	}
+	moves, added, err := d.moves(old.len, n, pairs)
+	if err == nil {
+		err = d.spend(added, p.elem.size)
+	}
+	if err != nil {
+		return err
+	}
+	items := p.makeItems(n, n)
+	for _, m := range moves {
+		p.copyItems(p.index(items.data, m.to), p.index(old.data, m.from), m.count)
+	}
+	d.setSlice(v, items)
+	return d.movedItems(moves, n, added, pairs, func(i int, isNew bool) error {
+		if isNew {
+			return d.addItem(p.elem, p.index(items.data, i))
+		}
+		return d.patch(p.elem, p.index(items.data, i))
+	})
 }
 
 func (d *decoder) addItem(p *Plan, v unsafe.Pointer) error {
@@ -219,15 +299,21 @@ func (d *decoder) addItem(p *Plan, v unsafe.Pointer) error {
 // patchCoded serves a type with its own coder whose master has the same data in plain form.
 // The difference is applied to the value's encoding.
 func (d *decoder) patchCoded(p *Plan, v unsafe.Pointer, op, pairs int) error {
-	s, err := p.NewShadow(v)
-	if err != nil {
-		return misfit("%w", err)
-	}
-	if err := s.root.edit(&d.reader, op, pairs); err != nil {
-		return err
-	}
 	out := buffer.Get(0)
 	defer out.Release()
-	s.root.encode(writer{out})
+	if err := p.Encode(out, v); err != nil {
+		return misfit("%w", err)
+	}
+	var doc node
+	doc.set(&reader{out.B})
+	if err := doc.edit(&d.reader, op, pairs); err != nil {
+		return err
+	}
+	out.B = out.B[:0]
+	doc.encode(writer{out})
+	if err := scanAll(out.B, maxDepth); err != nil {
+		return err
+	}
+	d.note(Modified)
 	return d.valueFrom(out.B, p, v, false) // copies what it keeps
 }

@@ -23,11 +23,15 @@ const (
 	kindArray // also a complex number, as two floats
 	kindSlice
 	kindMap
+	kindTable     // a shadow's map or group
+	kindReference // a pointer in a graph
 	kindPointer
-	kindAny
+	kindInterface
 	kindRecords
 	kindOpaque
 	kindGroup
+	kindPacked // a shadow's plain array or slice
+	kindBox    // a shadow's interface
 )
 
 func (k kind) scalar() bool { return k <= kindFloat }
@@ -40,14 +44,23 @@ type Plan struct {
 	kind  kind
 	plain bool // made of numbers and bools only, so that slices of it travel raw
 	text  bool // also decodes from a string, by UnmarshalText
+	graph bool // its pointers are references
 	size  int
 	typ   reflect.Type
 
-	elem   *Plan   // of an array, slice, map or pointer
+	shadow   *Plan     // of the form that a Shadow keeps these values in
+	live     *Plan     // the inverse
+	segments []segment // what unchanged compares
+	refers   bool      // a value may hold references
+
+	elem   *Plan   // of an array, slice, map, group or pointer
 	length int     // of an array
 	raw    *layout // of an array or slice with plain elements
 	key    *Plan   // of a map
 	coder  *coder
+
+	sliceType reflect.Type // of the elements of an array or slice
+	cursors   sync.Pool    // of a map or group
 
 	fields    []field
 	byName    map[string]int
@@ -59,28 +72,35 @@ type Plan struct {
 }
 
 var (
-	plans sync.Map // reflect.Type → *Plan
+	plans, graphPlans sync.Map // reflect.Type → *Plan
+	compiling         sync.Mutex
 
 	timeType = reflect.TypeFor[time.Time]()
 	uuidType = reflect.TypeFor[uuid.UUID]()
 )
 
 // For returns the plan for values of type t, or an error naming the field that can't be encoded.
-func For(t reflect.Type) (*Plan, error) {
-	if p, ok := plans.Load(t); ok {
+func For(t reflect.Type) (*Plan, error) { return planFor(t, false) }
+
+func planFor(t reflect.Type, graph bool) (*Plan, error) {
+	c := compiler{graph: graph}
+	if p, ok := c.known().Load(t); ok {
 		return p.(*Plan), nil
 	}
 	if t == nil {
 		return nil, refuse("no type")
 	}
-	c := compiler{}
+	compiling.Lock() // so that a type has one plan, and plans can be compared
+	defer compiling.Unlock()
+	c.made = map[reflect.Type]*Plan{}
 	p, err := c.compile(t)
 	if err != nil {
 		return nil, at(err, rootName(t))
 	}
 	// Plans of recursive types point to each other, so none is shared until all are complete.
-	for t, p := range c {
-		plans.LoadOrStore(t, p)
+	addShadows(c.made)
+	for t, p := range c.made {
+		c.known().Store(t, p)
 	}
 	return p, nil
 }
@@ -92,17 +112,27 @@ func rootName(t reflect.Type) string {
 	return t.String()
 }
 
-type compiler map[reflect.Type]*Plan
+type compiler struct {
+	graph bool
+	made  map[reflect.Type]*Plan
+}
+
+func (c compiler) known() *sync.Map {
+	if c.graph {
+		return &graphPlans
+	}
+	return &plans
+}
 
 func (c compiler) compile(t reflect.Type) (*Plan, error) {
-	if p, ok := plans.Load(t); ok {
+	if p, ok := c.known().Load(t); ok {
 		return p.(*Plan), nil
 	}
-	if p := c[t]; p != nil {
+	if p := c.made[t]; p != nil {
 		return p, nil
 	}
-	p := &Plan{typ: t, size: int(t.Size())}
-	c[t] = p
+	p := &Plan{typ: t, size: int(t.Size()), graph: c.graph}
+	c.made[t] = p
 	p.text = reflect.PointerTo(t).Implements(textCoder.decodes)
 	switch t {
 	case timeType:
@@ -148,7 +178,10 @@ func (c compiler) byKind(p *Plan) (err error) {
 	case reflect.Map:
 		return c.mapping(p)
 	case reflect.Pointer:
-		p.kind = kindPointer
+		// Values of no size share one address, which says nothing about them.
+		if p.kind = kindPointer; c.graph && t.Elem().Size() > 0 {
+			p.kind = kindReference
+		}
 		if pointsToItself(t) {
 			return refuse("%v points to nothing but pointers", t)
 		}
@@ -163,10 +196,7 @@ func (c compiler) byKind(p *Plan) (err error) {
 		}
 		return c.structure(p)
 	case reflect.Interface:
-		p.kind = kindAny
-		if t.NumMethod() > 0 {
-			return refuse("%v is an interface with methods, so a replica can't know what to make; "+skipHint, t)
-		}
+		p.kind = kindInterface
 	default:
 		return refuse("%v is not data; "+skipHint, t)
 	}
@@ -196,7 +226,7 @@ func (c compiler) elements(p *Plan, elem reflect.Type) (err error) {
 	if p.elem, err = c.compile(elem); err != nil {
 		return at(err, "[]")
 	}
-	if p.elem.plain {
+	if p.sliceType = reflect.SliceOf(elem); p.elem.plain {
 		p.raw = layoutOf(p.elem)
 	}
 	return nil
@@ -237,6 +267,11 @@ func holdsPointer(t reflect.Type) bool {
 	return false
 }
 
+// isAny reports an interface without methods.
+func (p *Plan) isAny() bool { return p.kind == kindInterface && p.typ.NumMethod() == 0 }
+
+func (p *Plan) isList() bool { return p.kind == kindArray || p.kind == kindSlice }
+
 // simpleKey reports whether keys are equal exactly if their encodings are.
 func (p *Plan) simpleKey() bool { return p.kind <= kindUint || p.kind == kindString }
 
@@ -248,6 +283,12 @@ func (p *Plan) alloc() (reflect.Value, unsafe.Pointer) {
 	v := reflect.New(p.typ)
 	return v.Elem(), v.UnsafePointer()
 }
+
+// new is alloc for the address alone.
+func (p *Plan) new() unsafe.Pointer { return reflect.New(p.typ).UnsafePointer() }
+
+// pointerAt is the pointer that v points to.
+func pointerAt(v unsafe.Pointer) unsafe.Pointer { return *(*unsafe.Pointer)(v) }
 
 // A slice has the memory layout of any Go slice.
 type slice struct {

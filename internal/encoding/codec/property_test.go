@@ -281,7 +281,7 @@ func followEdits(t *testing.T, g generator) {
 	typ := g.typ(3, false)
 	value := g.make(typ, fuel)
 	m := newMaster(t, value.Addr().Interface())
-	history := master{m.Clone(), t, m.v}
+	history := m.doc.Clone()
 
 	typed, untyped := g.make(typ, fuel).Addr().Interface(), new(any) // typed starts with stale contents
 	check(t, decode(encode(t, value.Addr().Interface()), typed))
@@ -314,7 +314,8 @@ func followEdits(t *testing.T, g generator) {
 	for _, delta := range deltas {
 		check(t, history.Apply(delta))
 	}
-	if delta := history.diff(); len(delta) > 0 {
-		t.Fatalf("a clone that replayed the history differs by %x", delta)
+	replayed, err := written(history.Encode)
+	if check(t, err); !sameValue(replayed, m.snapshot()) {
+		t.Fatalf("a document that replayed the history is %x, and the snapshot %x", replayed, m.snapshot())
 	}
 }

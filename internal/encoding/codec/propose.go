@@ -9,45 +9,43 @@ import (
 
 // Propose is Diff for a value that may have moved on by the time that Merge applies the result.
 // A proposal holds nothing but what changed, and the shadow's length of each slice that it edits.
+// No Advance follows it.
 func (s *Shadow) Propose(out *buffer.Buffer, v unsafe.Pointer) (changed bool, err error) {
-	return s.diff(out, v, true)
-}
-
-// These stand in for a key that the shadow lacks, and are only read.
-var (
-	absentKey    = nilNode()
-	omittedField = nilNode() // a struct or array that was left out for being zero
-)
-
-// proposeField returns what to compare a field with, given what the shadow has for it.
-func proposeField(f *field, old *node) *node {
-	switch {
-	case old != nil:
-		return old
-	case f.omitEmpty && (f.plan.kind == kindStruct || f.plan.kind == kindArray):
-		return &omittedField
-	default:
-		return &absentKey
+	start := len(out.B)
+	d := newDiffer(out, nil)
+	defer d.release()
+	d.proposing = true
+	if changed, err = d.diff(s.plan, v, s.copy, nil); err != nil || !changed {
+		out.B = out.B[:start]
+		return false, s.plan.blame(err)
 	}
+	return true, nil
 }
 
 // proposesOmitted reports whether a field that has become zero is compared all the same, as
 // deleting it would take the master's changes to it along. In an `any` it is a key like any other.
-func (e *encoder) proposesOmitted(f *field, old *branch) bool {
-	return e.proposing && !e.boxed && f.plan.kind >= kindStruct && f.plan.kind <= kindMap && old.find(f.key, 0) >= 0
+func (d *differ) proposesOmitted(p *Plan) bool {
+	return d.proposing && !d.inAny && p.kind >= kindStruct && p.kind <= kindMap
 }
 
-// proposeEntry is pair for an entry of a map, whose key has just been written.
-func (e *encoder) proposeEntry(list *pairList, keyStart int, p *Plan, elem unsafe.Pointer, old *node) error {
-	if old == nil && !p.key.mayHoldFloat() { // a new -0.0 must not build on the 0.0 that it replaces
-		return e.pair(list, keyStart, p.elem, elem, &absentKey)
+// proposeOmitted writes the proposal for a field that was left out for being zero.
+func (d *differ) proposeOmitted(p *Plan, v unsafe.Pointer) error {
+	if p.kind == kindStruct || p.kind == kindArray {
+		zero := p.shadow.new()
+		if p.watcher == nil && !d.indivisible(p, v, zero) && d.copy(p, p.new(), zero) == nil && d.proposeAfter(opCreate, p, v, zero) {
+			return nil
+		}
+	} else if d.proposeCreation(p, v) {
+		return nil
 	}
-	start := len(e.B)
-	err := e.pair(list, keyStart, p.elem, elem, old)
-	if err == nil && old != nil && len(e.B) > start && view(e.B[start:start+2]) == replacePrefix {
-		e.B[start+1] = opUpdate
+	return d.add(p, v, p.shadow.new())
+}
+
+// proposeUpdate marks a replacement, which starts at start, as that of a key which has to be there.
+func (d *differ) proposeUpdate(start int) {
+	if view(d.B[start:start+2]) == replacePrefix {
+		d.B[start+1] = opUpdate
 	}
-	return err
 }
 
 func (p *Plan) mayHoldFloat() bool {
@@ -56,79 +54,79 @@ func (p *Plan) mayHoldFloat() bool {
 			return true
 		}
 	}
-	return p.kind == kindFloat || p.kind == kindAny || p.kind == kindArray && p.elem.mayHoldFloat()
+	return p.kind == kindFloat || p.kind == kindInterface || p.kind == kindArray && p.elem.mayHoldFloat()
 }
 
 // indivisible reports a value whose parts mean nothing when they are mixed with another's:
 // a UUID, a complex number, or a Grid that has a new shape.
-func (e *encoder) indivisible(p *Plan, v unsafe.Pointer, n *node) bool {
+func (d *differ) indivisible(p *Plan, v, old unsafe.Pointer) bool {
 	if p.watcher == nil {
 		return p.typ == uuidType || p.kind == kindArray && p.typ.Kind() != reflect.Array
 	}
-	shape := &p.fields[gridShape]
-	old, start := n.entry(shape.key), len(e.B)
-	same := old != nil && e.value(shape.plan, shape.in(v)) == nil && old.equal(&reader{e.B[start:]})
-	e.B = e.B[:start]
-	return !same
+	start, shape := len(d.B), &p.fields[gridShape]
+	changed, err := d.diff(shape.plan, shape.in(v), p.shadow.fields[gridShape].in(old), nil)
+	d.B = d.B[:start]
+	return changed || err != nil
+}
+
+func (d *differ) proposeWhole(p *Plan, v, old unsafe.Pointer) (changed bool, err error) {
+	if p.watcher == nil && string(d.pack(p.raw, v, p.length)) == string(p.packed(old)) {
+		return false, nil
+	}
+	return true, d.replace(p, v, old)
 }
 
 // proposeAroundNil writes the proposal for a value that had nothing to build on, or has become
-// nil. It reports false, having written nothing, for any other value, and where only a
-// replacement will do.
-func (e *encoder) proposeAroundNil(p *Plan, v unsafe.Pointer, n *node) bool {
-	collection := p.kind == kindSlice || p.kind == kindMap
-	start, depth, trail, boxed := len(e.B), e.depth, len(e.trail), e.boxed
-	var err error
-	switch {
-	case collection && p.isNil(v) && p.editable(n):
-		e.head(wireArray, 2)
-		e.length(opEmpty)
-	case n == &omittedField, n.isNil() && (collection && !p.isNil(v) || p.kind == kindRecords && (*Records)(v).desc != ""):
-		e.head(wireArray, 3)
-		e.length(opCreate)
-		n, err = e.blank(p, v)
+// nil. It reports false, having written nothing, where only a replacement will do.
+func (d *differ) proposeAroundNil(p *Plan, v, old unsafe.Pointer) bool {
+	if p.shadow.encodesNil(old) {
+		return d.proposeCreation(p, v)
+	}
+	return (p.kind == kindSlice || p.kind == kindMap) && d.proposeAfter(opEmpty, p, v, old)
+}
+
+// proposeCreation is proposeAroundNil where there was nothing.
+func (d *differ) proposeCreation(p *Plan, v unsafe.Pointer) bool {
+	if p.encodesNil(v) {
+		return false
+	}
+	p, v = p.content(v)
+	empty := p.shadow.new()
+	switch r := (*Records)(v); p.kind {
+	case kindRecords:
+		*(*Records)(empty) = Records{desc: r.desc, size: r.size}
+	case kindMap:
+		*(**table)(empty) = new(table)
+	case kindSlice:
+		*(*[]byte)(empty) = []byte{}
 	default:
 		return false
 	}
-	e.depth++
-	switch {
-	case err != nil:
-	case p.kind == kindRecords:
-		_, err = e.diff(p, v, n)
-	case p.raw != nil:
-		_, err = e.diffRaw(p.raw, p.items(v), n.data)
-	default:
-		_, err = e.diffComposite(p, v, n)
-	}
-	fits := err == nil && depth+1 < maxDepth
-	if e.depth = depth; !fits { // a replacement nests less deep, or gives the error again
-		clear(e.trail[trail:])
-		e.B, e.trail, e.boxed = e.B[:start], e.trail[:trail], boxed
-	}
-	return fits
+	return d.proposeAfter(opCreate, p, v, empty)
 }
 
-// blank writes and returns the empty slice or map, or the zero struct or array, of *v's type.
-func (e *encoder) blank(p *Plan, v unsafe.Pointer) (*node, error) {
-	start := len(e.B)
-	switch {
-	case p.kind == kindRecords:
-		e.rawHead((*Records)(v).desc, 0)
-	case p.kind == kindMap:
-		e.head(wireMap, 0)
-	case p.kind == kindSlice && p.raw != nil:
-		e.rawHead(p.raw.desc, 0)
-	case p.kind == kindSlice:
-		e.head(wireArray, 0)
-	default:
-		_, zero := p.alloc()
-		if err := e.value(p, zero); err != nil {
-			return nil, err
-		}
+// proposeAfter writes an opCreate from the shadow at old, or an opEmpty, and then the proposal.
+// If that fails it reports false: a replacement nests less deep, or gives the error again.
+func (d *differ) proposeAfter(op int, p *Plan, v, old unsafe.Pointer) bool {
+	start, depth, inAny := len(d.B), d.depth, d.inAny
+	d.head(wireArray, operands[op])
+	d.length(op)
+	var err error
+	if op == opCreate {
+		err = d.value(p.shadow, old)
 	}
-	n := new(node)
-	n.set(&reader{e.B[start:]})
-	return n, nil
+	switch d.depth++; {
+	case err != nil:
+	case p.raw != nil, p.kind == kindRecords:
+		_, err = d.diffRaw(p, v, old, nil)
+	default:
+		_, err = d.diffComposite(p, v, old, nil)
+	}
+	fits := err == nil && depth+1 < maxDepth
+	if d.unwind(depth); !fits {
+		d.B, d.inAny = d.B[:start], inAny
+	}
+	return fits
 }
 
 // proposePacked is diffPacked with ranges that hold no unchanged element.

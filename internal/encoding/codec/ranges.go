@@ -17,29 +17,14 @@ const (
 // A span is a range of bytes or elements.
 type span struct{ from, to int }
 
-func (e *encoder) diffRaw(l *layout, s slice, old []byte) (bool, error) {
-	if err := l.checkLength(s.len); err != nil {
-		return false, err
-	}
-	if l.dense {
-		return e.diffPacked(l.desc, l.size, bytesAt(s.data, s.len*l.size), old)
-	}
-	packed := buffer.Get(s.len * l.size)
-	defer packed.Release()
-	return e.diffPacked(l.desc, l.size, l.pack(packed.B, s.data, s.len), old)
-}
-
-// diffPacked compares two runs of elements of unit bytes each.
-func (e *encoder) diffPacked(desc string, unit int, now, old []byte) (changed bool, err error) {
-	if e.proposing {
-		return e.proposePacked(desc, unit, now, old)
-	}
+// diffPacked compares two runs of elements of unit bytes each. It leaves what it has written in e.spans.
+func (e *encoder) diffPacked(desc string, unit int, now, old []byte) (changed bool) {
 	if len(now) <= smallRaw {
 		if bytes.Equal(now, old) {
-			return false, nil
+			return false
 		}
 		e.replaceRaw(desc, now)
-		return true, nil
+		return true
 	}
 	common := min(len(now), len(old)) / unit * unit
 	spans := findSpans(e.spans[:0], now, old, span{0, common}, unit)
@@ -48,13 +33,14 @@ func (e *encoder) diffPacked(desc string, unit int, now, old []byte) (changed bo
 	}
 	e.spans = spans
 	if len(spans) == 0 && len(now) == len(old) {
-		return false, nil
+		return false
 	}
 	e.writeSpans(desc, now, spans)
-	return true, nil
+	return true
 }
 
 func (e *encoder) replaceRaw(desc string, data []byte) {
+	e.spans = append(e.spans[:0], span{0, len(data)})
 	e.verbatim(replacePrefix)
 	e.rawHead(desc, len(data))
 	e.B = buffer.Append(e.B, data)

@@ -59,23 +59,21 @@ func (d *decoder) rawInto(p *Plan, v unsafe.Pointer, desc string, data []byte) e
 		return err
 	}
 	items, err := d.resize(p, v, n, 0)
-	if err != nil || n == 0 {
-		return err
+	if err == nil && n > 0 {
+		err = d.fill(p, items, 0, src, data)
 	}
-	return d.fill(p, items, 0, src, data)
+	d.written = n
+	return err
 }
 
 // fill writes the elements in data, of which there are some, to items from index first on.
 func (d *decoder) fill(p *Plan, items unsafe.Pointer, first int, src source, data []byte) error {
-	if d.filled != nil {
-		*d.filled = append(*d.filled, Range{first, first + len(data)/src.size})
-	}
 	dst := p.index(items, first)
 	switch {
 	case src.shape != nil:
 		return d.convertElements(p, dst, first, src.shape, data)
 	case p.raw.dense && !p.raw.bools:
-		d.do(write{op: writeBytes, dst: dst, src: unsafe.Pointer(&data[0]), n: len(data)})
+		d.setBytes(bytesAt(dst, len(data)), data)
 	default:
 		d.later(func() { p.raw.unpack(dst, data) })
 	}
@@ -89,7 +87,13 @@ func (d *decoder) convertElements(p *Plan, dst unsafe.Pointer, first int, s *sha
 	}
 	items := dst
 	if !d.private {
-		items = p.makeItems(n, n).data // no more than the destination takes
+		items = p.makeItems(n, n).data           // no more than the destination takes
+		if p.kind == kindArray && p.elem.plain { // for its defaults, and for what is not sent
+			p.copyItems(items, dst, n)
+			for i := 0; i < n && !d.KeepDefaults; i++ {
+				p.elem.clearPlain(p.index(items, i))
+			}
+		}
 		d.later(func() { p.copyItems(dst, items, n) })
 	}
 	rest := d.b
@@ -112,6 +116,19 @@ func (d *decoder) patchRanges(p *Plan, v unsafe.Pointer, op, pairs int) error {
 		return err
 	}
 	return d.ranges(p, v, op, pairs, src, src.size)
+}
+
+// clearPlain zeroes what is sent of a plain value.
+func (p *Plan) clearPlain(v unsafe.Pointer) {
+	if p.kind.scalar() {
+		store(v, p.size, 0)
+	}
+	for i := range p.fields {
+		p.fields[i].plan.clearPlain(p.fields[i].in(v))
+	}
+	for i := range p.length {
+		p.elem.clearPlain(p.index(v, i))
+	}
 }
 
 // ranges reads that from its length on. Its offsets must be multiples of unit.
@@ -138,9 +155,13 @@ func (d *decoder) ranges(p *Plan, v unsafe.Pointer, op, pairs int, src source, u
 	if err != nil {
 		return err
 	}
+	var written []Range
 	for range pairs {
 		offset, data := d.nextRange()
 		first := offset / src.size
+		if d.tracking {
+			written = append(written, Range{offset / unit, (offset + len(data)) / unit})
+		}
 		switch end := first + len(data)/src.size; {
 		case base == have:
 		case first >= base:
@@ -153,6 +174,11 @@ func (d *decoder) ranges(p *Plan, v unsafe.Pointer, op, pairs int, src source, u
 		if err := d.fill(p, items, first, src, data); err != nil {
 			return err
 		}
+	}
+	if base != have || p.raw == nil { // the indexes are the sender's, or those of no plain slice
+		d.note(Modified)
+	} else {
+		d.noteRanges(written, size/unit)
 	}
 	return nil
 }

@@ -12,8 +12,10 @@ const maxDepth = 128
 
 // Extension types.
 const (
-	extRaw  = 67
-	extTime = 0xff
+	extRaw       = 67
+	extTag       = 68 // the name of a registered type
+	extReference = 69 // the number of a pointee
+	extTime      = 0xff
 )
 
 type wireKind uint8
@@ -225,6 +227,38 @@ func (r *reader) skip() []byte {
 	return start[:len(start)-len(r.b)]
 }
 
+// sizeUpTo returns the size of the next value, unless that is beyond most.
+func (r reader) sizeUpTo(most int) (size int, ok bool) {
+	start := len(r.b)
+	for left := uint64(1); left > 0 && start-len(r.b) <= most; left-- {
+		t := r.next()
+		if t.hasBytes() {
+			r.b = r.b[t.n:]
+		}
+		left += t.children()
+	}
+	return start - len(r.b), start-len(r.b) <= most
+}
+
+// atReference returns the number of the pointee that the next value refers to, if it does.
+func (r *reader) atReference() (number uint64, size int, ok bool) {
+	if code := r.b[0]; code < msgpcode.FixExt1 || code > msgpcode.FixExt8 || r.b[1] != extReference {
+		return 0, 0, false
+	}
+	size = 2 + 1<<(r.b[0]-msgpcode.FixExt1)
+	for _, b := range r.b[2:size] {
+		number = number<<8 | uint64(b)
+	}
+	return number, size, true
+}
+
+// reference passes the next value if it is one.
+func (r *reader) reference() (number uint64, ok bool) {
+	number, size, ok := r.atReference()
+	r.b = r.b[size:]
+	return number, ok
+}
+
 // str passes a value, and returns its text if it is a string.
 func (r *reader) str() ([]byte, bool) {
 	t, size := parse(r.b)
@@ -234,6 +268,14 @@ func (r *reader) str() ([]byte, bool) {
 	}
 	r.b = r.b[size:]
 	return r.take(t.n), true
+}
+
+// extension returns the data of the next value if that is of the given type, and does not pass it.
+func (r reader) extension(typ byte) ([]byte, bool) {
+	if t := r.next(); t.kind == wireExt && r.b[0] == typ {
+		return r.b[1:t.n], true
+	}
+	return nil, false
 }
 
 // skipNil passes the next value if it is nil.
@@ -260,7 +302,7 @@ func (r *reader) operation() (op, pairs int, err error) { return r.operationOf(f
 // operands is how many items each operation has before its pairs, its own code included.
 var operands = [...]int{
 	opReplace: 2, opEntries: 1, opItems: 2, opRanges: 3,
-	opMergeItems: 3, opMergeRanges: 4, opCreate: 3, opEmpty: 2, opUpdate: 2,
+	opMergeItems: 3, opMergeRanges: 4, opCreate: 3, opEmpty: 2, opUpdate: 2, opMoves: 3,
 }
 
 func (r *reader) operationOf(proposal bool) (op, pairs int, err error) {
@@ -269,10 +311,10 @@ func (r *reader) operationOf(proposal bool) (op, pairs int, err error) {
 		return opReplace, 0, nil
 	}
 	if t := r.next(); t.kind == wireArray && t.n > 0 {
-		if code := r.next(); code.kind == wireUint && (code.n <= opRanges || proposal && code.n <= opUpdate) {
+		if code := r.next(); code.kind == wireUint && (code.n <= opRanges || proposal && code.n <= opUpdate || !proposal && code.n == opMoves) {
 			op = int(code.n)
 			rest := int(t.n) - operands[op]
-			if rest == 0 || rest > 0 && rest%2 == 0 && op != opReplace && op < opCreate {
+			if rest == 0 || rest > 0 && rest%2 == 0 && op != opReplace && (op < opCreate || op == opMoves) {
 				return op, rest / 2, nil
 			}
 		}

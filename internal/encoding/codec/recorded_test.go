@@ -135,7 +135,7 @@ func TestRecordedDifferences(t *testing.T) {
 			t.Fatal(err)
 		}
 		c.edit(master)
-		if _, err := shadow.Diff(out, v); err != nil || string(out.B) != string(recorded) {
+		if _, err := shadow.Diff(out, v, nil); err != nil || string(out.B) != string(recorded) {
 			t.Errorf("the difference is % x, %v, and was recorded as %s", out.B, err, c.bytes)
 		}
 		out.Release()

@@ -89,6 +89,12 @@ func (o Opaque) String() string {
 	if scanAll(data, maxDepth) != nil {
 		return hex.EncodeToString(data)
 	}
+	if name, ok := o.TypeName(); ok {
+		return name
+	}
+	if number, ok := o.Reference(); ok {
+		return "#" + strconv.FormatUint(number, 10)
+	}
 	d := newDecoder(data)
 	x, err := d.dynamic()
 	if _, unknown := x.(Opaque); d.finish(err) != nil || unknown {
@@ -98,6 +104,23 @@ func (o Opaque) String() string {
 		return hex.EncodeToString(b)
 	}
 	return fmt.Sprint(x)
+}
+
+// TypeName returns the name of a registered type, if o is the key that stands for it.
+func (o Opaque) TypeName() (string, bool) {
+	if scanAll([]byte(o), 0) != nil {
+		return "", false
+	}
+	name, ok := reader{[]byte(o)}.extension(extTag)
+	return string(name), ok
+}
+
+// Reference returns the number of a graph's pointee, if o refers to one. The root's is 0.
+func (o Opaque) Reference() (uint64, bool) {
+	if scanAll([]byte(o), 0) != nil {
+		return 0, false
+	}
+	return (&reader{[]byte(o)}).reference()
 }
 
 // MarshalText gives String.

@@ -58,7 +58,7 @@ func (c compiler) byRole(p *Plan) error {
 	case err != nil:
 		return err
 	case roleOf(f) == roleMembers:
-		return compileGroup(p, f)
+		return c.group(p, f)
 	case roleOf(f) == roleWatcher:
 		return c.watched(p, f)
 	default:
@@ -66,7 +66,7 @@ func (c compiler) byRole(p *Plan) error {
 	}
 }
 
-func compileGroup(p *Plan, members reflect.StructField) error {
+func (c compiler) group(p *Plan, members reflect.StructField) (err error) {
 	if members.Type != reflect.TypeFor[Members]() {
 		return refuse("the members of %v are a %v, not a codec.Members", p.typ, members.Type)
 	}
@@ -75,7 +75,10 @@ func compileGroup(p *Plan, members reflect.StructField) error {
 		return refuse("the group %v lacks the field Factory func(name string) any", p.typ)
 	}
 	p.kind, p.roleOffset, p.factoryOffset = kindGroup, int(members.Offset), int(factory.Offset)
-	return nil
+	if p.key, err = c.compile(reflect.TypeFor[string]()); err == nil {
+		p.elem, err = c.compile(memberType)
+	}
+	return err
 }
 
 func (c compiler) watched(p *Plan, watcher reflect.StructField) error {

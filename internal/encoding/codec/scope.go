@@ -1,250 +1,96 @@
 package codec
 
 import (
-	"errors"
-	"fmt"
-	"reflect"
-	"strings"
+	"cmp"
+	"maps"
+	"slices"
 	"unsafe"
 )
 
-// A Part names a piece of a value.
-type Part struct {
-	Path     string // fields, map keys and group members, with dots between; empty for the value itself
-	Ranged   bool   // only the elements From up to To of a slice or array
-	From, To int
-}
-
-// A place is somewhere in a value, and in its shadow.
-type place struct {
-	plan *Plan          // nil if not even the type is known any more
-	v    unsafe.Pointer // nil if the value has nothing there
-	old  *node          // nil if the shadow has nothing there
-}
-
-// A scope is what the parts ask of one place. Unless it is whole, that is a struct, map or group
-// with children, or a slice or array with ranges.
+// A scope is what to compare of a struct, map, group, array or slice. Nil is all of it.
+// Pointers and interfaces pass it on to what they hold.
 type scope struct {
-	place
-	whole    bool
-	children map[string]*scope // by encoded key
-	ranges   []span            // of elements
-	field    *field            // if the place is one
+	fields map[int]*scope
+	keys   map[string]keyScope // as a table has them
+	ranges []span              // of elements
+	items  map[int]*scope      // those in the ranges of which only a part is wanted
 }
 
-// merge adds another scope of the same place.
-func (s *scope) merge(other *scope) {
-	if s.whole {
-		return
+type keyScope struct {
+	elem  unsafe.Pointer // a copy of the value's; nil if it has none
+	scope *scope
+}
+
+func (s *scope) field(i int) (part *scope, wanted bool) {
+	if s == nil {
+		return nil, true
 	}
-	if other.whole {
-		*s = *other
-		return
+	part, wanted = s.fields[i]
+	return part, wanted
+}
+
+func (s *scope) item(i int) *scope {
+	if s == nil {
+		return nil
 	}
+	return s.items[i]
+}
+
+// merge adds another scope of the same place, and returns the sum.
+func (s *scope) merge(other *scope) *scope {
+	if s == nil || other == nil {
+		return nil
+	}
+	for i, part := range other.fields {
+		if mine, ok := s.fields[i]; ok {
+			part = mine.merge(part)
+		}
+		s.fields[i] = part
+	}
+	for key, part := range other.keys {
+		if mine, ok := s.keys[key]; ok {
+			part.scope = mine.scope.merge(part.scope)
+		}
+		s.keys[key] = part
+	}
+	s.mergeItems(other)
 	s.ranges = append(s.ranges, other.ranges...)
-	for key, child := range other.children {
-		if mine := s.children[key]; mine != nil {
-			mine.merge(child)
-		} else {
-			s.children[key] = child
+	return s
+}
+
+// mergeItems takes a scope of one range.
+func (s *scope) mergeItems(other *scope) {
+	for _, r := range other.ranges {
+		part := other.items[r.from]
+		switch mine, partial := s.items[r.from]; {
+		case part == nil:
+			maps.DeleteFunc(s.items, func(i int, _ *scope) bool { return r.from <= i && i < r.to })
+		case partial:
+			s.items[r.from] = mine.merge(part)
+		case !slices.ContainsFunc(s.ranges, func(mine span) bool { return mine.from <= r.from && r.from < mine.to }):
+			s.items[r.from] = part
 		}
 	}
 }
 
-func (part Part) scope(root place) (*scope, error) {
-	var steps []string
-	if part.Path != "" {
-		steps = strings.Split(part.Path, ".")
-	}
-	s, err := part.resolve(root, steps)
-	if err != nil {
-		return nil, fmt.Errorf("path %q: %w", part.Path, err)
-	}
-	return s, nil
-}
+func sortedNames[T any](m map[string]T) []string { return slices.Sorted(maps.Keys(m)) }
 
-// resolve follows the rest of the path. Past something that is nil or gone it only checks the path.
-func (part Part) resolve(start place, steps []string) (*scope, error) {
-	whole := &scope{place: start, whole: true}
-	if len(steps) == 0 && !part.Ranged {
-		return whole, nil
-	}
-	here, err := start.target()
-	if err == nil && here.v != nil && here.plan != nil && here.plan.watcher != nil {
-		err = here.plan.watcherAt(here.v).Refresh() // a range is checked against the Grid
-	}
-	if err != nil {
-		return nil, err
-	}
-	s := &scope{place: here}
-	switch {
-	case here.plan == nil && (here.old == nil || here.old.branch == nil):
-		err = errors.New("it leads through a value that is nil or gone")
-	case here.plan == nil:
-	case len(steps) == 0:
-		s.ranges, err = []span{{part.From, part.To}}, part.checkRange(here)
-	default:
-		s.children, err = part.descend(here, steps)
-	}
-	if err != nil {
-		return nil, err
-	}
-	if here.v == nil || here.plan.isNil(here.v) || !here.plan.editable(here.old) {
-		return whole, nil
-	}
-	return s, nil
-}
-
-// editable reports whether a difference can build on n, rather than replace it.
-func (p *Plan) editable(n *node) bool {
-	switch {
-	case n == nil:
-		return false
-	case p.raw != nil:
-		return n.is(wireBinary) && n.desc == p.raw.desc
-	case p.kind == kindArray || p.kind == kindSlice:
-		return n.is(wireArray)
-	default:
-		return n.is(wireMap)
-	}
-}
-
-// target steps through pointers and interfaces.
-func (pl place) target() (_ place, err error) {
-	for range maxTrail {
-		switch {
-		case pl.plan == nil || pl.plan.kind != kindPointer && pl.plan.kind != kindAny:
-			return pl, nil
-		case pl.plan.kind == kindPointer:
-			if pl.plan = pl.plan.elem; pl.v != nil {
-				pl.v = *(*unsafe.Pointer)(pl.v)
-			}
-		case pl.v == nil || *(*any)(pl.v) == nil:
-			pl.plan, pl.v = nil, nil
+// windows orders and joins ranges of elements. What a slice has gained comes last, on its own.
+func windows(ranges []span, oldLen, newLen int) []span {
+	slices.SortFunc(ranges, func(a, b span) int { return cmp.Compare(a.from, b.from) })
+	var joined []span
+	for _, r := range ranges {
+		r.to = min(r.to, oldLen, newLen)
+		switch last := len(joined) - 1; {
+		case r.from >= r.to:
+		case last >= 0 && r.from <= joined[last].to:
+			joined[last].to = max(joined[last].to, r.to)
 		default:
-			if pl.plan, pl.v, err = unbox(*(*any)(pl.v)); err != nil {
-				return pl, err
-			}
+			joined = append(joined, r)
 		}
 	}
-	return pl, refuse("nested more than %d deep", maxDepth)
-}
-
-func (part Part) checkRange(pl place) error {
-	if pl.plan.kind != kindArray && pl.plan.kind != kindSlice {
-		return fmt.Errorf("a range needs a slice or an array, not %v", pl.plan.typ)
+	if newLen > oldLen {
+		joined = append(joined, span{oldLen, newLen})
 	}
-	length := pl.plan.length
-	if pl.v != nil {
-		length = pl.plan.items(pl.v).len
-	}
-	if part.From < 0 || part.From > part.To || part.To > length {
-		return fmt.Errorf("the range [%d:%d] is out of bounds for a length of %d", part.From, part.To, length)
-	}
-	return nil
-}
-
-// descend takes the next name off the path. As a name may hold dots, it is the longest that leads on.
-func (part Part) descend(pl place, steps []string) (map[string]*scope, error) {
-	var failure error
-	for n := len(steps); n > 0; n-- {
-		key, child, f := pl.child(strings.Join(steps[:n], "."))
-		if key == "" {
-			continue
-		}
-		s, err := part.resolve(child, steps[n:])
-		if err == nil {
-			s.field = f
-			return map[string]*scope{key: s}, nil
-		}
-		if failure == nil {
-			failure = err
-		}
-	}
-	if failure != nil {
-		return nil, failure
-	}
-	if inlined := pl.inlined(strings.Join(steps, ".")); len(inlined) > 0 && !part.Ranged {
-		return inlined, nil
-	}
-	return nil, fmt.Errorf("%v has no %q", pl.plan.typ, steps[0])
-}
-
-// inlined returns the fields that an inlined struct of that name brought.
-func (pl place) inlined(name string) map[string]*scope {
-	fields := map[string]*scope{}
-	for i := range pl.plan.fields {
-		if f := &pl.plan.fields[i]; strings.HasPrefix(f.goName, name+".") {
-			fields[f.key] = &scope{place: pl.field(f), whole: true, field: f}
-		}
-	}
-	return fields
-}
-
-// child finds a field, key or member in the value or the shadow. The key is empty if neither has it.
-func (pl place) child(name string) (key string, child place, f *field) {
-	p := pl.plan
-	switch {
-	case p.kind == kindStruct:
-		if f = p.fieldNamed(name); f == nil {
-			return "", child, nil
-		}
-		return f.key, pl.field(f), f
-	case p.kind == kindMap && p.key.kind == kindString:
-		if child.plan = p.elem; pl.v == nil {
-			break
-		}
-		if found := p.at(pl.v).MapIndex(reflect.ValueOf(name).Convert(p.key.typ)); found.IsValid() {
-			var elem reflect.Value
-			elem, child.v = p.elem.alloc()
-			elem.Set(found)
-		}
-	case p.kind != kindGroup:
-		return "", child, nil
-	case pl.v != nil:
-		if m := p.groupAt(pl.v).members.byName[name]; m != nil && m.state != absent {
-			child.plan, child.v = m.plan, m.ptr
-		}
-	}
-	key = string(appendString(nil, name))
-	if child.old = pl.old.entry(key); child.old == nil && child.v == nil {
-		key = ""
-	}
-	return key, child, nil
-}
-
-func (pl place) field(f *field) place {
-	child := place{plan: f.plan, old: pl.old.entry(f.key)}
-	if pl.v != nil {
-		child.v = f.in(pl.v)
-	}
-	return child
-}
-
-// fieldNamed goes by a field's Go path, then by its name on the wire, then by its promoted Go name.
-func (p *Plan) fieldNamed(name string) *field {
-	var promoted *field
-	for i := range p.fields {
-		f := &p.fields[i]
-		if f.goName == name {
-			return f
-		}
-		if f.level > 0 && strings.HasSuffix(f.goName, "."+name) && (promoted == nil || f.level < promoted.level) {
-			promoted = f
-		}
-	}
-	if i, ok := p.byName[name]; ok {
-		return &p.fields[i]
-	}
-	return promoted
-}
-
-// entry is what n, which may be nil, has at an encoded key, or nil.
-func (n *node) entry(key string) *node {
-	if n != nil && n.is(wireMap) {
-		if i := n.find(key, 0); i >= 0 {
-			return &n.entries[i].node
-		}
-	}
-	return nil
+	return joined
 }

@@ -1,165 +1,150 @@
 package codec
 
 import (
+	"errors"
 	"unsafe"
 
 	"github.com/collage/collage/internal/encoding/buffer"
 )
 
-// A Shadow is the master's private copy of the last committed state.
-// It is not safe for concurrent use, not even for Diff alone.
+// A Shadow is the master's private copy of the last committed state. Only Diff and Advance read
+// the value. It is not safe for concurrent use, not even for Diff alone.
 type Shadow struct {
-	plan *Plan
-	root node
+	plan    *Plan
+	copy    unsafe.Pointer
+	graph   *graph  // nil for a tree
+	pending *differ // of the last Diff, if that found a change
+	repeat  *Repeat
+}
+
+// A Focus limits a Diff to parts of the value, at a cost that follows their size.
+//
+// It goes beyond them only where a difference has nothing to build on: what is new, or was or
+// has become nil, is taken whole, and a ranged slice brings its length and all that it has gained.
+type Focus struct {
+	Parts   []Part
+	Touched []any // pointers in a graph
+	Graph   bool  // it is meant for one, even if none is touched
 }
 
 // NewShadow copies the state of *v.
 func (p *Plan) NewShadow(v unsafe.Pointer) (*Shadow, error) {
-	out := buffer.Get(0)
-	defer out.Release()
-	if err := p.Encode(out, v); err != nil {
+	s := &Shadow{plan: p, copy: p.shadow.new()}
+	return s, s.fill(func(d *differ) error { return p.blame(d.copy(p, v, s.copy)) })
+}
+
+// NewGraph is NewShadow for a value whose pointers keep their identity. Each Diff has to get the same v.
+func (p *Plan) NewGraph(v unsafe.Pointer) (*Shadow, error) {
+	p, err := planFor(p.typ, true)
+	if err != nil {
 		return nil, err
 	}
-	s := &Shadow{plan: p}
-	s.root.set(&reader{out.B})
-	return s, nil
+	s := &Shadow{plan: p, graph: newGraph(p, v)}
+	return s, s.fill((*differ).copyGraph)
 }
 
-// Diff appends the difference from the shadow to *v, and leaves the shadow as it is.
-// Without a change, or on an error, it appends nothing.
-func (s *Shadow) Diff(out *buffer.Buffer, v unsafe.Pointer) (changed bool, err error) {
-	return s.diff(out, v, false)
+func (s *Shadow) fill(f func(*differ) error) error {
+	scratch := buffer.Get(0)
+	defer scratch.Release()
+	d := newDiffer(scratch, s.graph)
+	defer d.release()
+	defer s.noteRepeat(d)
+	return f(d)
 }
 
-func (s *Shadow) diff(out *buffer.Buffer, v unsafe.Pointer, proposing bool) (changed bool, err error) {
+func (s *Shadow) noteRepeat(d *differ) {
+	if d.repeats.worst.Type != nil && s.repeat == nil {
+		s.repeat = new(d.repeats.worst)
+	}
+}
+
+// Repeat is the first that was seen.
+func (s *Shadow) Repeat() Repeat {
+	if s.repeat == nil {
+		return Repeat{}
+	}
+	return *s.repeat
+}
+
+// Diff appends the difference from the shadow to *v, and leaves the shadow at its state.
+// Without a change, or on an error, it appends nothing. A nil focus is the whole value.
+func (s *Shadow) Diff(out *buffer.Buffer, v unsafe.Pointer, focus *Focus) (changed bool, err error) {
+	s.Abandon()
 	start := len(out.B)
-	e := newEncoder(out)
-	e.proposing = proposing
-	changed, err = e.diff(s.plan, v, &s.root)
-	e.release()
+	s.pending = newDiffer(out, s.graph)
+	changed, err = s.diff(s.pending, v, focus)
+	s.noteRepeat(s.pending)
 	if err != nil || !changed {
 		out.B = out.B[:start]
-		return false, s.plan.blame(err)
+		s.Abandon()
+		return false, err
 	}
 	return true, nil
 }
 
-// Apply moves the shadow on by a difference that was made from an equal state.
-// Any other difference may fail when it is partly applied.
-func (s *Shadow) Apply(delta []byte) error {
-	if err := scanAll(delta, maxDepth+1); err != nil {
-		return err
+func (s *Shadow) diff(d *differ, v unsafe.Pointer, focus *Focus) (changed bool, err error) {
+	if s.graph != nil {
+		return d.diffGraph(focus)
 	}
-	return s.root.apply(&reader{delta})
+	var all *scope
+	if focus != nil {
+		if focus.Graph {
+			return false, errors.New("the option Touched needs an object that was registered with Graph")
+		}
+		for i, part := range focus.Parts {
+			one, err := (&resolver{Part: part, differ: d}).scope(place{s.plan, v, s.copy})
+			if err != nil {
+				return false, err
+			}
+			if i == 0 {
+				all = one
+			} else {
+				all = all.merge(one)
+			}
+		}
+		if len(focus.Parts) == 0 {
+			return false, nil
+		}
+	}
+	changed, err = d.diff(s.plan, v, s.copy, all)
+	return changed, s.plan.blame(err)
 }
 
-// Encode appends a snapshot. It differs from Plan.Encode's at most in the order of keys.
+// Advance moves the shadow on by the last Diff. The value must not have changed since.
+func (s *Shadow) Advance() {
+	if s.pending != nil {
+		if s.pending.runFrom(0); s.graph != nil {
+			s.graph.commit()
+		}
+		s.Abandon()
+	}
+}
+
+// Abandon lets go of what the last Diff has prepared for Advance.
+func (s *Shadow) Abandon() {
+	if s.pending != nil {
+		if s.pending.release(); s.graph != nil {
+			s.graph.rollBack()
+		}
+		s.pending = nil
+	}
+}
+
+// Encode appends a snapshot. For a tree it differs from Plan.Encode's at most in the order of keys.
 func (s *Shadow) Encode(out *buffer.Buffer) error {
-	out.Grow(s.Size())
-	s.root.encode(writer{out})
-	return nil
+	out.Grow(s.Size() + tailRoom)
+	e := newEncoder(out)
+	defer e.release()
+	if s.graph != nil {
+		return e.graph(s.graph)
+	}
+	return e.value(s.plan.shadow, s.copy)
 }
-
-// Clone returns an equal shadow that shares nothing with s.
-func (s *Shadow) Clone() *Shadow { return &Shadow{s.plan, s.root.clone()} }
 
 // Size is a little more than the size of a snapshot.
-func (s *Shadow) Size() int { return s.root.size() + maxHead }
-
-// apply applies the next difference of r.
-func (n *node) apply(r *reader) error {
-	op, pairs, err := r.operation()
-	if err != nil {
-		return err
+func (s *Shadow) Size() int {
+	if s.graph != nil {
+		return s.graph.encodedSize()
 	}
-	if op == opReplace {
-		n.set(r)
-		return nil
-	}
-	return n.edit(r, op, pairs)
-}
-
-func (n *node) edit(r *reader, op, pairs int) error {
-	switch {
-	case op == opEntries && n.is(wireMap):
-		return n.editEntries(r, pairs)
-	case op == opItems && n.is(wireArray):
-		return n.editItems(r, pairs)
-	case op == opRanges && n.is(wireBinary) && string(r.skip()) == n.desc:
-		return n.editRanges(r, pairs)
-	default:
-		return diverged("the difference is for another kind of value")
-	}
-}
-
-func (n *node) editEntries(r *reader, pairs int) error {
-	next := 0
-	for range pairs {
-		key := r.skip()
-		i := n.find(view(key), next)
-		if r.skipNil() {
-			if i >= 0 {
-				n.remove(i)
-			}
-			continue
-		}
-		if i < 0 {
-			i = n.insert(buffer.String(key))
-		}
-		if err := n.entries[i].apply(r); err != nil {
-			return atKey(err, key)
-		}
-		next = i + 1
-	}
-	return nil
-}
-
-func (n *node) editItems(r *reader, pairs int) error {
-	length, err := r.length()
-	if err != nil {
-		return err
-	}
-	if length < len(n.items) {
-		buffer.Clear(n.items[length:])
-		n.items = n.items[:length]
-	}
-	for range pairs {
-		i, err := r.length()
-		if err != nil {
-			return err
-		}
-		if i > len(n.items) || i >= length {
-			return corrupt("index %d is out of order or range", i)
-		}
-		if i == len(n.items) {
-			n.items = append(buffer.Reserve(n.items, 1), nilNode())
-		}
-		if err := n.items[i].apply(r); err != nil {
-			return atIndex(err, i)
-		}
-	}
-	if len(n.items) < length {
-		return diverged("the slice is shorter than the difference expects")
-	}
-	return nil
-}
-
-func (n *node) editRanges(r *reader, pairs int) error {
-	size, err := r.length()
-	if err != nil {
-		return err
-	}
-	if err := r.checkRanges(pairs, 1, len(n.data), size); err != nil {
-		return err
-	}
-	if size > len(n.data) {
-		n.data = buffer.Reserve(n.data, size-len(n.data))[:size] // the ranges fill it
-	} else if size < len(n.data) {
-		n.hold(n.data[:size])
-	}
-	for range pairs {
-		offset, data := r.nextRange()
-		buffer.Move(n.data[offset:], data)
-	}
-	return nil
+	return s.plan.shadow.encodedSize(s.copy)
 }

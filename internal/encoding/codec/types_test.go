@@ -73,10 +73,10 @@ func TestRefusals(t *testing.T) {
 	var boxed any
 	boxed = &boxed
 	for want, ptr := range map[string]any{
-		"value.In.C: chan int is not data":   &struct{ In struct{ C chan int } }{},
-		"value.F[]: func() is not data":      &struct{ F []func() }{},
-		"value.P: unsafe.Pointer":            &struct{ P unsafe.Pointer }{},
-		"value.E: error is an interface":     &struct{ E error }{},
+		"value.In.C: chan int is not data": &struct{ In struct{ C chan int } }{},
+		"value.F[]: func() is not data":    &struct{ F []func() }{},
+		"value.P: unsafe.Pointer":          &struct{ P unsafe.Pointer }{},
+		"value.E: this error holds a *errors.errorString, which is not registered; call object.RegisterType": &struct{ E error }{io.EOF},
 		"value.M: the keys of":               &struct{ M map[[1]*int]int }{},
 		"nothing but pointers":               new(selfPointer),
 		"value[1]: holds a chan bool":        &[]any{1, make(chan bool)},
@@ -130,7 +130,7 @@ func TestDeepestValueCanBePatched(t *testing.T) {
 	wantEqual(t, replica, value)
 
 	last.Next = &tree{}
-	delta, err := written(func(out *buffer.Buffer) error { _, err := m.Diff(out, m.v); return err })
+	delta, err := written(func(out *buffer.Buffer) error { _, err := m.Diff(out, m.v, nil); return err })
 	wantError(t, err, errEncode, "nested more than")
 	last.Next = nil
 	wantEqual(t, len(delta)+len(m.diff()), 0)

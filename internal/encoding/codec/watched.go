@@ -5,8 +5,6 @@ import (
 	"reflect"
 	"slices"
 	"unsafe"
-
-	"github.com/collage/collage/internal/encoding/buffer"
 )
 
 // A Watcher is an array of many dimensions that has a second copy somewhere, as on a GPU.
@@ -28,9 +26,6 @@ type Grid[T any] struct {
 	Data  []T
 }
 
-// A Range is the elements from From up to, but not including, To.
-type Range struct{ From, To int }
-
 const gridShape, gridData = 0, 1 // the fields' indexes
 
 func (p *Plan) watcherAt(v unsafe.Pointer) Watcher {
@@ -39,9 +34,9 @@ func (p *Plan) watcherAt(v unsafe.Pointer) Watcher {
 
 // grid reads the fields of a watched value, which come whole or as differences.
 func (d *decoder) grid(p *Plan, v unsafe.Pointer, pairs int, whole bool) error {
-	private, start := d.private, len(d.journal)
-	d.private = false // nothing may be written until the watcher has accepted it
-	defer func() { d.private, d.filled = private, nil }()
+	private, reuse, start := d.private, d.reuse, len(d.writes)
+	d.private, d.reuse = false, true // nothing may be written until the watcher has accepted it, and its memory is its own
+	defer func() { d.private, d.reuse = private, reuse }()
 
 	shapeField, dataField := &p.fields[gridShape], &p.fields[gridData]
 	var shape []int
@@ -56,14 +51,12 @@ func (d *decoder) grid(p *Plan, v unsafe.Pointer, pairs int, whole bool) error {
 		case err != nil:
 			return err
 		case i == gridShape:
-			mark := len(d.journal)
-			if err = d.gridField(shapeField.plan, unsafe.Pointer(&shape), whole); err == nil {
+			mark := len(d.writes)
+			if _, err = d.gridField(shapeField, unsafe.Pointer(&shape), whole); err == nil {
 				d.runFrom(mark)
 			}
 		case i == gridData:
-			d.filled = &ranges
-			err = d.gridField(dataField.plan, dataField.in(v), whole)
-			d.filled = nil
+			ranges, err = d.gridField(dataField, dataField.in(v), whole)
 		}
 		if err != nil {
 			return atField(err, &p.fields[i])
@@ -74,7 +67,7 @@ func (d *decoder) grid(p *Plan, v unsafe.Pointer, pairs int, whole bool) error {
 	}
 	watcher := p.watcherAt(v)
 	if err := watcher.Accept(shape, d.lengthAfter(start, dataField.in(v))); err != nil {
-		d.forget(start)
+		d.truncate(start)
 		return misfit("%w", err)
 	}
 	d.later(func() {
@@ -87,44 +80,29 @@ func (d *decoder) grid(p *Plan, v unsafe.Pointer, pairs int, whole bool) error {
 	return nil
 }
 
-func (d *decoder) gridField(p *Plan, v unsafe.Pointer, whole bool) error {
-	switch {
-	case whole:
-		return d.value(p, v)
-	case d.skipNil():
-		d.zero(p, v)
-		return nil
+// gridField returns what it writes, as a replica's changes give it.
+func (d *decoder) gridField(f *field, v unsafe.Pointer, whole bool) (written []Range, err error) {
+	if whole {
+		return []Range{{0, math.MaxInt}}, d.value(f.plan, v)
 	}
-	op, pairs, err := d.operation()
-	switch {
-	case err != nil:
-		return err
-	case op == opReplace:
-		return d.value(p, v)
-	case op != opRanges && op != opMergeRanges && d.filled != nil: // these writes may not pass through fill
-		*d.filled = append(*d.filled, Range{0, math.MaxInt})
+	tracking, first := d.tracking, len(d.notes)
+	d.tracking = true
+	err = d.patchField(nil, f, v)
+	for _, n := range d.notes[first:] {
+		if written = append(written, n.ranges...); n.ranges == nil {
+			written = append(written, Range{0, math.MaxInt})
+		}
 	}
-	return d.edit(p, v, op, pairs)
-}
-
-// runFrom makes the journal's writes from start on now.
-func (d *decoder) runFrom(start int) {
-	for i := start; i < len(d.journal); i++ {
-		d.journal[i].run()
+	if d.tracking = tracking; !tracking {
+		d.notes = d.notes[:first]
 	}
-	d.forget(start)
-}
-
-// forget takes the writes from start on out of the journal.
-func (d *decoder) forget(start int) {
-	buffer.Clear(d.journal[start:])
-	d.journal = d.journal[:start]
+	return written, err
 }
 
 // lengthAfter is the length that the slice at v will have after the writes from start on.
 func (d *decoder) lengthAfter(start int, v unsafe.Pointer) int {
 	n := (*slice)(v).len
-	for _, w := range d.journal[start:] {
+	for _, w := range d.writes[start:] {
 		if w.op == writeSlice && w.dst == v {
 			n = w.n
 		}

@@ -154,6 +154,21 @@ func (w writer) text(k wireKind, s string) error {
 	return nil
 }
 
+// reference writes the number of a pointee, in the shortest of 1, 2, 4 or 8 bytes.
+func (w writer) reference(number uint64) {
+	w.Grow(10)
+	switch {
+	case number <= math.MaxUint8:
+		w.B = append(w.B, msgpcode.FixExt1, extReference, byte(number))
+	case number <= math.MaxUint16:
+		w.B = binary.BigEndian.AppendUint16(append(w.B, msgpcode.FixExt2, extReference), uint16(number))
+	case number <= math.MaxUint32:
+		w.B = binary.BigEndian.AppendUint32(append(w.B, msgpcode.FixExt4, extReference), uint32(number))
+	default:
+		w.B = binary.BigEndian.AppendUint64(append(w.B, msgpcode.FixExt8, extReference), number)
+	}
+}
+
 func (w writer) time(t time.Time) {
 	w.Grow(15)
 	sec, nsec := uint64(t.Unix()), uint64(t.Nanosecond())

@@ -27,10 +27,12 @@ const (
 	FeatureResubscribe
 	// FeatureMerge is that of a node whose masters take replicas' commits as proposals.
 	FeatureMerge
+	// FeatureGraphs is that of a node whose replicas take graphs.
+	FeatureGraphs
 )
 
 // Features is all of those that this release has.
-const Features = FeatureBlocks | FeatureResubscribe | FeatureMerge
+const Features = FeatureBlocks | FeatureResubscribe | FeatureMerge | FeatureGraphs
 
 // A Kind says what a frame holds: the service in its high byte, and that service's message in the low.
 type Kind uint16

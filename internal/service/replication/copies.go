@@ -13,6 +13,7 @@ var ErrDamaged = errors.New("the change was partly applied")
 
 // A Copy is a master's own record of one version, so that nobody but Commit has to read the application's value.
 type Copy interface {
+	// Apply takes the next change. That of the newest version gets only what its own Commit has just made.
 	Apply(change *buffer.Buffer) error
 	// Encode returns a snapshot, which the caller releases.
 	Encode() (buffer.Slice, error)

@@ -28,6 +28,7 @@ type MasterConfig struct {
 	Keep       int
 	KeepFrames uint64
 	Static     bool
+	Graph      bool
 }
 
 // A Master drives the core of one object's master.
@@ -37,6 +38,7 @@ type Master struct {
 
 	service *Service
 	static  bool
+	graph   bool
 	version atomic.Uint64
 	sleeper node.Sleeper
 
@@ -60,7 +62,7 @@ func (s *Service) Register(head Copy, cfg MasterConfig) (*Master, error) {
 	dir := directory.Of(s.node)
 	m := &Master{
 		Entry: dir.NewEntry(directory.Object, cfg.Name), Mailbox: Mailbox{Node: s.node},
-		service: s, static: cfg.Static, sleeper: node.Sleeper{Node: s.node},
+		service: s, static: cfg.Static, graph: cfg.Graph, sleeper: node.Sleeper{Node: s.node},
 		copies: copies{head: head}, size: head.Size(),
 	}
 	m.core = core.NewMaster(core.MasterConfig{Keep: cfg.Keep, KeepFrames: cfg.KeepFrames, Backlog: s.node.Config().Limits.Backlog}, sink{m})
@@ -89,6 +91,14 @@ func (s *Service) publish(m *Master) error {
 		return err
 	}
 	s.masters[m.Entry.Handle] = m
+	return nil
+}
+
+// suits returns why a peer can't be sent the object.
+func (m *Master) suits(p *node.Peer) error {
+	if m.graph && !p.Supports(wire.FeatureGraphs) {
+		return fmt.Errorf("%w: the object is a Graph, and %v is of a release that has none", fault.ErrType, p)
+	}
 	return nil
 }
 

@@ -34,6 +34,14 @@ func ReadPush(request []byte) (Push, error) {
 
 // Push sends the newest version as the named command, and returns the failures by the peers' places in to.
 func (m *Master) Push(ctx context.Context, name string, to []*node.Peer) (failed map[int]error, err error) {
+	var suited []*node.Peer
+	var places []int
+	failed = map[int]error{}
+	for i, p := range to {
+		if failed[i] = m.suits(p); failed[i] == nil {
+			suited, places = append(suited, p), append(places, i)
+		}
+	}
 	v, snapshot, err := m.Snapshot(ctx)
 	if err != nil {
 		return nil, err
@@ -42,7 +50,10 @@ func (m *Master) Push(ctx context.Context, name string, to []*node.Peer) (failed
 	defer request.Release()
 	_, _ = request.Write(snapshot.Data)
 	snapshot.Release()
-	return command.Of(m.service.node).Send(ctx, name, request, to), nil
+	for i, err := range command.Of(m.service.node).Send(ctx, name, request, suited) {
+		failed[places[i]] = err
+	}
+	return failed, nil
 }
 
 func (s *Service) onPreload(_ context.Context, from *node.Peer, request buffer.Slice, _ *buffer.Buffer) error {

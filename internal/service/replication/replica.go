@@ -18,6 +18,8 @@ import (
 
 // A Target is the value that a replica fills. Its methods are called on the goroutine of a Map or Sync.
 type Target interface {
+	// Begin starts a Sync.
+	Begin()
 	// Apply moves the value on by a step, or leaves it as it is. It keeps no part of the step.
 	Apply(s core.Step) error
 	// Selection lists the only members that the value wants, or is nil for all of it.
@@ -87,17 +89,18 @@ func (r *Replica) Subscribe(ctx context.Context, to directory.Found, v core.Vers
 	} else if r.target.Selection() == nil {
 		r.core.Offer(r.service.cache.get(to.ID))
 	}
-	return r.subscribe(to, v)
+	return r.subscribe(to, v, held)
 }
 
 // subscribe is called with r.mu held.
-func (r *Replica) subscribe(to directory.Found, v core.Version) error {
+func (r *Replica) subscribe(to directory.Found, v core.Version, held bool) error {
 	s := r.service
 	if err := s.replicas.Bind(&r.master, r, to); err != nil {
 		return err
 	}
 	r.selected = r.target.Selection()
 	request := core.Request{Number: r.master.Number, Handle: to.Handle, Version: v, Feed: to.Handle}
+	request.Unnumbered = held && to.Peer.Supports(wire.FeatureGraphs)
 	// A list that would not fit a message is left out, and the value passes over what it does not want.
 	if r.selected != nil && len(wire.Fields{}.Texts(r.selected)) < core.MaxSelection {
 		const ownFeed = 1 << 48 // keeps these apart from the feeds that are numbered by handle
@@ -134,6 +137,7 @@ func (r *Replica) Sync(ctx context.Context, v core.Version) (core.Version, error
 	err := r.value.Lock(ctx, &r.mu)
 	if err == nil {
 		defer r.value.Unlock()
+		r.target.Begin()
 		if v == core.Newest { // each asks the master, also one whose context has ended
 			unlocked(&r.mu, func() { err = r.master.Peer.Throttle(ctx) })
 		}
@@ -163,7 +167,7 @@ func (r *Replica) pursue(ctx context.Context, g core.Goal, reselect bool) error 
 		case core.Wait:
 			err = r.arrival.Wait(ctx, &r.mu, &r.sleeper)
 		case core.Subscribe:
-			if err = r.subscribe(r.found(), core.Head); attach.IsGone(err) {
+			if err = r.subscribe(r.found(), core.Head, false); attach.IsGone(err) {
 				r.core.Lost(err)
 			}
 		case core.Apply:

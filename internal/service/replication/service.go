@@ -24,6 +24,9 @@ import (
 // maxSubscribers bounds one peer's replicas of this node's objects.
 const maxSubscribers = 1 << 20
 
+// maxWarnings bounds those about types, whose fields a peer names.
+const maxWarnings = 1024
+
 // A Service is the masters and replicas on one node.
 type Service struct {
 	node     *node.Node
@@ -37,6 +40,7 @@ type Service struct {
 	snapshots   map[*node.Peer]*link.Sender
 	followers   attach.Index[*followers] // by feed
 	slots       slots
+	warned      map[any]bool
 }
 
 // New returns the service for a node that is starting.
@@ -54,6 +58,20 @@ func New(n *node.Node) *Service {
 
 // Of returns n's objects.
 func Of(n *node.Node) *Service { return n.Service(wire.Objects).(*Service) }
+
+// FirstWarning reports whether this is the node's first warning with that key. It allows maxWarnings.
+func (s *Service) FirstWarning(key any) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.warned[key] || len(s.warned) >= maxWarnings {
+		return false
+	}
+	if s.warned == nil {
+		s.warned = map[any]bool{}
+	}
+	s.warned[key] = true
+	return true
+}
 
 // Receive implements node.Service.
 func (s *Service) Receive(from *node.Peer, m link.Message) error {
@@ -100,6 +118,8 @@ func (s *Service) onSubscribe(from *node.Peer, number uint64, r *wire.Reader, re
 	switch m := s.masters[request.Handle]; {
 	case m == nil:
 		refusal = attach.ErrMasterClosed
+	case m.suits(from) != nil:
+		refusal = m.suits(from)
 	case len(s.subscribers.At(from)) >= maxSubscribers && replaced == nil:
 		refusal = fmt.Errorf("%w: a node serves %d replicas for one peer", fault.ErrOverloaded, maxSubscribers)
 	default:

@@ -20,6 +20,11 @@ func (m *Master) subscribe(sub *subscriber, from *node.Peer, q core.Request, rep
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	defer m.update()
+	if m.graph { // any member may point into any other
+		if q.Selection = nil; q.Unnumbered {
+			q.Held = 0
+		}
+	}
 	if replaced == nil {
 		m.core.Subscribe(&sub.Subscriber, from, q, nil)
 	} else {

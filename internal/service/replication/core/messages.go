@@ -65,11 +65,16 @@ type Request struct {
 	Slot        uint64   // tells a node's replicas of one object apart, for commands
 	Feed        uint64   // a node's subscriptions with the same feed share each change
 	Selection   []string // the members of a group that it wants; nil for the whole value
+	Unnumbered  bool     // what is held is the value alone, without the numbers of a graph's pointees
 }
 
 func (q *Request) append(f wire.Fields) wire.Fields {
-	return f.Uint(q.Number).Uint(q.Handle).Uint(uint64(q.Version)).Uint(uint64(q.Mode)).Uint(q.MaxVersions).
+	f = f.Uint(q.Number).Uint(q.Handle).Uint(uint64(q.Version)).Uint(uint64(q.Mode)).Uint(q.MaxVersions).
 		Uint(uint64(q.Held)).Uint(q.Slot).Uint(q.Feed).Bool(q.Selection != nil).Texts(q.Selection)
+	if q.Unnumbered {
+		f = f.Bool(true)
+	}
+	return f
 }
 
 // ReadRequest reads the fields that follow the subscription's number.
@@ -81,6 +86,7 @@ func ReadRequest(number uint64, r *wire.Reader) Request {
 	if r.Bool() {
 		q.Selection = append([]string{}, r.Texts(MaxSelection)...)
 	}
+	q.Unnumbered = len(r.Rest()) > 0 && r.Rest()[0] == 1
 	return q
 }
 

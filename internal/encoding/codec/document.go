@@ -9,7 +9,43 @@ import (
 	"github.com/collage/collage/internal/encoding/buffer"
 )
 
-// A node is an encoded value, taken apart as far as a difference can reach into it.
+// A Document is an encoded value that takes differences without knowing its Go type.
+type Document struct{ root node }
+
+// NewDocument copies a snapshot.
+func NewDocument(snapshot []byte) (*Document, error) {
+	if err := scanAll(snapshot, maxDepth); err != nil {
+		return nil, err
+	}
+	doc := new(Document)
+	doc.root.set(&reader{snapshot})
+	return doc, nil
+}
+
+// Apply moves the document on by a difference that was made from an equal state.
+// Any other difference may fail when it is partly applied.
+func (doc *Document) Apply(delta []byte) error {
+	if err := scanAll(delta, maxDepth+1); err != nil {
+		return err
+	}
+	return doc.root.apply(&reader{delta})
+}
+
+// Encode appends a snapshot.
+func (doc *Document) Encode(out *buffer.Buffer) error {
+	out.Grow(doc.Size())
+	doc.root.encode(writer{out})
+	return nil
+}
+
+// Clone returns an equal document that shares nothing with doc.
+func (doc *Document) Clone() *Document { return &Document{doc.root.clone()} }
+
+// Size is a little more than the size of a snapshot.
+func (doc *Document) Size() int { return doc.root.size() + maxHead }
+
+// A node is an encoded value. A small one stays a leaf until a difference reaches into it, as
+// taking it apart multiplies its size.
 type node struct {
 	data    []byte // the whole encoding of a leaf, or the elements of a raw value
 	*branch        // nil for a leaf
@@ -21,28 +57,16 @@ type branch struct {
 	items   []node
 	entries []entry
 	index   map[string]int // of a map that is too large to search
-	pass    uint64         // counts the Diffs of a map
 }
 
 type entry struct {
 	key string // encoded
 	node
-	pass uint64 // the last Diff that found the key in the value
 }
 
-const maxUnindexed = 8
+const maxLeaf = 512 // bytes of an array or map
 
 func nilNode() node { return node{data: []byte{msgpcode.Nil}} }
-
-func (n *node) isNil() bool { return n.branch == nil && n.data[0] == msgpcode.Nil }
-
-func (n *node) holdsText(s string) bool {
-	if n.branch != nil {
-		return false
-	}
-	t, size := parse(n.data)
-	return t.kind == wireString && buffer.Equal(n.data[size:], bytesOf(s))
-}
 
 func (n *node) is(k wireKind) bool { return n.branch != nil && n.kind == k }
 
@@ -68,6 +92,16 @@ func (n *node) resizeAndHold(data []byte) {
 
 // set makes n the next value of r.
 func (n *node) set(r *reader) {
+	if size, small := r.sizeUpTo(maxLeaf); small && r.peek().kind >= wireArray {
+		n.branch = nil
+		n.hold(r.take(uint64(size)))
+		return
+	}
+	n.split(r)
+}
+
+// split is set for a value that is taken apart whatever its size.
+func (n *node) split(r *reader) {
 	start := r.b
 	t := r.next()
 	switch t.kind {
@@ -97,33 +131,6 @@ func (n *node) set(r *reader) {
 	}
 	n.branch = nil
 	n.hold(start[:len(start)-len(r.b)])
-}
-
-// equal reports whether the next value of r is the same as n. The order of keys doesn't count.
-// If not, it leaves r anywhere.
-func (n *node) equal(r *reader) bool {
-	if n.branch == nil {
-		return buffer.Equal(n.data, r.skip())
-	}
-	t := r.next()
-	switch {
-	case n.kind == wireBinary && t.hasBytes():
-		desc, data, ok := splitRaw(t.kind, r.take(t.n))
-		return ok && desc == n.desc && buffer.Equal(data, n.data)
-	case t.kind != n.kind || t.n != uint64(len(n.items)+len(n.entries)):
-		return false
-	}
-	for i := range n.items {
-		if !n.items[i].equal(r) {
-			return false
-		}
-	}
-	for next := range n.entries {
-		if i := n.find(view(r.skip()), next); i < 0 || !n.entries[i].equal(r) {
-			return false
-		}
-	}
-	return true
 }
 
 // find returns the position of an encoded key, or -1. It tries next first.

@@ -1,0 +1,141 @@
+package codec
+
+import (
+	"reflect"
+	"strings"
+	"unsafe"
+)
+
+// A cursor goes through the entries of a map or the members of a group. Cursors are reused, so
+// that comparing a map allocates nothing.
+type cursor struct {
+	plan      *Plan
+	length    int
+	key, elem unsafe.Pointer // copies, until the next entry
+
+	keyValue, elemValue reflect.Value
+	iter                reflect.MapIter
+	encodedKey          []byte
+	members             []namedMember // of a group, those that are left
+}
+
+type namedMember struct {
+	name string
+	*member
+}
+
+func (e *encoder) openCursor(p *Plan, v unsafe.Pointer) *cursor {
+	c := p.newCursor()
+	if p.kind == kindMap {
+		m := p.at(v)
+		c.length = m.Len()
+		c.iter.Reset(m)
+		return c
+	}
+	for name, m := range p.groupAt(v).members.byName {
+		if m.state == held || m.state == unfilled && !e.heldOnly {
+			c.members = append(c.members, namedMember{name, m})
+		}
+	}
+	c.length = len(c.members)
+	return c
+}
+
+func (p *Plan) newCursor() *cursor {
+	c, ok := p.cursors.Get().(*cursor)
+	if !ok {
+		c = &cursor{plan: p}
+		c.keyValue, c.key = p.key.alloc()
+		c.keepElem()
+	}
+	return c
+}
+
+// keepElem leaves the present copy of the element to whoever points into it.
+func (c *cursor) keepElem() { c.elemValue, c.elem = c.plan.elem.alloc() }
+
+func (c *cursor) next() bool {
+	if c.plan.kind == kindGroup {
+		last := len(c.members) - 1
+		if last >= 0 {
+			*(*string)(c.key), *(*memberPointer)(c.elem) = c.members[last].name, c.members[last].value
+			c.members[last], c.members = namedMember{}, c.members[:last]
+		}
+		return last >= 0
+	}
+	if !c.iter.Next() {
+		return false
+	}
+	c.keyValue.SetIterKey(&c.iter)
+	c.elemValue.SetIterValue(&c.iter)
+	return true
+}
+
+func (c *cursor) close() {
+	c.iter.Reset(reflect.Value{})
+	c.keyValue.SetZero()
+	c.elemValue.SetZero()
+	clear(c.members)
+	c.members = c.members[:0]
+	c.plan.cursors.Put(c)
+}
+
+// keyAt returns the cursor's key as a table has it: a string as it is, and any other encoded.
+// An encoded key lasts until the next entry.
+func (e *encoder) keyAt(c *cursor) (string, error) {
+	p := c.plan.key
+	if p.kind == kindString {
+		return *(*string)(c.key), nil
+	}
+	if !p.simpleKey() && !c.keyValue.Equal(c.keyValue) {
+		return "", refuse("a key holds NaN, so it can never be found again")
+	}
+	start, was := len(e.B), e.inKey
+	e.inKey = true
+	err := e.value(p, c.key)
+	c.encodedKey = append(c.encodedKey[:0], e.B[start:]...)
+	e.B, e.inKey = e.B[:start], was
+	if err != nil {
+		return "", at(err, "[key]")
+	}
+	return view(c.encodedKey), nil
+}
+
+// keepKey returns a key from keyAt that lasts.
+func (p *Plan) keepKey(key string) string {
+	if p.key.kind == kindString {
+		return key
+	}
+	return strings.Clone(key)
+}
+
+// key writes a key from keyAt.
+func (w writer) key(p *Plan, key string) {
+	if p.key.kind == kindString {
+		w.head(wireString, len(key))
+	}
+	w.verbatim(key)
+}
+
+func (p *Plan) atKey(err error, key string) error {
+	if p.key.kind == kindString {
+		return atKey(err, appendString(nil, key))
+	}
+	return atKey(err, bytesOf(key))
+}
+
+// addKey adds to a set, which may be nil, a key that must not be in it.
+func (p *Plan) addKey(set map[string]bool, key string) (map[string]bool, error) {
+	if set[key] {
+		return nil, p.errSameKey(key)
+	}
+	if set == nil {
+		set = map[string]bool{}
+	}
+	set[p.keepKey(key)] = true
+	return set, nil
+}
+
+func (p *Plan) errSameKey(key string) error {
+	return p.atKey(refuse("two keys have the same encoding"), key)
+}

@@ -1,0 +1,102 @@
+package codec
+
+import (
+	"unsafe"
+
+	"github.com/collage/collage/internal/encoding/buffer"
+)
+
+// diffRaw compares a plain array or slice, or Records.
+func (d *differ) diffRaw(p *Plan, v, old unsafe.Pointer, s *scope) (changed bool, err error) {
+	var desc string
+	var unit int
+	var now []byte
+	if r := (*Records)(v); p.kind == kindRecords {
+		desc, unit, now = r.desc, r.size, r.data
+	} else {
+		items := p.items(v)
+		if err := p.raw.checkLength(items.len); err != nil {
+			return false, err
+		}
+		if s != nil {
+			return d.diffRawRanges(p, items, old, s.ranges), nil
+		}
+		desc, unit, now = p.raw.desc, p.raw.size, d.pack(p.raw, items.data, items.len)
+	}
+	d.bulk += len(now)
+	if d.proposing {
+		return d.proposePacked(desc, unit, now, p.packed(old))
+	}
+	if !d.diffPacked(desc, unit, now, p.packed(old)) {
+		d.dropPacked(p.raw)
+		return false, nil
+	}
+	d.keepSpans(d.resizePacked(p, old, len(now)), now)
+	return true, nil
+}
+
+// pack returns n elements as they are sent, which lasts as long as the journal.
+func (d *differ) pack(l *layout, items unsafe.Pointer, n int) []byte {
+	if l.dense {
+		return bytesAt(items, n*l.size)
+	}
+	packed := buffer.Get(n * l.size)
+	d.held = append(d.held, packed)
+	return l.pack(packed.B, items, n)
+}
+
+// dropPacked gives up the last result of pack. The layout is nil if there was none.
+func (d *differ) dropPacked(l *layout) {
+	if last := len(d.held) - 1; l != nil && !l.dense {
+		d.held[last].Release()
+		d.held[last], d.held = nil, d.held[:last]
+	}
+}
+
+// resizePacked returns the bytes that the shadow at old will have.
+func (d *differ) resizePacked(p *Plan, old unsafe.Pointer, size int) []byte {
+	was := p.packed(old)
+	if size == len(was) {
+		return was
+	}
+	var now []byte
+	switch {
+	case size > cap(was):
+		now = make([]byte, size, max(size, cap(was)+cap(was)/4))
+	case wasteful(size, cap(was), 1):
+		now = make([]byte, size)
+	default:
+		now, was = was[:size], nil
+	}
+	d.setBytes(now, was[:min(size, len(was))])
+	d.setSlice(unsafe.Pointer(p.packedSlice(old)), slice{unsafe.Pointer(unsafe.SliceData(now)), size, cap(now)})
+	return now
+}
+
+func (d *differ) keepSpans(dst, now []byte) {
+	for _, s := range d.spans {
+		d.setBytes(dst[s.from:], now[s.from:s.to])
+	}
+}
+
+func (d *differ) diffRawRanges(p *Plan, items slice, old unsafe.Pointer, ranges []span) (changed bool) {
+	l, was := p.raw, p.packed(old)
+	list := pairList{start: d.open(opRanges)}
+	d.verbatim(l.desc)
+	d.length(items.len * l.size)
+	dst := d.resizePacked(p, old, items.len*l.size)
+	for _, w := range windows(ranges, len(was)/l.size, items.len) {
+		now, offset := d.pack(l, p.index(items.data, w.from), w.to-w.from), w.from*l.size
+		if offset < len(was) {
+			d.spans = findSpans(d.spans[:0], now, was[offset:], span{0, len(now)}, l.size)
+		} else {
+			d.spans = append(d.spans[:0], span{0, len(now)})
+		}
+		for _, s := range d.spans {
+			d.addRange(&list, offset+s.from, now[s.from:s.to])
+		}
+		d.keepSpans(dst[offset:], now)
+	}
+	d.close(list.start, 3+2*list.pairs)
+	return list.pairs > 0 || len(dst) != len(was)
+}

@@ -1,0 +1,71 @@
+package object
+
+import (
+	"iter"
+	"strconv"
+	"unsafe"
+
+	"github.com/collage/collage/internal/encoding/codec"
+)
+
+// A Change is one thing that a Map or Sync did to a replica's value.
+type Change struct {
+	// Kind says in a [Graph] what became of the pointee. All that happens inside one is Modified,
+	// also where Path names a key or element that has come or gone.
+	Kind ChangeKind
+	// Pointer is in a Graph the pointer that came, changed or went, and else the mapped value.
+	Pointer any
+	// Path leads from there to what has changed, as [Only] spells it. It is empty for the whole.
+	Path string
+	// Ranges are, in a slice or array of a plain type, the elements that were written, in order. They
+	// are empty if the slice has only become shorter. Where Ranges is nil, take all at Path for new.
+	Ranges []Range
+}
+
+// A Range is the elements from From up to, but not including, To.
+type Range struct{ From, To int }
+
+// A ChangeKind says what became of a part of a value.
+type ChangeKind uint8
+
+// The kinds of a [Change].
+const (
+	Added    = ChangeKind(codec.Added)
+	Modified = ChangeKind(codec.Modified)
+	Removed  = ChangeKind(codec.Removed)
+)
+
+// String is "added", "modified" or "removed".
+func (k ChangeKind) String() string {
+	switch k {
+	case Added:
+		return "added"
+	case Modified:
+		return "modified"
+	case Removed:
+		return "removed"
+	default:
+		return "kind " + strconv.Itoa(int(k))
+	}
+}
+
+// Changes gives what the last Map or Sync did to the value, over all the versions that it crossed,
+// if the replica was mapped with [TrackChanges]. Removals come first. No change lies inside another,
+// and what came and went within the Sync is left out. After Map, the value is Added, and so is each
+// pointee of a Graph.
+//
+// A Sync that fails may have applied versions. If Changes is not called after it, they count towards the next.
+// Like the value, Changes must not be used during a Sync.
+func (r *Replica) Changes() iter.Seq[Change] {
+	return func(yield func(Change) bool) {
+		r.target.unread.Store(false)
+		for c := range r.target.filler.Changes() {
+			ranges := *(*[]Range)(unsafe.Pointer(&c.Ranges))
+			if !yield(Change{ChangeKind(c.Kind), c.Pointer, c.Path, ranges}) {
+				return
+			}
+		}
+	}
+}
+
+var _ = Range(codec.Range{}) // the two are alike, as Changes takes for granted
