@@ -57,8 +57,17 @@ func (b *Buffer) Grow(n int) {
 	}
 }
 
-func (b *Buffer) grow(n int) {
-	next := Get(max(len(b.B)+n, 2*len(b.B)))
+func (b *Buffer) grow(n int) { b.move(max(len(b.B)+n, 2*len(b.B))) }
+
+// Shrink gives up room that is far more than b needs, before b is kept.
+func (b *Buffer) Shrink() {
+	if cap(b.B)/4 > max(len(b.B), 1<<minShift) {
+		b.move(len(b.B))
+	}
+}
+
+func (b *Buffer) move(size int) {
+	next := Get(size)
 	b.B = Append(next.B, b.B)
 	b.home, next.home = next.home, b.home
 	b.region, next.region = next.region, b.region

@@ -9,14 +9,21 @@ import (
 // A cursor goes through the entries of a map or the members of a group. Cursors are reused, so
 // that comparing a map allocates nothing.
 type cursor struct {
-	plan      *Plan
-	length    int
-	key, elem unsafe.Pointer // copies, until the next entry
+	plan       *Plan
+	length     int
+	*entryCopy // lasts until the next entry
 
+	copies     []entryCopy // of the entries that are read in one go
+	left       []entryCopy // of those
+	unread     int
+	iter       reflect.MapIter
+	encodedKey []byte
+	members    []namedMember // of a group, those that are left
+}
+
+type entryCopy struct {
+	key, elem           unsafe.Pointer
 	keyValue, elemValue reflect.Value
-	iter                reflect.MapIter
-	encodedKey          []byte
-	members             []namedMember // of a group, those that are left
 }
 
 type namedMember struct {
@@ -28,7 +35,7 @@ func (e *encoder) openCursor(p *Plan, v unsafe.Pointer) *cursor {
 	c := p.newCursor()
 	if p.kind == kindMap {
 		m := p.at(v)
-		c.length = m.Len()
+		c.length, c.unread = m.Len(), m.Len()
 		c.iter.Reset(m)
 		return c
 	}
@@ -44,10 +51,17 @@ func (e *encoder) openCursor(p *Plan, v unsafe.Pointer) *cursor {
 func (p *Plan) newCursor() *cursor {
 	c, ok := p.cursors.Get().(*cursor)
 	if !ok {
-		c = &cursor{plan: p}
-		c.keyValue, c.key = p.key.alloc()
-		c.keepElem()
+		c = &cursor{plan: p, copies: make([]entryCopy, 1)}
+		if p.elem.kind == kindPointer {
+			c.copies = make([]entryCopy, lookAhead)
+		}
+		for i := range c.copies {
+			c.entryCopy = &c.copies[i]
+			c.keyValue, c.key = p.key.alloc()
+			c.keepElem()
+		}
 	}
+	c.entryCopy = &c.copies[0]
 	return c
 }
 
@@ -63,18 +77,37 @@ func (c *cursor) next() bool {
 		}
 		return last >= 0
 	}
-	if !c.iter.Next() {
+	if len(c.left) == 0 && !c.read() {
 		return false
 	}
-	c.keyValue.SetIterKey(&c.iter)
-	c.elemValue.SetIterValue(&c.iter)
+	c.entryCopy, c.left = &c.left[0], c.left[1:]
 	return true
+}
+
+func (c *cursor) read() bool {
+	n := 0
+	for ; n < min(len(c.copies), c.unread) && c.iter.Next(); n++ {
+		c.copies[n].keyValue.SetIterKey(&c.iter)
+		c.copies[n].elemValue.SetIterValue(&c.iter)
+	}
+	c.left, c.unread = c.copies[:n], c.unread-n
+	if elem := c.plan.elem; elem.kind == kindPointer {
+		var sum byte
+		for i := range c.left {
+			sum += elem.elem.touch(pointerAt(c.left[i].elem))
+		}
+		loaded(sum)
+	}
+	return n > 0
 }
 
 func (c *cursor) close() {
 	c.iter.Reset(reflect.Value{})
-	c.keyValue.SetZero()
-	c.elemValue.SetZero()
+	for i := range min(max(c.length, 1), len(c.copies)) {
+		c.copies[i].keyValue.SetZero()
+		c.copies[i].elemValue.SetZero()
+	}
+	c.left, c.length = nil, 0
 	clear(c.members)
 	c.members = c.members[:0]
 	c.plan.cursors.Put(c)

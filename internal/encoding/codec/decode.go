@@ -10,6 +10,10 @@ import (
 
 // value decodes the next value into v.
 func (d *decoder) value(p *Plan, v unsafe.Pointer) error {
+	if p.head != "" && d.skipPrefix(p.head[len(replacePrefix):]) {
+		d.setBytes(bytesAt(v, p.size), d.take(uint64(p.size)))
+		return nil
+	}
 	if d.skipNil() {
 		d.zero(p, v)
 		return nil

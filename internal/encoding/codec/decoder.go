@@ -21,6 +21,7 @@ type decoder struct {
 	decoderState
 	recorder
 	mismatches []Mismatch
+	addresses  []unsafe.Pointer // of the pointees in batches
 }
 
 // decoderState is what each use starts afresh.
@@ -54,6 +55,8 @@ func (d *decoder) finish(err error) error {
 	}
 	d.discard()
 	d.recorder.reset()
+	clear(d.addresses)
+	d.addresses = d.addresses[:0]
 	d.b, d.decoderState, d.mismatches = nil, decoderState{}, nil
 	decoders.Put(d)
 	return err

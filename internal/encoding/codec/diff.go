@@ -13,9 +13,11 @@ import (
 type differ struct {
 	encoder
 	journal
-	graph *graph
-	held  []*buffer.Buffer // that the journal reads
-	bulk  int              // counts the bytes that were read, roughly
+	batches
+	graph   *graph
+	records []record
+	held    []*buffer.Buffer // that the journal reads
+	bulk    int              // counts the bytes that were read, roughly
 
 	proposing bool // the output is a proposal
 	inAny     bool // the current value is inside an interface, and has no tag
@@ -38,6 +40,9 @@ func (d *differ) release() {
 		b.Release()
 	}
 	clear(d.held)
+	clear(d.records)
+	d.records = d.records[:0]
+	d.forgetBatches()
 	d.graph, d.held, d.bulk, d.proposing, d.inAny = nil, d.held[:0], 0, false, false
 	differs.Put(d)
 }
@@ -48,6 +53,14 @@ func (d *differ) diff(p *Plan, v, old unsafe.Pointer, s *scope) (changed bool, e
 	switch {
 	case p.kind <= kindTime:
 		return d.diffLeaf(p, v, old)
+	case p.head != "" && s == nil && !d.proposing:
+		if sameMemory(v, old, p.size) {
+			return false, nil
+		}
+		d.Grow(len(p.head) + p.size)
+		d.B = append(append(d.B, p.head...), bytesAt(v, p.size)...)
+		d.do(write{op: writeBytes, dst: old, src: v, n: p.size})
+		return true, nil
 	case p.kind == kindCoder, p.kind == kindOpaque:
 		return d.diffEncoded(p, v, (*string)(old))
 	case p.kind == kindInterface:
@@ -281,11 +294,19 @@ func (e *encoder) closeEntries(list pairList) (changed bool) {
 }
 
 func (d *differ) diffFields(p *Plan, v, old unsafe.Pointer, s *scope) (bool, error) {
-	list := pairList{start: d.open(opEntries)}
+	var list pairList
+	if 1+2*len(p.fields) < 16 {
+		list.start = d.openShort(opEntries)
+	} else {
+		list.start = d.open(opEntries)
+	}
 	for i := range p.fields {
 		f, copied := &p.fields[i], &p.shadow.fields[i]
 		part, wanted := s.field(i)
-		if !wanted || f.plan.unchanged(f.in(v), copied.in(old), quickHops) {
+		if !wanted || f.plan.flat && sameMemory(f.in(v), copied.in(old), f.plan.size) {
+			continue
+		}
+		if !f.plan.flat && (f.plan.isNil(f.in(v)) && pointerAt(copied.in(old)) == nil || f.plan.unchanged(f.in(v), copied.in(old), quickHops)) {
 			continue
 		}
 		keyStart := len(d.B)

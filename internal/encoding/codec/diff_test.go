@@ -166,7 +166,7 @@ func TestSmallStructsAllocateNothing(t *testing.T) {
 		value.ID[0]++
 		value.At = noon.Add(time.Duration(value.Angle))
 	}
-	follower := m.plan.Replica(unsafe.Pointer(&replica), Options{})
+	r := m.plan.Replica(unsafe.Pointer(&replica), Options{})
 	for name, step := range map[string]func(){
 		"Diff, Advance and Patch": func() {
 			edit()
@@ -178,7 +178,7 @@ func TestSmallStructsAllocateNothing(t *testing.T) {
 		"Encode and Snapshot": func() {
 			edit()
 			check(t, m.plan.Encode(out, m.v))
-			check(t, follower.Snapshot(out.B))
+			check(t, r.Snapshot(out.B))
 		},
 	} {
 		if n := testing.AllocsPerRun(100, step); n > 0 {

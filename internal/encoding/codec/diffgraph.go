@@ -37,20 +37,19 @@ func (d *differ) diffGraph(focus *Focus) (changed bool, err error) {
 	g := d.graph
 	start := d.open(opEntries)
 	if focus == nil {
-		for _, t := range g.pointees[:g.committed] {
-			if t.plan != nil && !t.plan.unchanged(t.live, t.copy, quickHops) {
-				d.diffPointee(t, nil)
-			}
-		}
+		d.scan()
 	} else {
 		scopes, err := d.focus(focus)
 		if err != nil {
 			return false, err
 		}
 		for _, t := range slices.SortedFunc(maps.Keys(scopes), func(a, b *pointee) int { return cmp.Compare(a.number, b.number) }) {
-			d.diffPointee(t, scopes[t])
+			if s := scopes[t]; s != nil || !d.batched(t) {
+				d.diffPointee(t, s)
+			}
 		}
 	}
+	d.diffSmallBatches()
 	for i := g.committed; i < len(g.pointees); i++ {
 		d.diffPointee(g.pointees[i], nil)
 	}
@@ -59,6 +58,7 @@ func (d *differ) diffGraph(focus *Focus) (changed bool, err error) {
 	if list.pairs, err = d.dropDeadRecords(); err != nil {
 		return false, err
 	}
+	d.writeBatches(&list)
 	for _, t := range g.dead {
 		if !g.isNew(t) {
 			d.reference(t.number)
@@ -87,13 +87,13 @@ func (d *differ) diffPointee(t *pointee, s *scope) {
 		d.B = d.B[:r.start]
 	}
 	if r.err != nil || changed {
-		g.records = append(g.records, r)
+		d.records = append(d.records, r)
 	}
 }
 
 // dropDeadRecords counts the others, or returns the first of their errors.
 func (d *differ) dropDeadRecords() (kept int, err error) {
-	records, gap := d.graph.records, 0
+	records, gap := d.records, 0
 	for i, r := range records {
 		end := len(d.B)
 		if i+1 < len(records) {

@@ -10,14 +10,17 @@ import (
 )
 
 // A Document is an encoded value that takes differences without knowing its Go type.
-type Document struct{ root node }
+type Document struct {
+	root  node
+	graph bool
+}
 
 // NewDocument copies a snapshot.
 func NewDocument(snapshot []byte) (*Document, error) {
 	if err := scanAll(snapshot, maxDepth); err != nil {
 		return nil, err
 	}
-	doc := new(Document)
+	doc := &Document{graph: IsGraph(snapshot)}
 	doc.root.set(&reader{snapshot})
 	return doc, nil
 }
@@ -25,7 +28,11 @@ func NewDocument(snapshot []byte) (*Document, error) {
 // Apply moves the document on by a difference that was made from an equal state.
 // Any other difference may fail when it is partly applied.
 func (doc *Document) Apply(delta []byte) error {
-	if err := scanAll(delta, maxDepth+1); err != nil {
+	err := scanAll(delta, maxDepth+1)
+	if err == nil && doc.graph {
+		delta, err = withoutBatches(delta)
+	}
+	if err != nil {
 		return err
 	}
 	return doc.root.apply(&reader{delta})
@@ -39,7 +46,7 @@ func (doc *Document) Encode(out *buffer.Buffer) error {
 }
 
 // Clone returns an equal document that shares nothing with doc.
-func (doc *Document) Clone() *Document { return &Document{doc.root.clone()} }
+func (doc *Document) Clone() *Document { return &Document{doc.root.clone(), doc.graph} }
 
 // Size is a little more than the size of a snapshot.
 func (doc *Document) Size() int { return doc.root.size() + maxHead }

@@ -12,12 +12,12 @@ type graph struct {
 	committed int        // how many of them the version has; the others are the last Diff's
 	released  int        // how many of them are gone
 	byAddress map[*Plan]map[unsafe.Pointer]*pointee
-	next      uint64 // numbers are never used twice, so that a replica can skip versions
+	scanner   *scanner // once it is large
+	next      uint64   // numbers are never used twice, so that a replica can skip versions
 
 	// Of the last Diff:
 	current *pointee // that is being compared
 	edges   []edge
-	records []record
 	dead    []*pointee
 }
 
@@ -124,8 +124,7 @@ func (g *graph) forgetDiff() {
 	if clear(g.edges); cap(g.edges) > len(g.pointees)/4+64 {
 		g.edges = nil
 	}
-	clear(g.records)
-	g.edges, g.records = g.edges[:0], g.records[:0]
+	g.edges = g.edges[:0]
 }
 
 func (e *encoder) graph(g *graph) error {

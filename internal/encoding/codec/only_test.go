@@ -2,11 +2,14 @@ package codec
 
 import (
 	"fmt"
+	"math"
 	"math/rand/v2"
+	"net/netip"
 	"reflect"
 	"runtime"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/collage/collage/internal/encoding/buffer"
 	"github.com/collage/collage/internal/testutil/race"
@@ -209,5 +212,56 @@ func followParts(t *testing.T, g generator) {
 	}
 	if m.commit(replica.Interface()); !same(t, value, replica.Elem(), false) {
 		t.Fatalf("%v\nmaster: %+v\nreplica: %+v", typ, value, replica.Elem())
+	}
+}
+
+func TestAPathNamesAnIndexOrAKeyOfAnyType(t *testing.T) {
+	type cell struct{ X, Y int }
+	type value struct {
+		List   []*Lens
+		Pads   []padded
+		Ints   map[int8]Lens
+		Floats map[float64]Lens
+		Cells  map[cell]Lens
+		Hosts  map[netip.Addr]Lens
+		Anys   map[any]Lens
+		Texts  map[string]Lens
+		At     time.Time
+		hidden int
+	}
+	host, on := netip.MustParseAddr("10.0.0.1"), Lens{1, 1}
+	fill := func(l Lens) value {
+		return value{
+			List: []*Lens{new(l), new(l)}, Pads: make([]padded, 100), Ints: map[int8]Lens{-5: l, 6: l}, Floats: map[float64]Lens{1.5: l, math.Inf(1): l},
+			Cells: map[cell]Lens{{1, 2}: l, {}: l}, Hosts: map[netip.Addr]Lens{host: l}, Anys: map[any]Lens{7: l, "x": l}, Texts: map[string]Lens{"": l, "a.Zoom": l, "a": l},
+		}
+	}
+	v, replica := fill(Lens{}), value{}
+	m := newMaster(t, &v)
+	check(t, decode(m.snapshot(), &replica))
+	v = fill(on)
+	v.Pads[3].N, v.Pads[4].N = 1, 1
+	delete(v.Ints, 6)
+	m.commitOnly(paths("List.1.Zoom", "Pads.3.N", "Ints.-5.Zoom", "Ints.6", "Floats.1.5.Zoom", "Floats.+Inf", `Cells.{"X":1,"Y":2}`,
+		"Hosts.10.0.0.1.Focus", "Anys.7", `Texts.""`, `Texts."a".Zoom`), &replica)
+	want := value{
+		List: []*Lens{{}, {Zoom: 1}}, Pads: make([]padded, 100), Ints: map[int8]Lens{-5: {Zoom: 1}}, Floats: map[float64]Lens{1.5: {Zoom: 1}, math.Inf(1): on},
+		Cells: map[cell]Lens{{1, 2}: on, {}: {}}, Hosts: map[netip.Addr]Lens{host: {Focus: 1}}, Anys: map[any]Lens{int64(7): on, "x": {}},
+		Texts: map[string]Lens{"": on, "a.Zoom": {}, "a": {Zoom: 1}},
+	}
+	want.Pads[3].N = 1
+	wantEqual(t, replica, want)
+
+	for path, want := range map[string]string{
+		"List.2":     "the index 2 is out of bounds for a length of 2",
+		"List.first": `[]*codec.Lens needs an index, not "first"`,
+		"Ints.300":   `"300" is no key of map[int8]codec.Lens`,
+		"Ints.9":     `has no "9", and had none in the last version`,
+		"At.wall":    "time.Time is sent whole",
+		"hidden":     "the field hidden of codec.value is not sent",
+	} {
+		if _, err := m.tryOnly(Part{Path: path}); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got error %v, want %q", path, err, want)
+		}
 	}
 }

@@ -1,7 +1,6 @@
 package codec
 
 import (
-	"reflect"
 	"unsafe"
 
 	"github.com/collage/collage/internal/encoding/buffer"
@@ -9,6 +8,12 @@ import (
 
 // patch applies the next difference to *v.
 func (d *decoder) patch(p *Plan, v unsafe.Pointer) error {
+	if p.head != "" && d.skipPrefix(p.head) {
+		d.do(write{op: writeBytes, dst: v, src: unsafe.Pointer(&d.take(uint64(p.size))[0]), n: p.size})
+		d.written = 0
+		d.noteWhole(p)
+		return nil
+	}
 	op, pairs, err := d.operation()
 	if err != nil {
 		return err
@@ -28,6 +33,9 @@ func (d *decoder) replace(p *Plan, v unsafe.Pointer) error {
 
 // edit applies the rest of a difference that builds on the value at v.
 func (d *decoder) edit(p *Plan, v unsafe.Pointer, op, pairs int) error {
+	if op == opEntries && p.kind == kindPointer && p.elem.kind == kindStruct && pointerAt(v) != nil { // the commonest step
+		p, v = p.elem, pointerAt(v)
+	}
 	list := p.isList()
 	ranges := op == opRanges || op == opMergeRanges
 	switch {
@@ -95,10 +103,10 @@ func (d *decoder) patchFields(p *Plan, v unsafe.Pointer, pairs int) error {
 // patchField applies a difference, or nil, to a field of owner.
 func (d *decoder) patchField(owner *Plan, f *field, v unsafe.Pointer) (err error) {
 	mark, keep := d.enterField(f), false
-	if !d.skipNil() {
+	if absent := d.skipNil(); !absent && (!d.derived || !d.skipPrefix(replacePrefix+"\xc0")) {
 		err = d.patch(f.plan, v)
 	} else {
-		if d.derived && owner != nil {
+		if absent && d.derived && owner != nil {
 			keep, err = d.absentField(owner, f)
 		}
 		if !keep && !f.plan.isZero(v) {
@@ -109,89 +117,6 @@ func (d *decoder) patchField(owner *Plan, f *field, v unsafe.Pointer) (err error
 	}
 	d.leave(mark)
 	return err
-}
-
-func (d *decoder) patchEntries(p *Plan, v unsafe.Pointer, pairs int) error {
-	if err := d.spend(pairs, p.key.size); err != nil {
-		return err
-	}
-	m := p.at(v)
-	var sets [][2]reflect.Value
-	seen := map[any]bool{}
-	for range pairs {
-		key, keyPtr := p.key.alloc()
-		encoded, err := d.key(p.key, key, keyPtr)
-		if err != nil {
-			return err
-		}
-		mark := d.enterKey(key)
-		if d.skipNil() {
-			d.later(func() { m.SetMapIndex(key, reflect.Value{}) })
-			if d.tracking && m.MapIndex(key).IsValid() {
-				d.note(Removed)
-			}
-			d.leave(mark)
-			continue
-		}
-		k := key.Interface()
-		if seen[k] {
-			return atKey(misfit("two keys are the same as %v", p.key.typ), encoded)
-		}
-		seen[k] = true
-		elem, err := d.patchEntry(p.elem, m, key)
-		if err != nil {
-			return atKey(err, encoded)
-		}
-		d.leave(mark)
-		sets = append(sets, [2]reflect.Value{key, elem})
-	}
-	// Deletions go first: 0.0 and -0.0 are two keys on the wire, and one in Go.
-	d.later(func() {
-		if m.IsNil() && len(sets) > 0 {
-			m.Set(reflect.MakeMap(p.typ))
-		}
-		for _, s := range sets {
-			m.SetMapIndex(s[0], s[1])
-		}
-	})
-	return nil
-}
-
-// patchEntry returns the new value for a key, which is complete once the journal has run so far.
-func (d *decoder) patchEntry(p *Plan, m, key reflect.Value) (reflect.Value, error) {
-	op, pairs, err := d.operation()
-	if err != nil {
-		return reflect.Value{}, err
-	}
-	if op == opReplace {
-		if err := d.spend(1, p.size); err != nil {
-			return reflect.Value{}, err
-		}
-		elem, v := p.alloc()
-		d.written = 0
-		if err = d.fresh(p, v); d.tracking && !m.MapIndex(key).IsValid() {
-			d.note(Added)
-		} else {
-			d.noteWhole(p)
-		}
-		return elem, err
-	}
-	old := m.MapIndex(key)
-	switch {
-	case old.IsValid():
-	case op == opCreate:
-		old, err = reflect.Zero(p.typ), d.spend(1, p.size)
-	case d.merging:
-		err = errGone()
-	default:
-		err = diverged("the key is missing")
-	}
-	if err != nil {
-		return old, err
-	}
-	elem, v := p.alloc()
-	elem.Set(old)
-	return elem, d.edit(p, v, op, pairs)
 }
 
 func (d *decoder) patchItems(p *Plan, v unsafe.Pointer, op, pairs int) error {

@@ -6,8 +6,9 @@ import "unsafe"
 func (d *decoder) graphSnapshot() error {
 	g := d.graph
 	g.pass++
-	numbers := g.addresses()
-	for range d.next().n {
+	numbers, n := g.addresses(), int(d.next().n)
+	g.expect(n)
+	for range n {
 		t, err := d.record()
 		if err != nil {
 			return err
@@ -36,19 +37,17 @@ func (d *decoder) graphChange() error {
 		err = corrupt("not the difference of a graph")
 	}
 	for ; err == nil && pairs > 0; pairs-- {
+		if d.atBatch() {
+			err = d.patchBatch()
+			continue
+		}
 		var t *entity
 		if t, err = d.record(); err != nil {
 			return err
 		}
-		switch {
-		case d.skipNil():
+		if d.skipNil() {
 			g.gone = append(g.gone, t)
-		case t.encoded == nil:
-			err = d.patch(t.plan, t.address)
-		default:
-			err = d.patchEncoded(t)
-		}
-		if err != nil {
+		} else if err := d.patchPointee(t); err != nil {
 			return t.blame(err)
 		}
 	}
@@ -64,6 +63,10 @@ func (d *decoder) record() (*entity, error) {
 	if !ok {
 		return nil, corrupt("a graph has %v as a key", d.peek().kind)
 	}
+	return d.listed(number)
+}
+
+func (d *decoder) listed(number uint64) (*entity, error) {
 	t, err := d.graph.listed(number)
 	if err == nil {
 		d.owner = owner{t.number, t.plan, t.address}
@@ -71,7 +74,10 @@ func (d *decoder) record() (*entity, error) {
 	return t, err
 }
 
-func (d *decoder) patchEncoded(t *entity) (err error) {
+func (d *decoder) patchPointee(t *entity) (err error) {
+	if t.encoded == nil {
+		return d.patch(t.plan, t.address)
+	}
 	delta := d.skip()
 	d.graph.save(t)
 	if value, ok := Replacement(delta); ok {

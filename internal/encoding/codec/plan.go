@@ -44,6 +44,7 @@ type Plan struct {
 	kind  kind
 	plain bool // made of numbers and bools only, so that slices of it travel raw
 	text  bool // also decodes from a string, by UnmarshalText
+	flat  bool // its shadow is a copy of its memory
 	graph bool // its pointers are references
 	size  int
 	typ   reflect.Type
@@ -51,6 +52,9 @@ type Plan struct {
 	shadow   *Plan     // of the form that a Shadow keeps these values in
 	live     *Plan     // the inverse
 	segments []segment // what unchanged compares
+	leaves   []leaf    // of a struct in a graph
+	rest     []segment // all but those
+	head     string    // starts the replacement of a small array whose memory is its raw form
 	refers   bool      // a value may hold references
 
 	elem   *Plan   // of an array, slice, map, group or pointer
@@ -113,6 +117,7 @@ func rootName(t reflect.Type) string {
 }
 
 type compiler struct {
+	flat  bool // its shadow is a copy of its memory
 	graph bool
 	made  map[reflect.Type]*Plan
 }

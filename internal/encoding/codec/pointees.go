@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
+	"slices"
 	"unsafe"
 
 	"github.com/collage/collage/internal/encoding/buffer"
@@ -18,8 +19,9 @@ type pointees struct {
 	pass     uint64                     // counts the messages
 
 	// Of the message that is being read:
-	last    *entity  // that it has a record of
-	saved   []saved  // undoes its changes to entities
+	last    *entity // that it has a record of
+	added   []*entity
+	saved   []saved  // undoes its changes to the others
 	waiting []waiter // have just got an address
 	gone    []*entity
 }
@@ -32,13 +34,13 @@ type entity struct {
 	next    *entity        // came after it in the last message, and may again
 	encoded *encodedState  // until it has been decoded
 
+	isNew            bool   // it came with the message that is being read
 	listed, referred uint64 // the last messages that had a record of it, and a reference to it
 }
 
 type saved struct {
 	entity *entity
 	was    entity
-	isNew  bool
 }
 
 type waiter struct {
@@ -47,7 +49,7 @@ type waiter struct {
 }
 
 func newPointees(p *Plan, root unsafe.Pointer) *pointees {
-	t := &entity{plan: p, address: root, encoded: new(encodedState)}
+	t := &entity{plan: p, address: root, encoded: undescribed}
 	return &pointees{byNumber: map[uint64]*entity{0: t}, lent: map[unsafe.Pointer]*entity{}, waiting: []waiter{{t, true}}}
 }
 
@@ -55,8 +57,8 @@ func newPointees(p *Plan, root unsafe.Pointer) *pointees {
 func (g *pointees) entity(number uint64) *entity {
 	t := g.byNumber[number]
 	if t == nil {
-		t = &entity{number: number, encoded: new(encodedState)}
-		g.byNumber[number], g.saved = t, append(g.saved, saved{entity: t, isNew: true})
+		t = &entity{number: number, encoded: undescribed, isNew: true}
+		g.byNumber[number], g.added = t, append(g.added, t)
 	}
 	return t
 }
@@ -76,7 +78,20 @@ func (g *pointees) listed(number uint64) (*entity, error) {
 	return t, nil
 }
 
-func (g *pointees) save(t *entity) { g.saved = append(g.saved, saved{entity: t, was: *t}) }
+func (g *pointees) save(t *entity) {
+	if !t.isNew {
+		g.saved = append(g.saved, saved{t, *t})
+	}
+}
+
+// expect makes room for the pointees of a first snapshot.
+func (g *pointees) expect(n int) {
+	if g.pass == 1 {
+		root := g.byNumber[0]
+		g.byNumber, g.added, g.waiting = make(map[uint64]*entity, n), make([]*entity, 0, n), slices.Grow(g.waiting, n)
+		g.byNumber[0] = root
+	}
+}
 
 func (g *pointees) place(t *entity, p *Plan, address unsafe.Pointer, lent bool) {
 	g.save(t)
@@ -88,14 +103,13 @@ func (g *pointees) rollBack() {
 	if g == nil {
 		return
 	}
-	for i := len(g.saved) - 1; i >= 0; i-- {
-		if s := g.saved[i]; s.isNew {
-			g.drop(s.entity)
-		} else {
-			s.entity.plan, s.entity.address, s.entity.encoded = s.was.plan, s.was.address, s.was.encoded
-		}
+	for _, s := range slices.Backward(g.saved) {
+		s.entity.plan, s.entity.address, s.entity.encoded = s.was.plan, s.was.address, s.was.encoded
 	}
-	g.last, g.saved, g.waiting, g.gone = nil, nil, nil, nil
+	for _, t := range g.added {
+		g.drop(t)
+	}
+	g.last, g.added, g.saved, g.waiting, g.gone = nil, nil, nil, nil, nil
 }
 
 func (g *pointees) commit() {
@@ -109,6 +123,10 @@ func (g *pointees) commit() {
 	for _, s := range g.saved {
 		s.entity.encoded.own()
 	}
+	for _, t := range g.added {
+		t.isNew = false
+		t.encoded.own()
+	}
 	for _, w := range g.waiting {
 		if w.lent && w.entity.address != nil {
 			g.lent[w.entity.address] = w.entity
@@ -117,7 +135,7 @@ func (g *pointees) commit() {
 	if len(g.byNumber) < g.most/4 { // Go's maps never shrink
 		g.byNumber, g.most = maps.Collect(maps.All(g.byNumber)), 0
 	}
-	g.last, g.saved, g.waiting, g.gone = nil, nil, nil, nil
+	g.last, g.added, g.saved, g.waiting, g.gone = nil, nil, nil, nil, nil
 }
 
 // drop empties t, as another's next may point to it.
@@ -165,6 +183,8 @@ type encodedState struct {
 	deltas   []byte
 	borrowed bool // value is part of the message
 }
+
+var undescribed = new(encodedState)
 
 func (s *encodedState) own() {
 	if s != nil && s.borrowed {

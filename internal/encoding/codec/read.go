@@ -278,6 +278,14 @@ func (r reader) extension(typ byte) ([]byte, bool) {
 	return nil, false
 }
 
+func (r *reader) skipPrefix(prefix string) bool {
+	if len(r.b) < len(prefix) || string(r.b[:len(prefix)]) != prefix {
+		return false
+	}
+	r.b = r.b[len(prefix):]
+	return true
+}
+
 // skipNil passes the next value if it is nil.
 func (r *reader) skipNil() bool {
 	if r.b[0] != msgpcode.Nil {
@@ -309,6 +317,10 @@ func (r *reader) operationOf(proposal bool) (op, pairs int, err error) {
 	if len(r.b) > 2 && string(r.b[:2]) == replacePrefix {
 		r.b = r.b[2:]
 		return opReplace, 0, nil
+	}
+	if len(r.b) > 2 && r.b[0]&0xf1 == msgpcode.FixedArrayLow|1 && r.b[1] == opEntries { // a few pairs
+		pairs, r.b = int(r.b[0]&0x0f/2), r.b[2:]
+		return opEntries, pairs, nil
 	}
 	if t := r.next(); t.kind == wireArray && t.n > 0 {
 		if code := r.next(); code.kind == wireUint && (code.n <= opRanges || proposal && code.n <= opUpdate || !proposal && code.n == opMoves) {

@@ -147,6 +147,12 @@ func (r *Replica) patch(delta []byte, merging bool) error {
 	if err := scanAll(delta, maxDepth+1); err != nil {
 		return err
 	}
+	if r.untypedGraph {
+		var err error
+		if delta, err = withoutBatches(delta); err != nil {
+			return err
+		}
+	}
 	d := r.decoder(delta)
 	if d.merging = merging; d.graph != nil {
 		return r.finish(d, d.graphChange())

@@ -57,10 +57,16 @@ func (r *resolver) resolve(pl place, rest string, more bool) (s *scope, err erro
 			return nil, refuse("nested more than %d deep", maxDepth)
 		}
 		defer func() { r.hops-- }()
-		if pl, err = pl.inside(); err != nil {
+		in, err := pl.inside()
+		if err != nil {
 			return nil, err
 		}
-		return r.resolve(pl, rest, more)
+		if s, err = r.resolve(in, rest, more); err != nil && p.kind == kindInterface && in.old == nil && pl.old != nil && pl.v != nil {
+			if _, gone := r.resolve(place{plan: p, old: pl.old}, rest, more); gone == nil { // with the type that it held
+				return nil, nil
+			}
+		}
+		return s, err
 	}
 	if pl.v != nil {
 		if err := p.refresh(pl.v); err != nil { // a range is checked against the Grid
@@ -254,7 +260,10 @@ func (r *resolver) child(pl place, name string) (child place, wrap func(*scope) 
 		}
 		return pl.item(i), func(s *scope) *scope { return &scope{ranges: []span{{i, i + 1}}, items: map[int]*scope{i: s}} }, true
 	case kindMap, kindGroup:
-		key, child, ok := r.differ.entryNamed(pl, name)
+		key, child, signed, ok := r.differ.entryNamed(pl, name)
+		if signed { // 0.0 and -0.0 are one key in the value, and two in the shadow
+			return child, func(*scope) *scope { return nil }, ok
+		}
 		return child, func(s *scope) *scope { return &scope{keys: map[string]keyScope{key: {child.v, s}}} }, ok
 	default:
 		return child, nil, false

@@ -10,11 +10,12 @@ import (
 // A Shadow is the master's private copy of the last committed state. Only Diff and Advance read
 // the value. It is not safe for concurrent use, not even for Diff alone.
 type Shadow struct {
-	plan    *Plan
-	copy    unsafe.Pointer
-	graph   *graph  // nil for a tree
-	pending *differ // of the last Diff, if that found a change
-	repeat  *Repeat
+	plan     *Plan
+	copy     unsafe.Pointer
+	graph    *graph  // nil for a tree
+	pending  *differ // of the last Diff, if that found a change
+	repeat   *Repeat
+	lastSize int // of a difference
 }
 
 // A Focus limits a Diff to parts of the value, at a cost that follows their size.
@@ -71,14 +72,17 @@ func (s *Shadow) Repeat() Repeat {
 func (s *Shadow) Diff(out *buffer.Buffer, v unsafe.Pointer, focus *Focus) (changed bool, err error) {
 	s.Abandon()
 	start := len(out.B)
+	out.Grow(s.lastSize) // spares a large one the copies of growing
 	s.pending = newDiffer(out, s.graph)
 	changed, err = s.diff(s.pending, v, focus)
 	s.noteRepeat(s.pending)
 	if err != nil || !changed {
-		out.B = out.B[:start]
+		out.B, s.lastSize = out.B[:start], 0
 		s.Abandon()
 		return false, err
 	}
+	s.lastSize = len(out.B) - start
+	out.Shrink()
 	return true, nil
 }
 

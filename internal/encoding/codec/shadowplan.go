@@ -28,6 +28,13 @@ func addShadows(made map[reflect.Type]*Plan) {
 			s.elem, s.sliceType = p.elem.shadow, reflect.SliceOf(p.elem.shadow.typ)
 		}
 		p.segments = p.appendSegments(nil, 0, 0)
+		p.flat = len(p.segments) == 1 && p.segments[0].size == p.size && s.size == p.size && p.size > 0
+		if p.graph && p.kind == kindStruct && p.watcher == nil {
+			p.findLeaves(p, nil, 0, 0)
+		}
+		if p.kind == kindArray && p.raw != nil && p.raw.dense && !p.raw.bools && 0 < p.size && p.size <= smallRaw {
+			p.head = string(appendRawHead([]byte(replacePrefix), p.raw.desc, p.size))
+		}
 		p.refers = p.graph && p.contains(map[*Plan]bool{}, func(p *Plan) bool { return p.kind == kindReference || p.kind == kindInterface })
 	}
 }

@@ -19,6 +19,7 @@ const byteDesc = "\xa2u8"
 // A shape is a parsed element type of a raw value.
 type shape struct {
 	kind     kind
+	desc     string       // that it was parsed from, while that lasts
 	size     int          // on the wire
 	expanded int64        // at most this long as ordinary MessagePack
 	slice    reflect.Type // what holds a run of these numbers in an `any`
@@ -29,22 +30,22 @@ type shape struct {
 }
 
 var numberShapes = map[string]*shape{
-	"bool": numberShape[bool](kindBool),
-	"i8":   numberShape[int8](kindInt),
-	"i16":  numberShape[int16](kindInt),
-	"i32":  numberShape[int32](kindInt),
-	"i64":  numberShape[int64](kindInt),
-	"u8":   numberShape[uint8](kindUint),
-	"u16":  numberShape[uint16](kindUint),
-	"u32":  numberShape[uint32](kindUint),
-	"u64":  numberShape[uint64](kindUint),
-	"f32":  numberShape[float32](kindFloat),
-	"f64":  numberShape[float64](kindFloat),
+	"bool": numberShape[bool]("bool", kindBool),
+	"i8":   numberShape[int8]("i8", kindInt),
+	"i16":  numberShape[int16]("i16", kindInt),
+	"i32":  numberShape[int32]("i32", kindInt),
+	"i64":  numberShape[int64]("i64", kindInt),
+	"u8":   numberShape[uint8]("u8", kindUint),
+	"u16":  numberShape[uint16]("u16", kindUint),
+	"u32":  numberShape[uint32]("u32", kindUint),
+	"u64":  numberShape[uint64]("u64", kindUint),
+	"f32":  numberShape[float32]("f32", kindFloat),
+	"f64":  numberShape[float64]("f64", kindFloat),
 }
 
-func numberShape[T any](k kind) *shape {
+func numberShape[T any](name string, k kind) *shape {
 	size := int(reflect.TypeFor[T]().Size())
-	return &shape{kind: k, size: size, expanded: int64(size) + 1, slice: reflect.TypeFor[[]T]()}
+	return &shape{kind: k, desc: string(appendString(nil, name)), size: size, expanded: int64(size) + 1, slice: reflect.TypeFor[[]T]()}
 }
 
 // splitRaw takes a bin value, or the bytes of an extension value, apart into its element type
@@ -78,7 +79,13 @@ func parseShape(desc []byte) (*shape, error) {
 }
 
 // shape returns nil for anything but an element type of a sane size.
-func (r *reader) shape() *shape {
+func (r *reader) shape() (s *shape) {
+	start := r.b
+	defer func() {
+		if s != nil && !s.kind.scalar() {
+			s.desc = view(start[:len(start)-len(r.b)])
+		}
+	}()
 	switch t := r.next(); {
 	case t.kind == wireString:
 		return numberShapes[string(r.take(t.n))]

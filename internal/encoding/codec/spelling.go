@@ -93,7 +93,8 @@ func (p *Plan) parseKey(name string) (reflect.Value, bool) {
 }
 
 // entryNamed finds a map's key or a group's member in the value or the shadow, and returns it as a table has it.
-func (d *differ) entryNamed(pl place, name string) (key string, entry place, ok bool) {
+// With signed, the key holds a zero that could have either sign.
+func (d *differ) entryNamed(pl place, name string) (key string, entry place, signed, ok bool) {
 	p := pl.plan
 	c := p.newCursor()
 	defer c.close()
@@ -104,6 +105,7 @@ func (d *differ) entryNamed(pl place, name string) (key string, entry place, ok 
 	}
 	try := func(k reflect.Value) bool {
 		c.keyValue.Set(k)
+		signed = holdsFloatZero(k)
 		encoded, err := d.keyAt(c)
 		if err != nil {
 			return false
@@ -116,17 +118,35 @@ func (d *differ) entryNamed(pl place, name string) (key string, entry place, ok 
 		return entry.v != nil || entry.old != nil
 	}
 	if k, parsed := p.key.parseKey(name); parsed && try(k) {
-		return key, entry, true
+		return key, entry, signed, true
 	}
 	if p.key.simpleKey() && !p.key.text {
-		return "", entry, false
+		return "", entry, false, false
 	}
 	for k := range p.keys(pl.v, t) { // a key that its spelling does not give back
 		if spellKey(k) == name && try(k) {
-			return key, entry, true
+			return key, entry, signed, true
 		}
 	}
-	return "", entry, false
+	return "", entry, false, false
+}
+
+func holdsFloatZero(v reflect.Value) (found bool) {
+	switch v.Kind() {
+	case reflect.Interface:
+		return holdsFloatZero(v.Elem())
+	case reflect.Struct:
+		for _, f := range v.Fields() {
+			found = found || holdsFloatZero(f)
+		}
+	case reflect.Array:
+		for i := range v.Len() {
+			found = found || holdsFloatZero(v.Index(i))
+		}
+	default:
+		return v.CanFloat() && v.Float() == 0 || v.CanComplex() && (real(v.Complex()) == 0 || imag(v.Complex()) == 0)
+	}
+	return found
 }
 
 // elemAt returns a copy of what the map or group at v, which may be nil, has for a key, or nil.

@@ -43,14 +43,14 @@ func sameMemory(a, b unsafe.Pointer, size int) bool {
 
 // unchanged settles the commonest case without writing. If it reports false, diff has to look.
 func (p *Plan) unchanged(v, old unsafe.Pointer, hops int) bool {
-	for i := range p.segments {
-		c := &p.segments[i]
+	return unchanged(p.segments, v, old, hops)
+}
+
+func unchanged(segments []segment, v, old unsafe.Pointer, hops int) bool {
+	for i := range segments {
+		c := &segments[i]
 		v, old := unsafe.Add(v, c.offset), unsafe.Add(old, c.shadowOffset)
 		switch {
-		case c.plan == nil && c.size == int(unsafe.Sizeof(uintptr(0))):
-			if *(*[unsafe.Sizeof(uintptr(0))]byte)(v) != *(*[unsafe.Sizeof(uintptr(0))]byte)(old) {
-				return false
-			}
 		case c.plan == nil:
 			if !sameMemory(v, old, c.size) {
 				return false
@@ -98,10 +98,32 @@ func (p *Plan) unchangedPart(v, old unsafe.Pointer, hops int) bool {
 	return was.data != nil && was.len == now.len && p.unchangedItems(now.data, was.data, 0, now.len, hops-1) == now.len
 }
 
+// lookAhead is how many pointees are loaded at a time before they are compared. Where they lie
+// scattered, the processor then waits for them together, and not for one after the other.
+const lookAhead = 16
+
+// touch loads the start and the end of what is compared first of a value. The caller passes the sum to loaded.
+// It reads nothing that is not sent, as the application may be using that.
+func (p *Plan) touch(v unsafe.Pointer) byte {
+	if v == nil || len(p.segments) == 0 {
+		return 0
+	}
+	first, last := &p.segments[0], &p.segments[len(p.segments)-1]
+	if first.size == 0 || last.size == 0 && (last.plan == nil || last.plan.kind < kindSlice || last.plan.kind > kindInterface) {
+		return 0
+	}
+	return *(*byte)(unsafe.Add(v, first.offset)) + *(*byte)(unsafe.Add(v, first.offset+first.size-1)) + *(*byte)(unsafe.Add(v, last.offset))
+}
+
+// loaded keeps the compiler from leaving the loads out.
+//
+//go:noinline
+func loaded(byte) {}
+
 // unchangedItems returns the first index from from up to to whose element may have changed, or to.
 func (p *Plan) unchangedItems(now, was unsafe.Pointer, from, to, hops int) int {
 	elem := p.elem
-	if from < to && len(elem.segments) == 1 && elem.segments[0].size == elem.size && elem.shadow.size == elem.size && elem.size > 0 {
+	if from < to && elem.flat {
 		size := to * elem.size
 		return firstChange(bytesAt(now, size), bytesAt(was, size), from*elem.size) / elem.size
 	}

@@ -189,11 +189,21 @@ func (w writer) reserve(n int) { w.Grow(n + min(n/16, tailRoom)) }
 // rawHead starts a raw value, and makes room for its size bytes of elements.
 func (w writer) rawHead(desc string, size int) {
 	w.reserve(maxHead + len(desc) + size)
+	w.B = appendRawHead(w.B, desc, size)
+}
+
+func appendRawHead(b []byte, desc string, size int) []byte {
 	if desc == byteDesc {
-		w.B = appendHead(w.B, wireBinary, size)
-		return
+		return appendHead(b, wireBinary, size)
 	}
-	w.B = append(append(appendHead(w.B, wireExt, len(desc)+size), extRaw), desc...)
+	return append(append(appendHead(b, wireExt, len(desc)+size), extRaw), desc...)
+}
+
+// openShort is open for a difference of fewer than 16 items.
+func (w writer) openShort(op byte) int {
+	w.Grow(2)
+	w.B = append(w.B, msgpcode.FixedArrayLow, op)
+	return len(w.B) - 2
 }
 
 // open starts a difference whose length is not known yet, and returns where it is.
@@ -205,6 +215,10 @@ func (w writer) open(op byte) int {
 
 // close sets the length of the difference at start, in the short form if little has to move.
 func (w writer) close(start, items int) {
+	if w.B[start] == msgpcode.FixedArrayLow {
+		w.B[start] |= byte(items)
+		return
+	}
 	if items < 16 && len(w.B)-start < 256 {
 		w.B[start] = msgpcode.FixedArrayLow | byte(items)
 		w.B = append(w.B[:start+1], w.B[start+5:]...)

@@ -85,6 +85,8 @@ func ReadRequest(number uint64, r *wire.Reader) Request {
 	}
 	if r.Bool() {
 		q.Selection = append([]string{}, r.Texts(MaxSelection)...)
+	} else if len(r.Rest()) > 0 {
+		r.Uint() // the count of members
 	}
 	q.Unnumbered = len(r.Rest()) > 0 && r.Rest()[0] == 1
 	return q

@@ -1,0 +1,216 @@
+package codec
+
+import (
+	"encoding/binary"
+	"iter"
+	"unsafe"
+
+	"github.com/collage/collage/internal/encoding/buffer"
+)
+
+// A batchReader is a batch that has been checked.
+type batchReader struct {
+	shape         *shape
+	numbers, data []byte
+	count         int
+}
+
+func (r *reader) atBatch() bool { return r.peek().kind == wireBinary }
+
+func (r *reader) batch() (b batchReader, err error) {
+	b.numbers = r.take(r.next().n)
+	t := r.next()
+	if t.kind != wireExt {
+		return b, corrupt("a batch holds %v", t.kind)
+	}
+	desc, data, ok := splitRaw(t.kind, r.take(t.n))
+	if !ok {
+		return b, corrupt("a batch without an element type")
+	}
+	if b.shape, err = parseShape(bytesOf(desc)); err != nil {
+		return b, err
+	}
+	for rest := b.numbers; len(rest) > 0; b.count++ {
+		_, n := binary.Uvarint(rest)
+		if n <= 0 {
+			return b, corrupt("bad number in a batch")
+		}
+		rest = rest[n:]
+	}
+	if b.data = data; b.shape.kind != kindStruct || len(data)%b.shape.size != 0 || len(data)/b.shape.size != b.count {
+		return b, corrupt("a batch of %d pointees does not have a struct for each", b.count)
+	}
+	return b, nil
+}
+
+// all gives each pointee's number and element.
+func (b batchReader) all() iter.Seq2[uint64, []byte] {
+	return func(yield func(uint64, []byte) bool) {
+		for number := uint64(0); len(b.numbers) > 0; b.data = b.data[b.shape.size:] {
+			gap, n := binary.Uvarint(b.numbers)
+			if number, b.numbers = number+gap, b.numbers[n:]; !yield(number, b.data[:b.shape.size]) {
+				return
+			}
+		}
+	}
+}
+
+// difference writes the ordinary difference that an element of a batch stands for.
+func (s *shape) difference(w writer, data []byte) {
+	switch s.kind {
+	case kindStruct:
+		w.head(wireArray, 1+2*len(s.parts))
+		w.length(opEntries)
+		for i, part := range s.parts {
+			w.verbatim(s.keys[i])
+			part.difference(w, data)
+			data = data[part.size:]
+		}
+	case kindArray:
+		w.verbatim(replacePrefix)
+		w.rawHead(s.parts[0].desc, s.size)
+		w.bytes(data[:s.size])
+	default:
+		w.verbatim(replacePrefix)
+		w.scalar(s.kind, s.size, s.bits(data))
+	}
+}
+
+// differenceSize is no less than that of an element's difference.
+func (s *shape) differenceSize() int64 { return int64(s.size + 8*len(s.desc)) }
+
+// withoutBatches turns a graph's difference, which has passed scan, into one of an ordinary map.
+func withoutBatches(delta []byte) ([]byte, error) {
+	d := newDecoder(delta)
+	out := buffer.Get(0)
+	defer out.Release()
+	w := writer{out}
+	list := pairList{start: w.open(opEntries)}
+	op, pairs, err := d.operation()
+	if err != nil || op != opEntries {
+		return delta, d.finish(err)
+	}
+	for ; pairs > 0; pairs-- {
+		if !d.atBatch() {
+			w.bytes(d.skip())
+			w.bytes(d.skip())
+			list.pairs++
+			continue
+		}
+		b, err := d.batch()
+		if err == nil {
+			err = d.charge(b.count, b.shape.differenceSize())
+		}
+		if err != nil {
+			return nil, d.finish(err)
+		}
+		for number, element := range b.all() {
+			w.reference(number)
+			b.shape.difference(w, element)
+			list.pairs++
+		}
+	}
+	w.close(list.start, 1+2*list.pairs)
+	return buffer.Clone(out.B), d.finish(nil)
+}
+
+// A batchTarget is where the fields of a batch lie in one type.
+type batchTarget struct {
+	layout
+	plan   *Plan
+	fields []batchField
+}
+
+type batchField struct {
+	path string
+	plan *Plan
+}
+
+// add reports false unless p has each field of s with just that type.
+func (t *batchTarget) add(s *shape, p *Plan, offset int, path string) bool {
+	if s.kind != kindStruct {
+		if !p.isLeaf() || string(describe(nil, p)) != s.desc {
+			return false
+		}
+		t.layout.add(p, offset, 1)
+		t.fields = append(t.fields, batchField{path[1:], p})
+		return true
+	}
+	var seen fieldSet
+	for i, part := range s.parts {
+		name, _ := (&reader{bytesOf(s.keys[i])}).str()
+		j := p.lookup(name, 0)
+		if j < 0 || seen.has(j) || p.watcher != nil || !t.add(part, p.fields[j].plan, offset+p.fields[j].offset, path+"."+p.fields[j].goName) {
+			return false
+		}
+		seen.add(j)
+	}
+	return true
+}
+
+// patchBatch copies the elements straight into pointees whose type has the same fields as the first.
+func (d *decoder) patchBatch() error {
+	b, err := d.batch()
+	if err != nil {
+		return err
+	}
+	var target *batchTarget
+	fits, first := false, len(d.addresses)
+	for number, element := range b.all() {
+		t, err := d.listed(number)
+		if err != nil {
+			return err
+		}
+		if target == nil && t.encoded == nil {
+			target = &batchTarget{layout: layout{stride: t.plan.size}, plan: t.plan}
+			fits = target.add(b.shape, t.plan, 0, "")
+		}
+		if !fits || t.plan != target.plan || t.encoded != nil {
+			if err := d.patchElement(t, b.shape, element); err != nil {
+				return t.blame(err)
+			}
+			d.addresses = append(d.addresses, nil)
+			continue
+		}
+		d.addresses = append(d.addresses, t.address)
+		for i := 0; i < len(target.fields) && d.tracking; i++ {
+			d.path = append(d.path, target.fields[i].path...)
+			d.written = 0
+			d.noteWhole(target.fields[i].plan)
+			d.leave(0)
+		}
+	}
+	if addresses := d.addresses[first:]; fits {
+		d.later(func() { target.scatter(addresses, b.data) })
+	}
+	return nil
+}
+
+func (t *batchTarget) scatter(addresses []unsafe.Pointer, data []byte) {
+	for i, address := range addresses {
+		switch element := data[i*t.size:][:t.size]; {
+		case address == nil:
+		case t.bools:
+			t.unpack(address, element)
+		default:
+			for j := range t.runs {
+				r := &t.runs[j]
+				copy(bytesAt(unsafe.Add(address, r.mem), r.size), element[r.wire:])
+			}
+		}
+	}
+}
+
+// patchElement applies an element as the difference that it stands for.
+func (d *decoder) patchElement(t *entity, s *shape, element []byte) error {
+	if err := d.charge(1, s.differenceSize()); err != nil {
+		return err
+	}
+	out, rest := buffer.Get(0), d.b
+	defer out.Release()
+	s.difference(writer{out}, element)
+	d.b = buffer.Clone(out.B) // the journal reads it
+	err := d.patchPointee(t)
+	d.b = rest
+	return err
+}
