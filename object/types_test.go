@@ -192,11 +192,11 @@ func TestDefaultsThatShareMemoryAreNotWritten(t *testing.T) {
 	}
 
 	var group, seen object.Group
-	left, right := origin, origin
+	var left, right []float32
 	equal(t, []error{group.Add("left", &v.Left), group.Add("right", &v.Right), seen.Add("left", &left)}, make([]error, 3))
 	m := register(t, app, &group)
 	r := mapped(t, tile, m.Ref(), &seen)
-	right = left // of a member that is added later
+	right = left // the default of a member that is added later
 	equal(t, seen.Add("right", &right), nil)
 	syncs(t, r, object.Newest, m.Version())
 	equal(t, [][]float32{left, right}, [][]float32{v.Left, v.Right})

@@ -5,6 +5,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"net"
+	"reflect"
 	"slices"
 	"testing"
 	"time"
@@ -27,7 +28,7 @@ type link struct {
 	replica *object.Replica
 }
 
-func register(t *testing.T, value any) *link {
+func register(t *testing.T, value any, opts ...object.RegisterOption) *link {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	t.Cleanup(cancel)
@@ -38,13 +39,13 @@ func register(t *testing.T, value any) *link {
 		return n
 	}
 	near := start()
-	master, err := object.Register(near, value)
+	master, err := object.Register(near, value, opts...)
 	check(t, err)
 	return &link{t: t, ctx: ctx, far: start(near.Addr()), master: master}
 }
 
-func (l *link) mapInto(into any) (err error) {
-	l.replica, err = object.Map(l.ctx, l.far, l.master.Ref(), into)
+func (l *link) mapInto(into any, opts ...object.MapOption) (err error) {
+	l.replica, err = object.Map(l.ctx, l.far, l.master.Ref(), into, opts...)
 	return err
 }
 
@@ -236,4 +237,24 @@ func TestCommitOfARangeAfterAReallocation(t *testing.T) {
 	check(t, l.mapInto(seen), image.Reshape(3), c.AddScalar(image.Data(), 1))
 	check(t, l.commit(object.Only("Shape"), object.OnlyRange("Data", 0, 3)), l.sync())
 	deviceHolds(t, c, seen, 1, 1, 1)
+}
+
+func TestABlobInAGraphKeepsItsContextAndReportsItsRanges(t *testing.T) {
+	type volume struct{ Density, Alias, Other *blob.Blob[float32] }
+	c := open(t, host.Device())
+	v := volume{Density: newBlob[float32](t, c, 1000), Other: filled(t, c, 5)}
+	v.Alias = v.Density
+	l := register(t, &v, object.Graph())
+	given := newBlob[float32](t, c)
+	seen := volume{Density: given, Other: given} // which only one of them can keep
+	check(t, l.mapInto(&seen, object.TrackChanges()), given.Data().Upload())
+	if seen.Density != given || seen.Alias != given || seen.Other == given || seen.Other.Len() != 1 {
+		t.Fatalf("the replica is %+v, and was given %p", seen, given)
+	}
+	before := c.Transfers().BytesUploaded
+	check(t, v.Density.Data().Edit(3, 5, func(v []float32) { v[0], v[1] = 0.1, 0.1 }), l.commit(), l.sync(), given.Data().Upload())
+	want := []object.Change{{Kind: object.Modified, Pointer: given, Path: "Data", Ranges: []object.Range{{From: 3, To: 5}}}}
+	if got, bytes := slices.Collect(l.replica.Changes()), c.Transfers().BytesUploaded-before; !reflect.DeepEqual(got, want) || bytes != 8 {
+		t.Errorf("the changes are %+v, and %d bytes were uploaded", got, bytes)
+	}
 }

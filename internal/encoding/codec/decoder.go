@@ -54,7 +54,7 @@ func (d *decoder) finish(err error) error {
 		d.runFrom(0)
 	}
 	d.discard()
-	d.recorder.reset()
+	d.reset()
 	clear(d.addresses)
 	d.addresses = d.addresses[:0]
 	d.b, d.decoderState, d.mismatches = nil, decoderState{}, nil

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 	"unsafe"
 )
@@ -137,10 +138,9 @@ func TestABadGraphChangesNothing(t *testing.T) {
 		`97 01 ` + rename + ` d44502 93 01 a6 "Parent" 9200 d44520  d44520 9200 81 a4 "Name" 07`: "joint.Name: got an integer",
 	} {
 		err := f.refuses(t, f.Patch, recordedBytes(t, delta))
-		if err == nil {
-			t.Fatalf("%s was applied", delta)
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Fatalf("%s: got error %v, want %q", delta, err, want)
 		}
-		wantError(t, err, err.(*fault).class, want)
 	}
 	root.Kids[1].Parent, root.Kids = root.Kids[2], root.Kids[1:]
 	check(t, f.Patch(m.commit()))

@@ -240,7 +240,7 @@ func TestAPathNamesAnIndexOrAKeyOfAnyType(t *testing.T) {
 	m := newMaster(t, &v)
 	check(t, decode(m.snapshot(), &replica))
 	v = fill(on)
-	v.Pads[3].N, v.Pads[4].N = 1, 1
+	v.Pads[3].N, v.Pads[4].N, v.hidden = 1, 1, 1
 	delete(v.Ints, 6)
 	m.commitOnly(paths("List.1.Zoom", "Pads.3.N", "Ints.-5.Zoom", "Ints.6", "Floats.1.5.Zoom", "Floats.+Inf", `Cells.{"X":1,"Y":2}`,
 		"Hosts.10.0.0.1.Focus", "Anys.7", `Texts.""`, `Texts."a".Zoom`), &replica)

@@ -117,7 +117,6 @@ func rootName(t reflect.Type) string {
 }
 
 type compiler struct {
-	flat  bool // its shadow is a copy of its memory
 	graph bool
 	made  map[reflect.Type]*Plan
 }

@@ -70,10 +70,10 @@ func (p *Plan) layOutShadow() *Plan {
 }
 
 func (p *Plan) layOutFields(live []field) {
-	types := make([]reflect.StructField, len(live))
+	types := make([]reflect.StructField, 0, len(live)+1)
 	for i, f := range live {
 		f.plan = f.plan.layOutShadow()
-		types[i] = reflect.StructField{Name: "F" + strconv.Itoa(i), Type: f.plan.typ}
+		types = append(types, reflect.StructField{Name: "F" + strconv.Itoa(i), Type: f.plan.typ})
 		p.fields = append(p.fields, f)
 	}
 	if p.omitEmpty {

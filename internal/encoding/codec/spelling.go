@@ -75,10 +75,10 @@ func spellKey(key reflect.Value) (name string) {
 // parseKey is the inverse of spellKey, where the type says enough.
 func (p *Plan) parseKey(name string) (reflect.Value, bool) {
 	key, _ := p.alloc()
-	switch {
-	case p.kind == kindString:
+	switch p.kind {
+	case kindString:
 		key.SetString(name)
-	case p.kind == kindInterface:
+	case kindInterface:
 		return key, false
 	default:
 		err := guard(func() error {

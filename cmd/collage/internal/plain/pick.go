@@ -11,17 +11,20 @@ import (
 )
 
 // Pick returns the part of v that path names: keys and indexes, with dots between them.
-// Where keys hold dots themselves, the longest that fits is taken.
+// Where keys hold dots themselves, the longest that fits is taken. A path leads through a graph's
+// pointers, and the part is a tree that has "$id", "$ref" and "$type" in their place.
 func Pick(v any, path string) (any, error) {
+	g, v := graphOf(v)
+	passed := map[uint64]bool{}
 	for rest := path; rest != ""; {
-		step, part, err := descend(v, rest)
+		step, part, err := descend(g.content(v, passed), rest)
 		if err != nil {
 			above := strings.TrimSuffix(path[:len(path)-len(rest)], ".")
 			return nil, fmt.Errorf("no field %q: %s %w", path, cmp.Or(above, "the object"), err)
 		}
 		v, rest = part, strings.TrimPrefix(rest[len(step):], ".")
 	}
-	return v, nil
+	return g.unfold(v, passed), nil
 }
 
 func descend(v any, path string) (step string, part any, err error) {
