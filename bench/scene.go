@@ -25,7 +25,8 @@ func init() {
 		})
 	}
 	byHand("graph/one", "a Graph of 100,000 nodes of which one changes", sceneRun{Graph: true}, 1.5)
-	byHand("graph/all", "a Graph of 100,000 nodes that all change", sceneRun{Graph: true, All: true}, 6)
+	byHand("graph/all", "a Graph of 100,000 nodes that all move", sceneRun{Graph: true, All: true}, 6)
+	byHand("graph/turn", "a Graph of 100,000 nodes whose matrices all change from end to end", sceneRun{Graph: true, All: true, Turn: true}, 6)
 	byHand("graph/map", "a Graph with a map of 100,000 nodes of which one changes", sceneRun{Graph: true, Map: true}, 0.5)
 	byHand("plain/one", "a tree of 100,000 nodes of which one changes", sceneRun{}, 0)
 	byHand("plain/all", "a tree of 100,000 nodes that all change", sceneRun{All: true}, 0)
@@ -57,9 +58,9 @@ func init() {
 
 // A sceneRun times frames one at a time: from the start of Commit to the end of the replica's Sync.
 type sceneRun struct {
-	Nodes, Frames                  int
-	Graph, Map, All, Touched, Move bool
-	Join                           []string
+	Nodes, Frames                        int
+	Graph, Map, All, Turn, Touched, Move bool
+	Join                                 []string
 }
 
 // A sceneReport is what one process has seen.

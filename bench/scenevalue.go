@@ -66,6 +66,9 @@ func (s *sceneValue) edit(r sceneRun, nodes []*sceneNode, frame int) []any {
 	case r.All:
 		for _, n := range nodes {
 			n.Matrix[12], n.Matrix[13] = float32(frame+1), n.Matrix[12]
+			if r.Turn {
+				n.Matrix[0], n.Matrix[5], n.Matrix[10] = n.Matrix[12], n.Matrix[12], n.Matrix[12]
+			}
 		}
 		return nil
 	case r.Move:
@@ -85,7 +88,7 @@ func (s *sceneValue) edit(r sceneRun, nodes []*sceneNode, frame int) []any {
 
 func (s *sceneValue) sum() (sum uint32) {
 	for _, n := range s.nodes() {
-		text := fmt.Appendln(nil, n.Name, n.Matrix[12], n.Matrix[13], len(n.Children))
+		text := fmt.Appendln(nil, n.Name, n.Matrix[0], n.Matrix[12], n.Matrix[13], len(n.Children))
 		if n.Parent != nil {
 			text = append(text, n.Parent.Name...)
 		}

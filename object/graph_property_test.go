@@ -149,10 +149,12 @@ func (e *editor) editMesh(m *geometry) {
 }
 
 func (e *editor) animate() {
+	turned := e.IntN(16)
 	for _, p := range reachable(e.root) {
 		switch p := p.(type) {
 		case *sceneNode:
 			p.Matrix[12]++
+			p.Matrix[turned]++
 			p.State.Visible = e.IntN(4) > 0
 		case *phong:
 			p.Gloss++

@@ -2,6 +2,7 @@ package codec
 
 import (
 	"encoding/binary"
+	"reflect"
 	"slices"
 	"unsafe"
 
@@ -9,22 +10,27 @@ import (
 )
 
 // When a scene moves, the same few numbers change in most of its pointees. Those are sent as a batch: a list
-// of the pointees, and a raw value with an element for each, whose type names the fields.
+// of the pointees, and a raw value with an element for each, whose type names the fields. Of an array
+// it may hold a range.
 
 const (
 	minBatch  = 4  // fewer pointees are sent one by one
-	maxLeaves = 64 // of one type, as a mask has a bit for each
+	maxLeaves = 63 // of one type, as a verdict has a bit for each
+	rowSize   = 16 // bytes of an array that count as one leaf, such as the translation of a matrix
 )
 
-// A leaf is a field that a batch can hold: a number, a bool or a small plain array that lies in place.
+// A leaf is a field that a batch can hold: a number, a bool or a row of a small plain array, that lies in place.
 type leaf struct {
 	segment
-	path []*field
+	path  []*field
+	first int // of an array's elements
 }
+
+func (l *leaf) field() *field { return l.path[len(l.path)-1] }
 
 type batchKey struct {
 	plan    *Plan
-	changed uint64 // a bit for each of its leaves
+	changed verdict
 }
 
 type batch struct {
@@ -41,8 +47,15 @@ func (p *Plan) findLeaves(in *Plan, path []*field, offset, shadowOffset int) {
 		switch {
 		case !f.omitEmpty && part.kind == kindStruct && part.watcher == nil && len(path) < maxDescDepth/4:
 			p.findLeaves(part, path, offset, shadowOffset)
-		case !f.omitEmpty && len(p.leaves) < maxLeaves && part.isLeaf():
-			p.leaves = append(p.leaves, leaf{segment{offset: offset, shadowOffset: shadowOffset, size: part.size}, path})
+		case !f.omitEmpty && len(p.leaves)+smallRaw/rowSize <= maxLeaves && part.isLeaf():
+			unit, step := part.size, part.size
+			if part.size > 2*rowSize {
+				unit = part.elem.size
+				step = (rowSize + unit - 1) / unit * unit
+			}
+			for at := 0; at < part.size; at += step {
+				p.leaves = append(p.leaves, leaf{segment{offset: offset + at, shadowOffset: shadowOffset + at, size: min(step, part.size-at)}, path, at / unit})
+			}
 		default:
 			p.rest = part.appendSegments(p.rest, offset, shadowOffset)
 		}
@@ -54,28 +67,48 @@ func (p *Plan) isLeaf() bool {
 	if p.kind.scalar() {
 		return wireSize(p) == p.size && littleEndian
 	}
-	return p.kind == kindArray && p.plain && p.raw.dense && p.size <= smallRaw && len(p.raw.desc) <= smallRaw/4
+	return p.typ.Kind() == reflect.Array && p.plain && p.raw.dense && p.size <= smallRaw && len(p.raw.desc) <= smallRaw/4
 }
 
-// batched puts a pointee into a batch, if nothing but leaves has changed.
-func (d *differ) batched(t *pointee) bool {
+// A verdict is a bit for each leaf that has changed in a pointee, or one of these.
+type verdict uint64
+
+const (
+	unaltered verdict = 0
+	unknown   verdict = 1 << maxLeaves // diff has to look
+)
+
+// judge only reads. It is quickest if likely says whether the pointee has changed.
+func (t *pointee) judge(likely bool) (v verdict) {
 	p := t.plan
-	var changed uint64
+	if p == nil || !likely && unchanged(p.segments, t.live, t.copy, quickHops) {
+		return unaltered
+	}
+	if len(p.leaves) == 0 || !unchanged(p.rest, t.live, t.copy, quickHops) {
+		return unknown
+	}
 	for i := range p.leaves {
-		if l := &p.leaves[i]; !sameMemory(unsafe.Add(t.live, l.offset), unsafe.Add(t.copy, l.shadowOffset), l.size) {
-			changed |= 1 << i
+		l := &p.leaves[i]
+		now, was := unsafe.Add(t.live, l.offset), unsafe.Add(t.copy, l.shadowOffset)
+		if l.size == rowSize && *(*[rowSize]byte)(now) != *(*[rowSize]byte)(was) || l.size != rowSize && !sameMemory(now, was, l.size) {
+			v |= 1 << i
 		}
 	}
-	if changed == 0 || !unchanged(p.rest, t.live, t.copy, quickHops) {
-		return false
+	return v
+}
+
+// take puts a pointee that may have changed into its batch, or compares it.
+func (d *differ) take(t *pointee, v verdict) {
+	if v == unknown {
+		d.diffPointee(t, nil)
+		return
 	}
-	if key := (batchKey{p, changed}); d.lastBatch == nil || d.lastBatch.batchKey != key {
+	if key := (batchKey{t.plan, v}); d.lastBatch == nil || d.lastBatch.batchKey != key {
 		if d.lastBatch = d.batchOf[key]; d.lastBatch == nil {
 			d.lastBatch = d.newBatch(key)
 		}
 	}
 	d.lastBatch.pointees = append(d.lastBatch.pointees, t)
-	return true
 }
 
 // batches are those of one Diff. Their lists are reused by the next.
@@ -126,21 +159,29 @@ func (d *differ) writeBatches(list *pairList) {
 		if len(d.graph.dead) > 0 {
 			b.pointees = slices.DeleteFunc(b.pointees, func(t *pointee) bool { return t.suspicion > 0 })
 		}
-		var leaves []leaf
-		size := 0
-		for i, l := range b.plan.leaves {
-			if b.changed&(1<<i) != 0 {
-				leaves, size = append(leaves, l), size+l.size
-			}
-		}
+		leaves := b.leaves()
 		for part := range slices.Chunk(b.pointees, 1<<16) { // so that no length overflows
-			d.writeBatch(part, leaves, size)
+			d.writeBatch(part, leaves)
 			list.pairs++
 		}
 	}
 }
 
-func (d *differ) writeBatch(pointees []*pointee, leaves []leaf, size int) {
+// leaves lists those that have changed, with the rows of each array joined.
+func (k batchKey) leaves() (changed []leaf) {
+	for i, l := range k.plan.leaves {
+		switch last := len(changed) - 1; {
+		case k.changed&(1<<i) == 0:
+		case last >= 0 && slices.Equal(changed[last].path, l.path):
+			changed[last].size = l.offset + l.size - changed[last].offset
+		default:
+			changed = append(changed, l)
+		}
+	}
+	return changed
+}
+
+func (d *differ) writeBatch(pointees []*pointee, leaves []leaf) {
 	numbers, last := buffer.Get(len(pointees)*binary.MaxVarintLen64), uint64(0)
 	defer numbers.Release()
 	for _, t := range pointees {
@@ -148,22 +189,44 @@ func (d *differ) writeBatch(pointees []*pointee, leaves []leaf, size int) {
 	}
 	d.head(wireBinary, len(numbers.B))
 	d.bytes(numbers.B)
-	d.rawHead(view(describeLeaves(nil, leaves, 0)), len(pointees)*size)
-	b := d.B
-	for _, t := range pointees {
-		for i := range leaves {
-			b = append(b, bytesAt(unsafe.Add(t.live, leaves[i].offset), leaves[i].size)...)
+	size, arrays := 0, []int(nil)
+	for _, l := range leaves {
+		if size += l.size; l.field().plan.kind == kindArray {
+			arrays = append(arrays, l.first, l.field().plan.length)
 		}
 	}
-	d.B = b
+	d.head(wireArray, len(arrays)+1)
+	for _, n := range arrays {
+		d.length(n)
+	}
+	d.rawHead(view(describeLeaves(nil, leaves, 0)), len(pointees)*size)
+	start := len(d.B)
+	d.B = d.B[:start+len(pointees)*size]
+	b := d.B[start:]
+	for _, t := range pointees {
+		for i := range leaves {
+			l := &leaves[i]
+			moveShort(unsafe.Pointer(&b[0]), unsafe.Add(t.live, l.offset), l.size)
+			b = b[l.size:]
+		}
+	}
 	d.later(func() {
 		for _, t := range pointees {
 			for i := range leaves {
 				l := &leaves[i]
-				copy(bytesAt(unsafe.Add(t.copy, l.shadowOffset), l.size), bytesAt(unsafe.Add(t.live, l.offset), l.size))
+				moveShort(unsafe.Add(t.copy, l.shadowOffset), unsafe.Add(t.live, l.offset), l.size)
 			}
 		}
 	})
+}
+
+// moveShort spares a row the call.
+func moveShort(dst, src unsafe.Pointer, size int) {
+	if size == rowSize {
+		*(*[rowSize]byte)(dst) = *(*[rowSize]byte)(src)
+	} else {
+		copy(bytesAt(dst, size), bytesAt(src, size))
+	}
 }
 
 // describeLeaves appends the element type for leaves whose paths agree up to a depth.
@@ -179,9 +242,12 @@ func describeLeaves(b []byte, leaves []leaf, depth int) []byte {
 	b = appendHead(b, wireMap, len(fields))
 	for _, in := range fields {
 		f := in[0].path[depth]
-		if b = append(b, f.key...); f.plan.kind == kindStruct {
+		switch b = append(b, f.key...); f.plan.kind {
+		case kindStruct:
 			b = describeLeaves(b, in, depth+1)
-		} else {
+		case kindArray:
+			b = append(appendUint(appendHead(b, wireArray, 2), uint64(in[0].size/f.plan.elem.size)), f.plan.raw.desc...)
+		default:
 			b = describe(b, f.plan)
 		}
 	}

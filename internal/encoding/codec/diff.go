@@ -54,13 +54,7 @@ func (d *differ) diff(p *Plan, v, old unsafe.Pointer, s *scope) (changed bool, e
 	case p.kind <= kindTime:
 		return d.diffLeaf(p, v, old)
 	case p.head != "" && s == nil && !d.proposing:
-		if sameMemory(v, old, p.size) {
-			return false, nil
-		}
-		d.Grow(len(p.head) + p.size)
-		d.B = append(append(d.B, p.head...), bytesAt(v, p.size)...)
-		d.do(write{op: writeBytes, dst: old, src: v, n: p.size})
-		return true, nil
+		return d.diffSmall(p, v, old), nil
 	case p.kind == kindCoder, p.kind == kindOpaque:
 		return d.diffEncoded(p, v, (*string)(old))
 	case p.kind == kindInterface:

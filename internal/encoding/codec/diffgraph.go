@@ -44,8 +44,10 @@ func (d *differ) diffGraph(focus *Focus) (changed bool, err error) {
 			return false, err
 		}
 		for _, t := range slices.SortedFunc(maps.Keys(scopes), func(a, b *pointee) int { return cmp.Compare(a.number, b.number) }) {
-			if s := scopes[t]; s != nil || !d.batched(t) {
+			if s := scopes[t]; s != nil {
 				d.diffPointee(t, s)
+			} else if v := t.judge(true); v != unaltered {
+				d.take(t, v)
 			}
 		}
 	}

@@ -3,6 +3,8 @@ package codec
 import (
 	"unsafe"
 
+	"github.com/vmihailenco/msgpack/v5/msgpcode"
+
 	"github.com/collage/collage/internal/encoding/buffer"
 )
 
@@ -11,7 +13,8 @@ func (d *differ) diffRaw(p *Plan, v, old unsafe.Pointer, s *scope) (changed bool
 	var desc string
 	var unit int
 	var now []byte
-	if r := (*Records)(v); p.kind == kindRecords {
+	if p.kind == kindRecords {
+		r := (*Records)(v)
 		desc, unit, now = r.desc, r.size, r.data
 	} else {
 		items := p.items(v)
@@ -33,6 +36,33 @@ func (d *differ) diffRaw(p *Plan, v, old unsafe.Pointer, s *scope) (changed bool
 	}
 	d.keepSpans(d.resizePacked(p, old, len(now)), now)
 	return true, nil
+}
+
+// diffSmall compares an array that has a head. If little of it has changed, as when a matrix
+// only moves, it sends that range.
+func (d *differ) diffSmall(p *Plan, v, old unsafe.Pointer) (changed bool) {
+	now, was, unit := bytesAt(v, p.size), bytesAt(old, p.size), p.raw.size
+	if string(now) == string(was) {
+		return false
+	}
+	from, to := 0, p.size
+	if p.size > 2*rowSize {
+		for from+8 < to && [8]byte(now[from:]) == [8]byte(was[from:]) {
+			from += 8
+		}
+		for from+8 < to && [8]byte(now[to-8:]) == [8]byte(was[to-8:]) {
+			to -= 8
+		}
+		from, to = from/unit*unit, (to+unit-1)/unit*unit
+	}
+	d.Grow(len(p.head) + 2*maxHead + p.size)
+	if 2*(to-from) > p.size {
+		d.B = append(append(d.B, p.head...), now...)
+	} else {
+		d.B = append(append(append(d.B, p.rangeHead...), byte(from), msgpcode.Bin8, byte(to-from)), now[from:to]...)
+	}
+	d.setBytes(was[from:], now[from:to])
+	return true
 }
 
 // pack returns n elements as they are sent, which lasts as long as the journal.

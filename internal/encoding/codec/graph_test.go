@@ -26,7 +26,7 @@ func init() {
 
 type joint struct {
 	Name   string
-	Angles [3]float32
+	Angles [12]float32
 	Shown  bool
 	Parent *joint
 	Kids   []*joint
@@ -36,7 +36,7 @@ type joint struct {
 
 // stump is a joint of another build, which does not reach the skins.
 type stump struct {
-	Angles [3]float64
+	Angles [12]float64
 	Kids   []*stump
 }
 
@@ -108,7 +108,7 @@ func TestAGraphsFormat(t *testing.T) {
 	for _, l := range root.Next {
 		l.N += 5
 	}
-	wantEqual(t, m.commit(), recordedBytes(t, `93 01 c404 00020101 c70a43 81 a1 "N" a2 "i8" 05070809`))
+	wantEqual(t, m.commit(), recordedBytes(t, `93 01 c404 00020101 91 c70a43 81 a1 "N" a2 "i8" 05070809`))
 
 	var s shader = &glossy{}
 	wantEqual(t, encode(t, &s), recordedBytes(t, `81 c70644 "glossy" 82 a5 "Gloss" ca00000000 a3 "Map" c0`))
@@ -132,8 +132,10 @@ func TestABadGraphChangesNothing(t *testing.T) {
 		`95 01 ` + rename + ` d44500 93 01 a4 "Kids" 93 09 02 96 000001 010001`:                  "moved twice",
 		`95 01 ` + rename + ` d44500 93 01 a4 "Kids" 93 09 02 93 000502`:                         "shorter",
 		`95 01 ` + rename + ` d44500 93 01 a4 "Kids" 93 09 ce7fffffff 90`:                        "are missing",
-		`95 01 ` + rename + ` c402 0201 c70d43 81 a5 "Shown" a4 "bool" 01`:                       "a struct for each",
-		`95 01 ` + rename + ` c402 0200 c70e43 81 a5 "Shown" a4 "bool" 0101`:                     "comes twice",
+		`95 01 ` + rename + ` c402 0201 91 c70d43 81 a5 "Shown" a4 "bool" 01`:                    "a struct for each",
+		`95 01 ` + rename + ` c401 02 93 0303 c71243 81 a6 "Angles" 9201 a3 "f32" 00000000`:      "does not place",
+		`95 01 ` + rename + ` c401 02 93 0304 c71243 81 a6 "Angles" 9201 a3 "f32" 00000000`:      "got 4 elements",
+		`95 01 ` + rename + ` c402 0200 91 c70e43 81 a5 "Shown" a4 "bool" 0101`:                  "comes twice",
 		`95 01 ` + rename + ` d44502 93 01 a4 "Skin" 9200 81 c70444 "matt" 80`:                   `.Skin: got the type "matt" for codec.shader, which is not registered here; call object.RegisterType`,
 		`97 01 ` + rename + ` d44502 93 01 a6 "Parent" 9200 d44520  d44520 9200 81 a4 "Name" 07`: "joint.Name: got an integer",
 	} {

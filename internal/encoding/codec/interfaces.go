@@ -33,7 +33,8 @@ func (e *encoder) boxed(p *Plan, v unsafe.Pointer) error {
 
 // unbox returns what an interface or its shadow holds. All is nil if that is.
 func (p *Plan) unbox(v unsafe.Pointer) (*concrete, *Plan, unsafe.Pointer, error) {
-	if b := (*box)(v); p.kind == kindBox && b.of != nil {
+	if p.kind == kindBox && pointerAt(v) != nil {
+		b := (*box)(v)
 		return b.of, b.of.plan.shadow, b.value(), nil
 	}
 	c, err := p.concreteAt(v)

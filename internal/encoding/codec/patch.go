@@ -8,10 +8,7 @@ import (
 
 // patch applies the next difference to *v.
 func (d *decoder) patch(p *Plan, v unsafe.Pointer) error {
-	if p.head != "" && d.skipPrefix(p.head) {
-		d.do(write{op: writeBytes, dst: v, src: unsafe.Pointer(&d.take(uint64(p.size))[0]), n: p.size})
-		d.written = 0
-		d.noteWhole(p)
+	if p.head != "" && d.patchSmall(p, v) {
 		return nil
 	}
 	op, pairs, err := d.operation()

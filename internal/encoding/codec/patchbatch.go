@@ -3,6 +3,7 @@ package codec
 import (
 	"encoding/binary"
 	"iter"
+	"slices"
 	"unsafe"
 
 	"github.com/collage/collage/internal/encoding/buffer"
@@ -19,6 +20,15 @@ func (r *reader) atBatch() bool { return r.peek().kind == wireBinary }
 
 func (r *reader) batch() (b batchReader, err error) {
 	b.numbers = r.take(r.next().n)
+	list := r.next()
+	if list.kind != wireArray || list.n == 0 {
+		return b, corrupt("a batch holds %v", list.kind)
+	}
+	places := *r
+	for range list.n - 1 {
+		r.skip()
+	}
+	places.b = places.b[:len(places.b)-len(r.b)]
 	t := r.next()
 	if t.kind != wireExt {
 		return b, corrupt("a batch holds %v", t.kind)
@@ -29,6 +39,9 @@ func (r *reader) batch() (b batchReader, err error) {
 	}
 	if b.shape, err = parseShape(bytesOf(desc)); err != nil {
 		return b, err
+	}
+	if !b.shape.place(&places) || len(places.b) > 0 {
+		return b, corrupt("a batch does not place each of its arrays")
 	}
 	for rest := b.numbers; len(rest) > 0; b.count++ {
 		_, n := binary.Uvarint(rest)
@@ -41,6 +54,26 @@ func (r *reader) batch() (b batchReader, err error) {
 		return b, corrupt("a batch of %d pointees does not have a struct for each", b.count)
 	}
 	return b, nil
+}
+
+// place reads where the elements of each array go.
+func (s *shape) place(r *reader) bool {
+	if s.kind == kindStruct {
+		return !slices.ContainsFunc(s.parts, func(part *shape) bool { return !part.place(r) })
+	}
+	if s.kind != kindArray {
+		return true
+	}
+	for _, n := range []*int{&s.first, &s.whole} {
+		if len(r.b) == 0 {
+			return false
+		}
+		var err error
+		if *n, err = r.length(); err != nil {
+			return false
+		}
+	}
+	return s.whole <= maxElemSize/s.parts[0].size && s.first <= s.whole-s.length
 }
 
 // all gives each pointee's number and element.
@@ -67,8 +100,12 @@ func (s *shape) difference(w writer, data []byte) {
 			data = data[part.size:]
 		}
 	case kindArray:
-		w.verbatim(replacePrefix)
-		w.rawHead(s.parts[0].desc, s.size)
+		w.head(wireArray, 5)
+		w.length(opRanges)
+		w.verbatim(s.parts[0].desc)
+		w.length(s.whole * s.parts[0].size)
+		w.length(s.first * s.parts[0].size)
+		w.head(wireBinary, s.size)
 		w.bytes(data[:s.size])
 	default:
 		w.verbatim(replacePrefix)
@@ -122,19 +159,27 @@ type batchTarget struct {
 }
 
 type batchField struct {
-	path string
-	plan *Plan
+	path  string
+	shape *shape
 }
 
 // add reports false unless p has each field of s with just that type.
 func (t *batchTarget) add(s *shape, p *Plan, offset int, path string) bool {
-	if s.kind != kindStruct {
-		if !p.isLeaf() || string(describe(nil, p)) != s.desc {
+	switch {
+	case s.kind == kindStruct:
+	case !p.isLeaf():
+		return false
+	case s.kind == kindArray:
+		if p.kind != kindArray || p.length != s.whole || p.raw.desc != s.parts[0].desc {
 			return false
 		}
-		t.layout.add(p, offset, 1)
-		t.fields = append(t.fields, batchField{path[1:], p})
+		t.layout.add(p.elem, offset+s.first*p.elem.size, s.length)
+		t.fields = append(t.fields, batchField{path[1:], s})
 		return true
+	default:
+		t.layout.add(p, offset, 1)
+		t.fields = append(t.fields, batchField{path[1:], s})
+		return string(describe(nil, p)) == s.desc
 	}
 	var seen fieldSet
 	for i, part := range s.parts {
@@ -175,8 +220,11 @@ func (d *decoder) patchBatch() error {
 		d.addresses = append(d.addresses, t.address)
 		for i := 0; i < len(target.fields) && d.tracking; i++ {
 			d.path = append(d.path, target.fields[i].path...)
-			d.written = 0
-			d.noteWhole(target.fields[i].plan)
+			if s := target.fields[i].shape; s.kind == kindArray {
+				d.noteRange(Range{s.first, s.first + s.length}, s.whole)
+			} else {
+				d.note(Modified)
+			}
 			d.leave(0)
 		}
 	}
@@ -195,7 +243,7 @@ func (t *batchTarget) scatter(addresses []unsafe.Pointer, data []byte) {
 		default:
 			for j := range t.runs {
 				r := &t.runs[j]
-				copy(bytesAt(unsafe.Add(address, r.mem), r.size), element[r.wire:])
+				moveShort(unsafe.Add(address, r.mem), unsafe.Pointer(&element[r.wire]), r.size)
 			}
 		}
 	}

@@ -49,13 +49,14 @@ type Plan struct {
 	size  int
 	typ   reflect.Type
 
-	shadow   *Plan     // of the form that a Shadow keeps these values in
-	live     *Plan     // the inverse
-	segments []segment // what unchanged compares
-	leaves   []leaf    // of a struct in a graph
-	rest     []segment // all but those
-	head     string    // starts the replacement of a small array whose memory is its raw form
-	refers   bool      // a value may hold references
+	shadow    *Plan     // of the form that a Shadow keeps these values in
+	live      *Plan     // the inverse
+	segments  []segment // what unchanged compares
+	leaves    []leaf    // of a struct in a graph
+	rest      []segment // all but those
+	head      string    // starts the replacement of a small array whose memory is its raw form
+	rangeHead string    // starts a difference of one range for it
+	refers    bool      // a value may hold references
 
 	elem   *Plan   // of an array, slice, map, group or pointer
 	length int     // of an array

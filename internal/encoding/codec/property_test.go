@@ -55,7 +55,7 @@ func (g generator) typ(depth int, plain bool) reflect.Type {
 	}
 	switch choice {
 	case 1:
-		return reflect.ArrayOf(g.IntN(4), g.typ(depth-1, plain))
+		return reflect.ArrayOf(pick(g, g.IntN(4), g.IntN(4), 11), g.typ(depth-1, plain))
 	case 2, 3:
 		fields := make([]reflect.StructField, 1+g.IntN(pick(g, 3, 3, 11)))
 		for i := range fields {

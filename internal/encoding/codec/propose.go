@@ -92,8 +92,9 @@ func (d *differ) proposeCreation(p *Plan, v unsafe.Pointer) bool {
 	}
 	p, v = p.content(v)
 	empty := p.shadow.new()
-	switch r := (*Records)(v); p.kind {
+	switch p.kind {
 	case kindRecords:
+		r := (*Records)(v)
 		*(*Records)(empty) = Records{desc: r.desc, size: r.size}
 	case kindMap:
 		*(**table)(empty) = new(table)

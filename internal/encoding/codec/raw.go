@@ -2,6 +2,8 @@ package codec
 
 import (
 	"unsafe"
+
+	"github.com/vmihailenco/msgpack/v5/msgpcode"
 )
 
 // A source is the element type of incoming raw bytes.
@@ -107,6 +109,26 @@ func (d *decoder) convertElements(p *Plan, dst unsafe.Pointer, first int, s *sha
 	}
 	d.b = rest
 	return nil
+}
+
+// patchSmall applies what diffSmall writes. It reports false, having read nothing, for anything else.
+func (d *decoder) patchSmall(p *Plan, v unsafe.Pointer) bool {
+	r, from, size := d.reader, 0, p.size
+	switch {
+	case r.skipPrefix(p.head):
+	case r.skipPrefix(p.rangeHead) && r.b[0] <= msgpcode.PosFixedNumHigh && r.b[1] == msgpcode.Bin8:
+		from, size, r.b = int(r.b[0]), int(r.b[2]), r.b[3:]
+		if size == 0 || from+size > p.size || from%p.raw.size != 0 || size%p.raw.size != 0 {
+			return false
+		}
+	default:
+		return false
+	}
+	d.setBytes(bytesAt(v, p.size)[from:], r.take(uint64(size)))
+	if d.reader = r; d.tracking {
+		d.noteRange(Range{from / p.raw.size, (from + size) / p.raw.size}, p.length)
+	}
+	return true
 }
 
 // patchRanges applies an opRanges or opMergeRanges to an array or slice.

@@ -120,13 +120,17 @@ func (r *recorder) noteWhole(p *Plan) {
 	case n == 0:
 		r.noteRanges(nil, 0)
 	default:
-		if len(r.spare) == 0 {
-			r.spare = make([]Range, 256)
-		}
-		r.spare[0] = Range{0, n}
-		r.noteRanges(r.spare[:1:1], n)
-		r.spare = r.spare[1:]
+		r.noteRange(Range{0, n}, n)
 	}
+}
+
+func (r *recorder) noteRange(written Range, length int) {
+	if len(r.spare) == 0 {
+		r.spare = make([]Range, 256)
+	}
+	r.spare[0] = written
+	r.noteRanges(r.spare[:1:1], length)
+	r.spare = r.spare[1:]
 }
 
 // asWhole notes one change for all that f does.

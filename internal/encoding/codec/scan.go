@@ -15,14 +15,14 @@ const (
 )
 
 // A scanner shares the reading of a large graph among cores. Diff works from the front. Helpers work
-// from the back, and only mark what is unchanged, so they run none of the application's code.
+// from the back, and only judge, so they run none of the application's code.
 type scanner struct {
 	mu          sync.Mutex
 	idle        sync.Cond // busy has fallen to 0
 	pointees    []*pointee
-	same        []bool // for each of them, from back on
-	front, back int    // between them is what nobody has taken
-	busy        int    // helpers that are reading
+	verdicts    []verdict // for each of them, from back on
+	front, back int       // between them is what nobody has taken
+	busy        int       // helpers that are reading
 	helpers     int
 	helpFunc    func() // help, as making that value allocates
 }
@@ -45,28 +45,25 @@ func (d *differ) scan() {
 		d.scanPart(part)
 	}
 	for i := s.finish(); i < len(pointees); i++ {
-		if t := pointees[i]; !s.same[i] && !d.batched(t) {
-			d.diffPointee(t, nil)
+		if v := s.verdicts[i]; v != unaltered {
+			d.take(pointees[i], v)
 		}
 	}
 }
 
 func (d *differ) scanPart(pointees []*pointee) {
-	batching := false // as long as that goes on, it is tried first
+	v := unaltered
 	for i, t := range pointees {
 		if i%lookAhead == 0 {
 			loadAhead(pointees[i:])
 		}
-		if t.plan == nil || batching && d.batched(t) {
-			continue
-		}
-		if batching = false; !t.plan.unchanged(t.live, t.copy, quickHops) {
-			if batching = d.batched(t); !batching {
-				d.diffPointee(t, nil)
-			}
+		if v = t.judge(v.inBatch()); v != unaltered {
+			d.take(t, v)
 		}
 	}
 }
+
+func (v verdict) inBatch() bool { return v != unaltered && v != unknown }
 
 func loadAhead(pointees []*pointee) {
 	pointees = pointees[:min(lookAhead, len(pointees))]
@@ -85,8 +82,8 @@ func loadAhead(pointees []*pointee) {
 func (s *scanner) start(pointees []*pointee) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if len(s.same) < len(pointees) || len(s.same) > 4*len(pointees) {
-		s.same = make([]bool, len(pointees)+len(pointees)/4)
+	if len(s.verdicts) < len(pointees) || len(s.verdicts) > 4*len(pointees) {
+		s.verdicts = make([]verdict, len(pointees)+len(pointees)/4)
 	}
 	s.pointees, s.front, s.back = pointees, 0, len(pointees)
 	for ; s.helpers < min(len(pointees)/perHelper, runtime.GOMAXPROCS(0)-1, maxScanHelpers); s.helpers++ {
@@ -119,13 +116,14 @@ func (s *scanner) help() {
 	for s.busy++; s.front < s.back; {
 		to := s.back
 		s.back = max(to-scanPart, s.front)
-		part, same := s.pointees[s.back:to], s.same[s.back:to]
+		part, verdicts, v := s.pointees[s.back:to], s.verdicts[s.back:to], unaltered
 		s.mu.Unlock()
 		for i, t := range part {
 			if i%lookAhead == 0 {
 				loadAhead(part[i:])
 			}
-			same[i] = t.plan == nil || t.plan.unchanged(t.live, t.copy, quickHops)
+			v = t.judge(v.inBatch())
+			verdicts[i] = v
 		}
 		s.mu.Lock()
 	}

@@ -32,8 +32,9 @@ func addShadows(made map[reflect.Type]*Plan) {
 		if p.graph && p.kind == kindStruct && p.watcher == nil {
 			p.findLeaves(p, nil, 0, 0)
 		}
-		if p.kind == kindArray && p.raw != nil && p.raw.dense && !p.raw.bools && 0 < p.size && p.size <= smallRaw {
+		if p.typ.Kind() == reflect.Array && p.raw != nil && p.raw.dense && !p.raw.bools && 0 < p.size && p.size <= smallRaw {
 			p.head = string(appendRawHead([]byte(replacePrefix), p.raw.desc, p.size))
+			p.rangeHead = string(appendUint(append(append(appendHead(nil, wireArray, 5), opRanges), p.raw.desc...), uint64(p.size)))
 		}
 		p.refers = p.graph && p.contains(map[*Plan]bool{}, func(p *Plan) bool { return p.kind == kindReference || p.kind == kindInterface })
 	}

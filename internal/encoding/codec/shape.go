@@ -24,9 +24,10 @@ type shape struct {
 	expanded int64        // at most this long as ordinary MessagePack
 	slice    reflect.Type // what holds a run of these numbers in an `any`
 
-	length int      // of an array
-	keys   []string // a struct's encoded field names
-	parts  []*shape // a struct's fields, or an array's element
+	length       int      // of an array
+	first, whole int      // of an array in a batch: where its elements go, and how many there are in all
+	keys         []string // a struct's encoded field names
+	parts        []*shape // a struct's fields, or an array's element
 }
 
 var numberShapes = map[string]*shape{
