@@ -47,13 +47,16 @@ func (d *differ) diffSmall(p *Plan, v, old unsafe.Pointer) (changed bool) {
 	}
 	from, to := 0, p.size
 	if p.size > 2*rowSize {
-		for from+8 < to && [8]byte(now[from:]) == [8]byte(was[from:]) {
+		sameWord := func(at int) bool { return *(*[8]byte)(unsafe.Add(v, at)) == *(*[8]byte)(unsafe.Add(old, at)) }
+		for from+8 < to && sameWord(from) {
 			from += 8
 		}
-		for from+8 < to && [8]byte(now[to-8:]) == [8]byte(was[to-8:]) {
+		for from+8 < to && sameWord(to-8) {
 			to -= 8
 		}
-		from, to = from/unit*unit, (to+unit-1)/unit*unit
+		if unit > 8 || unit&(unit-1) != 0 { // else words are whole elements
+			from, to = from/unit*unit, (to+unit-1)/unit*unit
+		}
 	}
 	d.Grow(len(p.head) + 2*maxHead + p.size)
 	if 2*(to-from) > p.size {

@@ -86,7 +86,13 @@ func (j *journal) setString(v unsafe.Pointer, s string) {
 func (j *journal) setPointer(v, to unsafe.Pointer) { j.do(write{op: writePointer, dst: v, src: to}) }
 
 func (j *journal) setBytes(dst, src []byte) {
-	if len(src) > 0 {
+	switch n := len(j.writes); {
+	case len(src) == 0:
+	case !j.private && n < cap(j.writes): // filled in place, as the commonest write; what lies past the length is zero
+		j.writes = j.writes[:n+1]
+		w := &j.writes[n]
+		w.op, w.dst, w.src, w.n = writeBytes, unsafe.Pointer(&dst[0]), unsafe.Pointer(&src[0]), len(src)
+	default:
 		j.do(write{op: writeBytes, dst: unsafe.Pointer(&dst[0]), src: unsafe.Pointer(&src[0]), n: len(src)})
 	}
 }
