@@ -4,10 +4,12 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"math/big"
 	"math/rand/v2"
 	"runtime"
 	"slices"
 	"testing"
+	"time"
 	"weak"
 
 	"github.com/collage/collage/co"
@@ -420,5 +422,62 @@ func TestTheMastersCopyIsAboutAsLargeAsTheValue(t *testing.T) {
 			t.Errorf("%s: the copy takes %.1f times the value", name, ratio)
 		}
 		runtime.KeepAlive(m)
+	}
+}
+
+func TestAGraphOfAnyPointers(t *testing.T) {
+	type value struct {
+		Count, Alias *int
+		Twice        **int
+		Slice        *[]string
+		Table        *map[string]*int
+		Held         *material
+		At           *time.Time
+		Big          *big.Int
+		Fixed        [2]*int
+		ByValue      map[int]instance
+	}
+	app, tile := appAndTile(t)
+	n, mesh := new(1), noisyMesh(48)
+	v := &value{
+		n, n, &n, &[]string{"a"}, &map[string]*int{"n": n}, new(material(flat{Detail: mesh})), new(time.Unix(1, 0).UTC()),
+		big.NewInt(7), [2]*int{n}, map[int]instance{1: {Mesh: mesh}},
+	}
+	m := register(t, app, &v, object.Graph()) // the root is a pointer itself
+	var following, latest *value
+	replicas := map[**value]*object.Replica{&following: mapped(t, tile, m.Ref(), &following), &latest: mapped(t, tile, m.Ref(), &latest, object.Latest())}
+	before := map[**value]value{&following: *following, &latest: *latest}
+	*n, *v.Slice, *v.At, v.Fixed, mesh.ID = 2, nil, v.At.Add(time.Hour), [2]*int{1: n}, 3
+	v.Big.Neg(v.Big)
+	v.ByValue[1], v.ByValue[2] = instance{Offset: 1}, instance{Mesh: mesh}
+	commit(t, m)
+	for root, r := range replicas {
+		syncs(t, r, object.Newest, m.Version())
+		seen, was := *root, before[root]
+		equal(t, seen, v)
+		for i, same := range []bool{
+			seen.Count == was.Count, seen.Alias == seen.Count, *seen.Twice == seen.Count, (*seen.Table)["n"] == seen.Count, seen.Fixed[1] == seen.Count,
+			seen.Slice == was.Slice, seen.At == was.At, seen.Big == was.Big, seen.ByValue[2].Mesh == (*seen.Held).(flat).Detail,
+		} {
+			if !same {
+				t.Errorf("pair %d has two addresses", i)
+			}
+		}
+	}
+}
+
+func TestASnapshotMendsWhatAReplicaHasChanged(t *testing.T) {
+	app, tile := appAndTile(t)
+	root := family(3)
+	m := register(t, app, root, object.Graph())
+	var seen sceneNode
+	r := mapped(t, tile, m.Ref(), &seen, object.Latest())
+	first, loop := seen.Children[0], new(sceneNode)
+	loop.Parent = loop
+	seen.Children, first.Parent, seen.Children[1].Mesh = seen.Children[1:], loop, new(geometry)
+	root.ID++
+	syncs(t, r, object.Newest, commit(t, m))
+	if sameShape(t, root, &seen); seen.Children[0] != first {
+		t.Error("the child has moved")
 	}
 }

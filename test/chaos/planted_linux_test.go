@@ -19,7 +19,7 @@ type bug struct {
 }
 
 var bugs = []bug{
-	{"bytes", "object/target.go", "return t.plan.Patch(data, value)", "return nil", sameBytes},
+	{"bytes", "object/target.go", "return filler.Patch(data)", "return nil", sameBytes},
 	{"short", "internal/service/barrier/tracker/tracker.go", "+ 1, height: height}", "+ 1, height: height - 1}", fullRounds},
 }
 
