@@ -62,7 +62,7 @@ func (p *Plan) findLeaves(in *Plan, path []*field, offset, shadowOffset int) {
 	}
 }
 
-// isLeaf reports a type whose memory is its raw form, and which is sent whole anyway.
+// isLeaf reports a small type whose memory is its raw form.
 func (p *Plan) isLeaf() bool {
 	if p.kind.scalar() {
 		return wireSize(p) == p.size && littleEndian
