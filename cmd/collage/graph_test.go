@@ -28,12 +28,14 @@ func TestGetAndWatchPrintAGraph(t *testing.T) {
 	root.Children = []*sceneNode{{N: 1, Parent: root, Paint: shared}, {N: 2, Parent: root, Paint: shared}}
 	commit, _ := registered(t, node, "scene", root, object.Graph())
 	registered(t, node, "tree", &sceneNode{Paint: shared})
+	registered(t, node, "pointer", &shared, object.Graph())
 	for args, text := range map[string]string{
 		"scene": `{"$id":0,"N":0,"Children":[{"N":1,"Parent":{"$ref":0},"Paint":{"$id":3,"$type":"paint","Gloss":7}},
 			{"N":2,"Parent":{"$ref":0},"Paint":{"$ref":3,"$type":"paint"}}]}`,
 		"scene Children.1": `{"N":2,"Parent":{"$ref":0},"Paint":{"$type":"paint","Gloss":7}}`,
 		"scene Children.1.Parent.Children.0.Paint.Gloss": `7`,
-		"tree": `{"N":0,"Paint":{"$type":"paint","Gloss":7}}`,
+		"pointer": `{"$value":{"Gloss":7}}`,
+		"tree":    `{"N":0,"Paint":{"$type":"paint","Gloss":7}}`,
 	} {
 		var want any
 		if err := json.Unmarshal([]byte(text), &want); err != nil {

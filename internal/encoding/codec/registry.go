@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"sync"
 	"unicode/utf8"
 	"unsafe"
@@ -30,6 +31,7 @@ type concrete struct {
 	tag    string         // the encoded name of the type, if that is sent
 	word   unsafe.Pointer // the first word of such an interface value
 	direct bool           // the second word is the value, and does not point to it
+	copied bool           // methods get its address, and may write to memory that Go has made read-only
 }
 
 type concreteKey struct {
@@ -124,16 +126,28 @@ func (p *Plan) newConcrete(t reflect.Type) (*concrete, error) {
 	if c.plan, err = planFor(t, graph); err != nil {
 		return nil, refuse("holds a %v: %w", t, err)
 	}
+	c.copied = c.plan.callsMethods()
 	return c, nil
+}
+
+// callsMethods reports a type that has a marshaler or watcher in place.
+func (p *Plan) callsMethods() bool {
+	return p.kind == kindCoder || p.watcher != nil || p.kind == kindArray && p.elem.callsMethods() ||
+		slices.ContainsFunc(p.fields, func(f field) bool { return f.plan.callsMethods() })
 }
 
 // in returns the value that the interface at v holds, which must not be written.
 func (c *concrete) in(v unsafe.Pointer) unsafe.Pointer {
-	second := unsafe.Add(v, unsafe.Sizeof(v))
-	if c.direct {
-		return second
+	held := unsafe.Add(v, unsafe.Sizeof(v))
+	if !c.direct {
+		held = pointerAt(held)
 	}
-	return pointerAt(second)
+	if !c.copied {
+		return held
+	}
+	copied := c.plan.new()
+	c.plan.assign(copied, held)
+	return copied
 }
 
 // A box is the shadow of an interface.

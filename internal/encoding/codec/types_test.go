@@ -279,3 +279,17 @@ func TestAgreesWithTheMsgpackPackage(t *testing.T) {
 	check(t, decode(data, &ours))
 	wantEqual(t, ours, v)
 }
+
+// A counter's marshaler writes to its receiver.
+type counter struct{ n, calls byte }
+
+func (c *counter) MarshalBinary() ([]byte, error) { c.calls++; return []byte{c.n}, nil }
+func (c *counter) UnmarshalBinary(b []byte) error { c.n = b[0]; return nil }
+
+func TestAMarshalerGetsACopyOfWhatAnInterfaceHolds(t *testing.T) {
+	var value any = counter{n: 7}
+	if delta := newMaster(t, &value).commit(); delta != nil {
+		t.Errorf("the difference is %x", delta)
+	}
+	wantEqual(t, value, counter{n: 7})
+}

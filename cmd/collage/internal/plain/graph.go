@@ -95,7 +95,8 @@ func (g graph) unfold(v any, above map[uint64]bool) any {
 
 // merge puts a value into an object that has only our own keys.
 func merge(object map[string]any, value any) map[string]any {
-	fields, ok := value.(map[string]any)
+	fields, _ := value.(map[string]any)
+	ok := len(fields) > 0 // an empty one may be a pointee that has yet to be filled
 	for _, key := range []string{"$id", "$ref", "$type", "$value"} {
 		_, taken := fields[key]
 		ok = ok && !taken
