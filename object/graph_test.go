@@ -95,8 +95,8 @@ type chain struct {
 }
 
 func TestALongListIsNoNesting(t *testing.T) {
-	app, tile := appAndTile(t)
 	t.Parallel()
+	app, tile := appAndTile(t)
 	links := 1_000_000
 	if race.Enabled {
 		links /= 20
