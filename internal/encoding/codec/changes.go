@@ -1,7 +1,6 @@
 package codec
 
 import (
-	"cmp"
 	"iter"
 	"slices"
 	"strings"
@@ -16,9 +15,6 @@ const (
 	Modified
 	Removed
 )
-
-// A Range is the elements from From up to, but not including, To.
-type Range struct{ From, To int }
 
 // A Change is object.Change.
 type Change struct {
@@ -116,7 +112,7 @@ func (l *changeLog) merge() {
 		return n.kind == 0
 	})
 	for i := range merged {
-		merged[i].tidy()
+		merged[i].ranges = joinRanges(merged[i].ranges, merged[i].length)
 	}
 	clear(l.notes[len(merged):])
 	l.notes, l.merged = merged, len(merged)
@@ -136,21 +132,4 @@ func (n *note) follow(later note) {
 	default:
 		n.ranges, n.length = append(n.ranges, later.ranges...), later.length
 	}
-}
-
-// tidy orders and joins the ranges, and cuts them to the length.
-func (n *note) tidy() {
-	slices.SortFunc(n.ranges, func(a, b Range) int { return cmp.Compare(a.From, b.From) })
-	joined := n.ranges[:0]
-	for _, r := range n.ranges {
-		r.To = min(r.To, n.length)
-		switch last := len(joined) - 1; {
-		case r.From >= r.To:
-		case last >= 0 && r.From <= joined[last].To:
-			joined[last].To = max(joined[last].To, r.To)
-		default:
-			joined = append(joined, r)
-		}
-	}
-	n.ranges = joined
 }

@@ -20,8 +20,7 @@ type decoder struct {
 	journal
 	decoderState
 	recorder
-	mismatches []Mismatch
-	addresses  []unsafe.Pointer // of the pointees in batches
+	addresses []unsafe.Pointer // of the pointees in batches
 }
 
 // decoderState is what each use starts afresh.
@@ -37,7 +36,8 @@ type decoderState struct {
 	derived      bool // the input is the difference from the value to a snapshot
 	untypedGraph bool // the input is a graph for an `any`, in which references stay as they are
 
-	watched map[unsafe.Pointer]bool // that pointers have led to, while not reuse
+	watched    map[unsafe.Pointer]bool // that pointers have led to, while not reuse
+	mismatches []Mismatch
 }
 
 var decoders = sync.Pool{New: func() any { return new(decoder) }}
@@ -57,7 +57,7 @@ func (d *decoder) finish(err error) error {
 	d.reset()
 	clear(d.addresses)
 	d.addresses = d.addresses[:0]
-	d.b, d.decoderState, d.mismatches = nil, decoderState{}, nil
+	d.b, d.decoderState = nil, decoderState{}
 	decoders.Put(d)
 	return err
 }

@@ -25,9 +25,9 @@ func (d *differ) diffItems(p *Plan, now slice, old unsafe.Pointer, s *scope) (bo
 		d.length(was.len)
 	}
 	d.length(now.len)
-	compared := []span{{first, common}}
+	compared := []Range{{first, common}}
 	if s != nil {
-		compared = windows(s.ranges, common, common)
+		compared = joinRanges(s.ranges, common)
 	}
 	for _, w := range compared {
 		if err := d.changedItems(&list, p, now.data, was.data, w, s); err != nil {
@@ -43,9 +43,9 @@ func (d *differ) diffItems(p *Plan, now slice, old unsafe.Pointer, s *scope) (bo
 	return list.pairs > 0 || now.len != was.len, nil
 }
 
-func (d *differ) changedItems(list *pairList, p *Plan, now, was unsafe.Pointer, w span, s *scope) error {
-	for i := w.from; ; i++ {
-		if i = p.unchangedItems(now, was, i, w.to, quickHops); i >= w.to {
+func (d *differ) changedItems(list *pairList, p *Plan, now, was unsafe.Pointer, w Range, s *scope) error {
+	for i := w.From; ; i++ {
+		if i = p.unchangedItems(now, was, i, w.To, quickHops); i >= w.To {
 			return nil
 		}
 		keyStart := len(d.B)
@@ -59,10 +59,10 @@ func (d *differ) changedItems(list *pairList, p *Plan, now, was unsafe.Pointer, 
 }
 
 // addedItems sends the elements in w whole, and puts their shadows at dst.
-func (d *differ) addedItems(list *pairList, p *Plan, now, dst unsafe.Pointer, w span) error {
-	for i := w.from; i < w.to; i++ {
+func (d *differ) addedItems(list *pairList, p *Plan, now, dst unsafe.Pointer, w Range) error {
+	for i := w.From; i < w.To; i++ {
 		d.length(i)
-		if err := d.add(p.elem, p.index(now, i), p.shadow.index(dst, i-w.from)); err != nil {
+		if err := d.add(p.elem, p.index(now, i), p.shadow.index(dst, i-w.From)); err != nil {
 			return atIndex(err, i)
 		}
 		list.pairs++
@@ -70,8 +70,8 @@ func (d *differ) addedItems(list *pairList, p *Plan, now, dst unsafe.Pointer, w 
 	return nil
 }
 
-func (d *differ) forgetItems(p *Plan, was unsafe.Pointer, w span) {
-	for i := w.from; i < w.to && p.refers; i++ {
+func (d *differ) forgetItems(p *Plan, was unsafe.Pointer, w Range) {
+	for i := w.From; i < w.To && p.refers; i++ {
 		d.forget(p.elem, p.shadow.index(was, i))
 	}
 }
@@ -79,7 +79,7 @@ func (d *differ) forgetItems(p *Plan, was unsafe.Pointer, w span) {
 func (d *differ) resizeItems(list *pairList, p *Plan, now slice, old *slice) error {
 	had := old.len
 	if now.len < had {
-		d.forgetItems(p, old.data, span{now.len, had})
+		d.forgetItems(p, old.data, Range{now.len, had})
 		d.later(func() { *old = p.shadow.resized(*old, now.len) })
 		return nil
 	}
@@ -88,7 +88,7 @@ func (d *differ) resizeItems(list *pairList, p *Plan, now slice, old *slice) err
 		*old = p.shadow.resized(*old, now.len)
 		p.shadow.copyItems(p.shadow.index(old.data, had), tail.data, tail.len)
 	})
-	return d.addedItems(list, p, now.data, tail.data, span{had, now.len})
+	return d.addedItems(list, p, now.data, tail.data, Range{had, now.len})
 }
 
 // diffMoved writes an opMoves.
@@ -106,19 +106,19 @@ func (d *differ) diffMoved(p *Plan, now slice, old unsafe.Pointer, runs []move) 
 	next := 0
 	for _, r := range append(runs, move{to: now.len}) {
 		if next < r.to {
-			if err := d.addedItems(&list, p, now.data, p.shadow.index(items.data, next), span{next, r.to}); err != nil {
+			if err := d.addedItems(&list, p, now.data, p.shadow.index(items.data, next), Range{next, r.to}); err != nil {
 				return err
 			}
 		}
 		next = r.to + r.count
-		if err := d.changedItems(&list, p, now.data, items.data, span{r.to, next}, nil); err != nil {
+		if err := d.changedItems(&list, p, now.data, items.data, Range{r.to, next}, nil); err != nil {
 			return err
 		}
 	}
 	d.close(list.start, operands[opMoves]+2*list.pairs)
 	next = 0
 	for _, r := range append(bySource(runs), move{from: was.len}) {
-		d.forgetItems(p, was.data, span{next, r.from})
+		d.forgetItems(p, was.data, Range{next, r.from})
 		next = r.from + r.count
 	}
 	d.setSlice(old, items)

@@ -108,25 +108,30 @@ func (d *differ) resizePacked(p *Plan, old unsafe.Pointer, size int) []byte {
 
 func (d *differ) keepSpans(dst, now []byte) {
 	for _, s := range d.spans {
-		d.setBytes(dst[s.from:], now[s.from:s.to])
+		d.setBytes(dst[s.From:], now[s.From:s.To])
 	}
 }
 
-func (d *differ) diffRawRanges(p *Plan, items slice, old unsafe.Pointer, ranges []span) (changed bool) {
+func (d *differ) diffRawRanges(p *Plan, items slice, old unsafe.Pointer, ranges []Range) (changed bool) {
 	l, was := p.raw, p.packed(old)
 	list := pairList{start: d.open(opRanges)}
 	d.verbatim(l.desc)
 	d.length(items.len * l.size)
 	dst := d.resizePacked(p, old, items.len*l.size)
-	for _, w := range windows(ranges, len(was)/l.size, items.len) {
-		now, offset := d.pack(l, p.index(items.data, w.from), w.to-w.from), w.from*l.size
+	had := len(was) / l.size
+	windows := joinRanges(ranges, min(had, items.len))
+	if items.len > had { // what the slice has gained comes last, on its own
+		windows = append(windows, Range{had, items.len})
+	}
+	for _, w := range windows {
+		now, offset := d.pack(l, p.index(items.data, w.From), w.To-w.From), w.From*l.size
 		if offset < len(was) {
-			d.spans = findSpans(d.spans[:0], now, was[offset:], span{0, len(now)}, l.size)
+			d.spans = findSpans(d.spans[:0], now, was[offset:], Range{0, len(now)}, l.size)
 		} else {
-			d.spans = append(d.spans[:0], span{0, len(now)})
+			d.spans = append(d.spans[:0], Range{0, len(now)})
 		}
 		for _, s := range d.spans {
-			d.addRange(&list, offset+s.from, now[s.from:s.to])
+			d.addRange(&list, offset+s.From, now[s.From:s.To])
 		}
 		d.keepSpans(dst[offset:], now)
 	}

@@ -17,7 +17,7 @@ type encoder struct {
 	writer
 	depth   int
 	trail   []visit // the pointers, slices and maps that lead to the current value
-	spans   []span  // scratch space for the ranges of a raw value
+	spans   []Range // scratch space for the ranges of a raw value
 	inKey   bool
 	numbers numbering // of pointees, in a graph
 	repeats repeats
@@ -104,7 +104,7 @@ func (e *encoder) enter(p *Plan, v unsafe.Pointer) error {
 	if len(e.trail) > maxTrail {
 		return refuse("nested more than %d deep%s", maxDepth, p.cure())
 	}
-	here := visit{plan: p, target: *(*unsafe.Pointer)(v)}
+	here := visit{plan: p, target: pointerAt(v)}
 	if p.kind == kindSlice {
 		here.length = (*slice)(v).len
 	}

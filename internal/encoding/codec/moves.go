@@ -41,7 +41,7 @@ func (p *Plan) findMoves(now, was slice, first int) []move {
 	for end > first && oldEnd > first && p.elem.unchanged(p.index(now.data, end-1), p.shadow.index(was.data, oldEnd-1), quickHops) {
 		end, oldEnd = end-1, oldEnd-1
 	}
-	m := matcher{plan: p.shadow, was: was, window: span{first, oldEnd}, used: make([]bool, oldEnd-first)}
+	m := matcher{plan: p.shadow, was: was, window: Range{first, oldEnd}, used: make([]bool, oldEnd-first)}
 	moves := addMove(nil, move{count: first})
 	for i, next := first, first; i < end; i++ {
 		if from := m.match(p.identityAt(now, i), next, i); from >= 0 {
@@ -59,7 +59,7 @@ func (p *Plan) findMoves(now, was slice, first int) []move {
 type matcher struct {
 	plan   *Plan
 	was    slice
-	window span
+	window Range
 	used   []bool
 	index  map[unsafe.Pointer]int // made when the guesses first fail
 }
@@ -67,8 +67,8 @@ type matcher struct {
 // match returns an element with that identity, or -1. It prefers the guesses.
 func (m *matcher) match(identity unsafe.Pointer, guesses ...int) int {
 	for _, i := range guesses {
-		if i < m.window.to && !m.used[i-m.window.from] && m.plan.identityAt(m.was, i) == identity {
-			m.used[i-m.window.from] = true
+		if i < m.window.To && !m.used[i-m.window.From] && m.plan.identityAt(m.was, i) == identity {
+			m.used[i-m.window.From] = true
 			return i
 		}
 	}
@@ -77,15 +77,15 @@ func (m *matcher) match(identity unsafe.Pointer, guesses ...int) int {
 	}
 	if m.index == nil {
 		m.index = make(map[unsafe.Pointer]int, len(m.used))
-		for i := m.window.to - 1; i >= m.window.from; i-- {
+		for i := m.window.To - 1; i >= m.window.From; i-- {
 			m.index[m.plan.identityAt(m.was, i)] = i
 		}
 	}
 	i, ok := m.index[identity]
-	if !ok || m.used[i-m.window.from] {
+	if !ok || m.used[i-m.window.From] {
 		return -1
 	}
-	m.used[i-m.window.from] = true
+	m.used[i-m.window.From] = true
 	return i
 }
 

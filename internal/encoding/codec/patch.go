@@ -65,7 +65,7 @@ func (d *decoder) edit(p *Plan, v unsafe.Pointer, op, pairs int) error {
 	case ranges && p.kind == kindRecords:
 		return d.patchRecords((*Records)(v), op, pairs)
 	case p.kind == kindPointer:
-		return d.edit(p.elem, *(*unsafe.Pointer)(v), op, pairs)
+		return d.edit(p.elem, pointerAt(v), op, pairs)
 	case p.kind == kindInterface:
 		return d.patchInterface(p, v, op, pairs)
 	case p.kind == kindCoder || p.kind == kindOpaque:

@@ -263,7 +263,7 @@ func holdsPointer(t reflect.Type) bool {
 		return holdsPointer(t.Elem())
 	case reflect.Struct:
 		for f := range t.Fields() {
-			if _, ok := tagOf(f); ok && holdsPointer(f.Type) {
+			if isSent(f) && holdsPointer(f.Type) {
 				return true
 			}
 		}

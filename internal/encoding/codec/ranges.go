@@ -2,6 +2,8 @@ package codec
 
 import (
 	"bytes"
+	"cmp"
+	"slices"
 
 	"github.com/collage/collage/internal/encoding/buffer"
 )
@@ -14,8 +16,25 @@ const (
 	spanCost  = 10       // bytes for a range's offset and length
 )
 
-// A span is a range of bytes or elements.
-type span struct{ from, to int }
+// A Range is the elements, or the bytes, from From up to, but not including, To.
+type Range struct{ From, To int }
+
+// joinRanges orders and joins ranges in place, and cuts them to a length.
+func joinRanges(ranges []Range, length int) []Range {
+	slices.SortFunc(ranges, func(a, b Range) int { return cmp.Compare(a.From, b.From) })
+	joined := ranges[:0]
+	for _, r := range ranges {
+		r.To = min(r.To, length)
+		switch last := len(joined) - 1; {
+		case r.From >= r.To:
+		case last >= 0 && r.From <= joined[last].To:
+			joined[last].To = max(joined[last].To, r.To)
+		default:
+			joined = append(joined, r)
+		}
+	}
+	return joined
+}
 
 // diffPacked compares two runs of elements of unit bytes each. It leaves what it has written in e.spans.
 func (e *encoder) diffPacked(desc string, unit int, now, old []byte) (changed bool) {
@@ -27,9 +46,9 @@ func (e *encoder) diffPacked(desc string, unit int, now, old []byte) (changed bo
 		return true
 	}
 	common := min(len(now), len(old)) / unit * unit
-	spans := findSpans(e.spans[:0], now, old, span{0, common}, unit)
+	spans := findSpans(e.spans[:0], now, old, Range{0, common}, unit)
 	if len(now) > common {
-		spans = addSpan(spans, span{common, len(now)})
+		spans = addSpan(spans, Range{common, len(now)})
 	}
 	e.spans = spans
 	if len(spans) == 0 && len(now) == len(old) {
@@ -40,7 +59,7 @@ func (e *encoder) diffPacked(desc string, unit int, now, old []byte) (changed bo
 }
 
 func (e *encoder) replaceRaw(desc string, data []byte) {
-	e.spans = append(e.spans[:0], span{0, len(data)})
+	e.spans = append(e.spans[:0], Range{0, len(data)})
 	e.verbatim(replacePrefix)
 	e.rawHead(desc, len(data))
 	e.B = buffer.Append(e.B, data)
@@ -54,10 +73,10 @@ func (e *encoder) addRange(list *pairList, offset int, data []byte) {
 	list.pairs++
 }
 
-func (e *encoder) writeSpans(desc string, now []byte, spans []span) {
+func (e *encoder) writeSpans(desc string, now []byte, spans []Range) {
 	size := 0
 	for _, s := range spans {
-		size += spanCost + s.to - s.from
+		size += spanCost + s.To - s.From
 	}
 	if size >= len(now) {
 		e.replaceRaw(desc, now)
@@ -67,29 +86,29 @@ func (e *encoder) writeSpans(desc string, now []byte, spans []span) {
 	b := append(appendHead(e.B, wireArray, 3+2*len(spans)), opRanges)
 	b = appendUint(append(b, desc...), uint64(len(now)))
 	for _, s := range spans {
-		b = appendHead(appendUint(b, uint64(s.from)), wireBinary, s.to-s.from)
-		b = buffer.Append(b, now[s.from:s.to])
+		b = appendHead(appendUint(b, uint64(s.From)), wireBinary, s.To-s.From)
+		b = buffer.Append(b, now[s.From:s.To])
 	}
 	e.B = b
 }
 
 // findSpans appends the changed ranges inside a window, widened to whole elements.
-func findSpans(spans []span, now, old []byte, window span, unit int) []span {
-	now, old = now[:window.to], old[:window.to]
-	for pos := window.from; ; {
+func findSpans(spans []Range, now, old []byte, window Range, unit int) []Range {
+	now, old = now[:window.To], old[:window.To]
+	for pos := window.From; ; {
 		from := firstChange(now, old, pos)
 		if from == len(now) {
 			return spans
 		}
 		to := endOfChange(now, old, from)
 		pos = (to + unit - 1) / unit * unit
-		spans = addSpan(spans, span{from / unit * unit, pos})
+		spans = addSpan(spans, Range{from / unit * unit, pos})
 	}
 }
 
-func addSpan(spans []span, s span) []span {
-	if last := len(spans) - 1; last >= 0 && s.from-spans[last].to <= spanCost {
-		spans[last].to = s.to
+func addSpan(spans []Range, s Range) []Range {
+	if last := len(spans) - 1; last >= 0 && s.From-spans[last].To <= spanCost {
+		spans[last].To = s.To
 		return spans
 	}
 	if len(spans) == cap(spans) {

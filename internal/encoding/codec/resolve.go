@@ -3,7 +3,6 @@ package codec
 import (
 	"errors"
 	"fmt"
-	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -163,7 +162,7 @@ func (pl place) rearranged(s *scope) bool {
 	if now.len != was.len {
 		return true
 	}
-	for i := s.ranges[0].from; i < s.ranges[0].to; i++ {
+	for i := s.ranges[0].From; i < s.ranges[0].To; i++ {
 		if p.identityAt(now, i) != p.shadow.identityAt(was, i) {
 			return true
 		}
@@ -209,7 +208,7 @@ func (r *resolver) ranged(pl place) (*scope, error) {
 	for i := r.From; i < r.To && pl.plan.refers; i++ {
 		r.reachFrom(pl.item(i))
 	}
-	return &scope{ranges: []span{{r.From, r.To}}, items: map[int]*scope{}}, nil
+	return &scope{ranges: []Range{{r.From, r.To}}, items: map[int]*scope{}}, nil
 }
 
 // descend takes the next name off the path. As a name may hold dots, it is the longest that leads on.
@@ -258,7 +257,7 @@ func (r *resolver) child(pl place, name string) (child place, wrap func(*scope) 
 		if now, was := pl.lengths(); err != nil || i < 0 || i >= max(now, was) {
 			return child, nil, false
 		}
-		return pl.item(i), func(s *scope) *scope { return &scope{ranges: []span{{i, i + 1}}, items: map[int]*scope{i: s}} }, true
+		return pl.item(i), func(s *scope) *scope { return &scope{ranges: []Range{{i, i + 1}}, items: map[int]*scope{i: s}} }, true
 	case kindMap, kindGroup:
 		key, child, signed, ok := r.differ.entryNamed(pl, name)
 		if signed { // 0.0 and -0.0 are one key in the value, and two in the shadow
@@ -286,7 +285,7 @@ func (pl place) lacks(name string) error {
 		return fmt.Errorf("%v has no %q, and had none in the last version", p.typ, name)
 	case p.kind == kindCoder, p.kind == kindTime, p.kind == kindRecords, p.kind == kindOpaque:
 		return fmt.Errorf("%v is sent whole, so a path can't lead into it", p.typ)
-	case p.kind == kindStruct && p.typ.Kind() == reflect.Struct:
+	case p.kind == kindStruct:
 		if f, ok := p.typ.FieldByName(name); ok && !isSent(f) {
 			return fmt.Errorf("the field %s of %v is not sent", name, p.typ)
 		}

@@ -44,7 +44,7 @@ func roleField(t reflect.Type) (found reflect.StructField, err error) {
 		return found, refuse("%v needs one field with a collage tag, and has %d", t, n)
 	}
 	for f := range t.Fields() {
-		if _, sent := tagOf(f); sent && f.Name != found.Name && (f.Name != "Factory" || roleOf(found) != roleMembers) {
+		if isSent(f) && f.Name != found.Name && (f.Name != "Factory" || roleOf(found) != roleMembers) {
 			return found, refuse("%v is sent as its field %s alone, so %s would be lost", t, found.Name, f.Name)
 		}
 	}

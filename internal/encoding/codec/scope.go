@@ -1,7 +1,6 @@
 package codec
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"unsafe"
@@ -12,7 +11,7 @@ import (
 type scope struct {
 	fields map[int]*scope
 	keys   map[string]keyScope // as a table has them
-	ranges []span              // of elements
+	ranges []Range             // of elements
 	items  map[int]*scope      // those in the ranges of which only a part is wanted
 }
 
@@ -61,36 +60,16 @@ func (s *scope) merge(other *scope) *scope {
 // mergeItems takes a scope of one range.
 func (s *scope) mergeItems(other *scope) {
 	for _, r := range other.ranges {
-		part := other.items[r.from]
-		switch mine, partial := s.items[r.from]; {
+		part := other.items[r.From]
+		switch mine, partial := s.items[r.From]; {
 		case part == nil:
-			maps.DeleteFunc(s.items, func(i int, _ *scope) bool { return r.from <= i && i < r.to })
+			maps.DeleteFunc(s.items, func(i int, _ *scope) bool { return r.From <= i && i < r.To })
 		case partial:
-			s.items[r.from] = mine.merge(part)
-		case !slices.ContainsFunc(s.ranges, func(mine span) bool { return mine.from <= r.from && r.from < mine.to }):
-			s.items[r.from] = part
+			s.items[r.From] = mine.merge(part)
+		case !slices.ContainsFunc(s.ranges, func(mine Range) bool { return mine.From <= r.From && r.From < mine.To }):
+			s.items[r.From] = part
 		}
 	}
 }
 
 func sortedNames[T any](m map[string]T) []string { return slices.Sorted(maps.Keys(m)) }
-
-// windows orders and joins ranges of elements. What a slice has gained comes last, on its own.
-func windows(ranges []span, oldLen, newLen int) []span {
-	slices.SortFunc(ranges, func(a, b span) int { return cmp.Compare(a.from, b.from) })
-	var joined []span
-	for _, r := range ranges {
-		r.to = min(r.to, oldLen, newLen)
-		switch last := len(joined) - 1; {
-		case r.from >= r.to:
-		case last >= 0 && r.from <= joined[last].to:
-			joined[last].to = max(joined[last].to, r.to)
-		default:
-			joined = append(joined, r)
-		}
-	}
-	if newLen > oldLen {
-		joined = append(joined, span{oldLen, newLen})
-	}
-	return joined
-}
