@@ -25,6 +25,12 @@ func New(n *co.Node, height int, opts ...Option) (*Barrier, error) {
 			err = errors.Join(err, f(&cfg))
 		}
 	}
+	if cfg.StartWithin > 0 && cfg.Grace == 0 {
+		err = errors.Join(err, errors.New("only an Elastic barrier can go without some, as StartWithin asks"))
+	}
+	if cfg.Epoch > 0 && cfg.Name == "" {
+		err = errors.Join(err, errors.New("an Epoch ranks the masters of one name, so it needs a Name"))
+	}
 	var b Barrier
 	if err == nil {
 		b.participant, err = barrier.Of(node.Of(n)).Create(cfg)
@@ -40,7 +46,13 @@ func New(n *co.Node, height int, opts ...Option) (*Barrier, error) {
 // with waiters, else the newest.
 func Map(ctx context.Context, n *co.Node, ref object.Ref, opts ...MapOption) (*Barrier, error) {
 	key := directory.Key{ID: ref.ID, Name: ref.Name}
-	p, err := barrier.Of(node.Of(n)).Map(ctx, key, uint64(ref.Version))
+	role := directory.Plain
+	for _, o := range opts {
+		if o, ok := o.(roleOption); ok {
+			role = max(role, directory.Role(o))
+		}
+	}
+	p, err := barrier.Of(node.Of(n)).Map(ctx, key, uint64(ref.Version), role)
 	if err != nil {
 		return nil, fmt.Errorf("map barrier %v: %w", key, err)
 	}

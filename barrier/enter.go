@@ -31,5 +31,9 @@ func (b *Barrier) enterWith(ctx context.Context, value string) (Round, []tracker
 	if err != nil {
 		return Round{}, nil, fmt.Errorf("enter %v: %w", b.participant.Entry(), err)
 	}
-	return Round{object.Version(r.Version), r.Number, r.Time, r.Entered, r.Dropped}, r.Values, nil
+	return roundOf(r), r.Values, nil
+}
+
+func roundOf(r tracker.Round) Round {
+	return Round{object.Version(r.Version), r.Number, r.Time, r.Entered, r.Dropped}
 }

@@ -53,6 +53,17 @@ func Elastic(grace time.Duration) Option {
 	})
 }
 
+// StartWithin lets an [Elastic] barrier's first round go without those that are d later than its first entry.
+// So a wall starts with a tile absent. It holds for the first round of each version.
+func StartWithin(d time.Duration) Option {
+	return optionFunc(func(c *barrier.Config) error {
+		if c.StartWithin = d; d <= 0 {
+			return fmt.Errorf("StartWithin(%v) needs a positive time", d)
+		}
+		return nil
+	})
+}
+
 // TrackOn has a peer count the entries, so that rounds do not pass through the master's node.
 // The peer's program need do nothing, but one built with the first release has to import this package. New
 // waits for its answer for at most PeerTimeout.

@@ -28,6 +28,17 @@ type Status struct {
 	Idle    []Participant // no members: they never entered, or were dropped. The master is not listed here.
 
 	History []RoundInfo // the last 64 rounds, oldest first
+
+	Epoch    uint64
+	Standbys []StandbyInfo
+}
+
+// A StandbyInfo describes a [Standby], which is listed as a participant only once it has entered.
+type StandbyInfo struct {
+	Node   co.ID
+	Name   string // the node's
+	Lag    uint64 // rounds that it has yet to hear of
+	Silent bool   // its node did not answer within half a second
 }
 
 // A Participant is a Barrier value as the tracker sees it.
@@ -87,6 +98,7 @@ func statusOf(s barrier.Status) Status {
 		Height: s.Height, Grace: s.Grace, Master: s.Master, Tracker: s.Tracker, Time: s.Time, Round: s.Round,
 		Waiting: convert(s.Waiting, participantOf), Missing: convert(s.Missing, participantOf), Idle: convert(s.Idle, participantOf),
 		History: convert(s.History, roundInfoOf),
+		Epoch:   s.Epoch, Standbys: convert(s.Standbys, func(s barrier.StandbyInfo) StandbyInfo { return StandbyInfo(s) }),
 	}
 }
 

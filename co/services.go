@@ -6,6 +6,7 @@ import (
 	"github.com/collage/collage/internal/service/barrier"
 	"github.com/collage/collage/internal/service/command"
 	"github.com/collage/collage/internal/service/directory"
+	"github.com/collage/collage/internal/service/election"
 	"github.com/collage/collage/internal/service/queue"
 	"github.com/collage/collage/internal/service/replication"
 )
@@ -17,5 +18,6 @@ func addServices(n *node.Node) {
 	n.Serve(wire.Objects, replication.New(n))
 	n.Serve(wire.Barriers, barrier.New(n))
 	n.Serve(wire.Queues, queue.New(n))
+	n.Serve(wire.Elections, election.New())
 	(*Node)(n.Handle()).serveStats()
 }

@@ -28,11 +28,7 @@ type Command[Req, Res any] struct{ name string }
 func NewCommand[Req, Res any](name string) Command[Req, Res] { return Command[Req, Res]{name} }
 
 func (c Command[Req, Res]) at(id ID, slot uint64) co.Command[Req, Res] {
-	return co.NewCommand[Req, Res](c.nameAt(id, slot))
-}
-
-func (c Command[Req, Res]) nameAt(id ID, slot uint64) string {
-	return fmt.Sprintf("%s@%v/%d", c.name, id, slot)
+	return co.NewCommand[Req, Res](replication.CommandName(c.name, id, slot))
 }
 
 // Handle sets the command's handler on one instance, until that is closed. A nil handler removes it.
@@ -41,17 +37,16 @@ func (c Command[Req, Res]) Handle(
 	on Instance, h func(ctx context.Context, from *co.Peer, req Req) (Res, error), opts ...co.HandleOption,
 ) {
 	box := on.mailbox()
-	name := c.nameAt(on.Ref().ID, box.Slot)
 	if h == nil {
-		box.Handle(name, nil)
+		box.Handle(c.name, nil)
 		return
 	}
-	typed := command.NewTyped[Req, Res](name)
+	typed := command.NewTyped[Req, Res](c.name)
 	if typed.Err != nil {
 		box.Node.Config().Logger.Error("command cannot be handled", "command", c.name, "error", typed.Err)
 	}
 	handler := typed.Handler(func(ctx context.Context, from *node.Peer, req Req) (Res, error) { return h(ctx, publicPeer(from), req) })
-	box.Handle(name, command.With(handler, opts))
+	box.Handle(c.name, command.With(handler, opts))
 }
 
 // Call runs the command on a replica's master, and waits for its result.

@@ -8,6 +8,7 @@ import (
 	"github.com/collage/collage/internal/encoding/buffer"
 	"github.com/collage/collage/internal/encoding/codec"
 	"github.com/collage/collage/internal/service/replication"
+	"github.com/collage/collage/internal/service/replication/core"
 )
 
 // A source is the application's value.
@@ -33,17 +34,16 @@ type differ interface {
 	distrustPacks()
 }
 
-func newCopy(src source, cfg registerConfig) (differ, error) {
+// newCopy calls newShadow for a value that is compared.
+func newCopy(src source, cfg core.Settings, newShadow func() (*codec.Shadow, error)) (differ, error) {
 	packer, packs := src.pointer.(Packer)
-	newShadow := src.plan.NewShadow
 	switch {
-	case cfg.graph && cfg.whole:
+	case cfg.Graph && cfg.Whole:
 		return nil, errors.New("a Graph is sent by its differences, so it can't have Snapshots")
-	case cfg.graph && packs && !cfg.static:
+	case cfg.Graph && packs && !cfg.Static:
 		return nil, errors.New("a Graph is compared, so it can't be a Packer")
-	case cfg.graph:
-		newShadow = src.plan.NewGraph
-	case cfg.static || cfg.whole:
+	case cfg.Graph:
+	case cfg.Static || cfg.Whole:
 		c := &wholeCopy{source: src, change: buffer.Get(0)}
 		if _, err := c.diff(c.change, nil); err != nil {
 			c.Release()
@@ -54,7 +54,7 @@ func newCopy(src source, cfg registerConfig) (differ, error) {
 		c := &packedCopy{source: src}
 		return c, c.copyFrom(packer)
 	}
-	shadow, err := newShadow(src.value)
+	shadow, err := newShadow()
 	return &comparedCopy{shadow, src.value}, err
 }
 

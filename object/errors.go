@@ -10,8 +10,10 @@ var (
 	ErrExists = fault.ErrExists
 	// ErrGone means that a version is no longer kept, or that a replica fell too far behind.
 	ErrGone = fault.ErrGone
-	// ErrMasterGone means that the master was closed or lost. Map again once it is back.
+	// ErrMasterGone means that the master was closed, lost or superseded. Map again, or [Follow].
 	ErrMasterGone = fault.ErrMasterGone
+	// ErrSuperseded means that the name has had a master with a higher [Epoch].
+	ErrSuperseded = fault.ErrSuperseded
 	// ErrType means that a value does not fit the field that it is mapped into.
 	ErrType = fault.ErrType
 )

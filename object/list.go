@@ -14,6 +14,7 @@ type Info struct {
 	Ref      Ref     // at the newest version
 	Oldest   Version // that is kept
 	Size     int64   // of a snapshot, roughly
+	Epoch    uint64
 	Replicas []ReplicaInfo
 }
 
@@ -25,6 +26,7 @@ type ReplicaInfo struct {
 	Lag     uint64 // versions behind the master
 	Dropped bool   // it fell too far behind, and is sent nothing until it syncs to Newest
 	Silent  bool   // its node did not answer in time, so Version is the last that was heard of
+	Standby bool   // its Version is the newest that it has received
 }
 
 var listCommand = co.NewCommand[struct{}, []Info]("co:objects")
@@ -38,9 +40,9 @@ func List(ctx context.Context, n *co.Node) ([]Info, error) {
 	}
 	infos := make([]Info, len(listed))
 	for i, l := range listed {
-		infos[i] = Info{Ref: Ref{l.Ref.ID, l.Ref.Name, Version(l.Ref.Version)}, Oldest: Version(l.Oldest), Size: l.Size}
+		infos[i] = Info{Ref: Ref{l.Ref.ID, l.Ref.Name, Version(l.Ref.Version)}, Oldest: Version(l.Oldest), Size: l.Size, Epoch: l.Epoch}
 		for _, r := range l.Replicas {
-			infos[i].Replicas = append(infos[i].Replicas, ReplicaInfo{r.Node, r.Name, Version(r.Version), r.Lag, r.Dropped, r.Silent})
+			infos[i].Replicas = append(infos[i].Replicas, ReplicaInfo{r.Node, r.Name, Version(r.Version), r.Lag, r.Dropped, r.Silent, r.Standby})
 		}
 	}
 	return infos, nil

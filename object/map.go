@@ -45,6 +45,11 @@ func MapAll(ctx context.Context, n *co.Node, requests []Request, opts ...MapOpti
 	if cfg.fill.Strict && cfg.fill.KeepDefaults {
 		err = errors.New("a replica that refuses a master without all its fields (Strict) has no use for defaults (KeepDefaults)")
 	}
+	if cfg.role == directory.Standby {
+		if cfg.held = false; cfg.latest || cfg.writable { // it has to see the master's snapshot
+			err = errors.New("a Standby holds each of the master's versions as it is, so it can't be Latest or Writable")
+		}
+	}
 	if err != nil {
 		return nil, fmt.Errorf("map: %w", err)
 	}
@@ -78,7 +83,7 @@ func open(ctx context.Context, n *node.Node, verb string, requests []Request, cf
 	}
 	failed, err := attach.Open(ctx, n, directory.Object, targets, func(masters []directory.Found) (int, error) {
 		for _, r := range replicas {
-			r.driver = replication.Of(n).NewReplica(&r.target, cfg.mode(), uint64(cfg.maxVersions))
+			r.driver = replication.Of(n).NewReplica(&r.target, cfg.mode(), uint64(cfg.maxVersions), cfg.role)
 		}
 		failed, err := fill(ctx, replicas, masters, requests, cfg.held)
 		for i := 0; err != nil && i < len(replicas); i++ {

@@ -2,6 +2,7 @@ package object
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/collage/collage/co"
@@ -16,8 +17,7 @@ type Master struct {
 	driver         *replication.Master
 	source         source
 	head           differ // the driver lends it to Commit
-	graph          bool
-	warned         bool // of a Packer in a Group
+	warned         bool   // of a Packer in a Group
 	warnedOfRepeat bool
 	merged         bool // the value has a replica's commit that no diff has seen
 }
@@ -43,17 +43,23 @@ func register(n *node.Node, value any, cfg registerConfig) (*Master, error) {
 	if err != nil {
 		return nil, err
 	}
-	head, err := newCopy(src, cfg)
-	if err != nil {
-		return nil, err
+	if cfg.epoch > 0 && cfg.name == "" {
+		return nil, errors.New("an Epoch ranks the masters of one name, so it needs a Name")
 	}
-	driver, err := replication.Of(n).Register(head, replication.MasterConfig{
-		Name: cfg.name, Keep: cfg.keep, KeepFrames: uint64(cfg.keepFrames), Static: cfg.static, Graph: cfg.graph,
+	head, err := newCopy(src, cfg.Settings, func() (*codec.Shadow, error) {
+		if cfg.Graph {
+			return src.plan.NewGraph(src.value)
+		}
+		return src.plan.NewShadow(src.value)
 	})
 	if err != nil {
 		return nil, err
 	}
-	m := &Master{driver: driver, source: src, head: head, graph: cfg.graph}
+	driver, err := replication.Of(n).Register(head, cfg.name, cfg.epoch, cfg.Settings)
+	if err != nil {
+		return nil, err
+	}
+	m := &Master{driver: driver, source: src, head: head}
 	m.warnOfRepeat()
 	return m, nil
 }
@@ -72,6 +78,8 @@ func (m *Master) Ref() Ref {
 // It waits for a replica that was mapped with [MaxVersions], and for a peer whose queue
 // is full for as long as that peer keeps reading. If ctx ends once the version is made,
 // Commit succeeds, and that peer gets the version when it has room.
+//
+// It waits briefly for each [Standby] to have the version. Once a higher [Epoch] is known, it is [ErrSuperseded].
 func (m *Master) Commit(ctx context.Context, opts ...CommitOption) (Version, error) {
 	v := m.driver.Version()
 	cfg, err := configure[commitFunc](opts)

@@ -19,16 +19,16 @@ type MapOption interface{ mapOption() }
 type CommitOption interface{ commitOption() }
 
 type registerConfig struct {
-	name             string
-	keep, keepFrames int
-	static, whole    bool
-	graph            bool
+	core.Settings
+	name  string
+	epoch uint64
 }
 
 type mapConfig struct {
 	maxVersions            int
 	held, latest, writable bool
 	once                   bool
+	role                   directory.Role
 	fill                   codec.Options
 }
 
@@ -39,7 +39,7 @@ func (c mapConfig) mode() core.Mode {
 	case c.latest:
 		return core.Latest
 	default:
-		return core.Follow
+		return core.Stream
 	}
 }
 
@@ -93,7 +93,7 @@ func Name(name string) RegisterOption {
 // Keeping any costs a second copy of the value, and their differences.
 func Keep(versions int) RegisterOption {
 	return registerFunc(func(c *registerConfig) error {
-		if c.keep = versions; versions < 0 {
+		if c.Keep = versions; versions < 0 {
 			return fmt.Errorf("Keep(%d) is negative", versions)
 		}
 		return nil
@@ -104,7 +104,7 @@ func Keep(versions int) RegisterOption {
 // however many or few those are. Commits give the frame's number with [Frame].
 func KeepFrames(frames int) RegisterOption {
 	return registerFunc(func(c *registerConfig) error {
-		if c.keepFrames = frames; frames < 0 {
+		if c.KeepFrames = uint64(frames); frames < 0 {
 			return fmt.Errorf("KeepFrames(%d) is negative", frames)
 		}
 		return nil
@@ -113,13 +113,13 @@ func KeepFrames(frames int) RegisterOption {
 
 // Static is for a value that never changes. The master keeps it encoded, and Commit is an error.
 func Static() RegisterOption {
-	return registerFunc(func(c *registerConfig) error { c.static = true; return nil })
+	return registerFunc(func(c *registerConfig) error { c.Static = true; return nil })
 }
 
 // Snapshots is for a value that changes wholly. Each Commit makes a version and sends all of it,
 // which saves comparing, and the master's copy.
 func Snapshots() RegisterOption {
-	return registerFunc(func(c *registerConfig) error { c.whole = true; return nil })
+	return registerFunc(func(c *registerConfig) error { c.Whole = true; return nil })
 }
 
 // Graph makes pointers keep their identity: what two pointers share is sent once and shared on
@@ -128,7 +128,7 @@ func Snapshots() RegisterOption {
 //
 // A commit reads each pointee of the last version, so also one that has just been taken out.
 func Graph() RegisterOption {
-	return registerFunc(func(c *registerConfig) error { c.graph = true; return nil })
+	return registerFunc(func(c *registerConfig) error { c.Graph = true; return nil })
 }
 
 // Frame is the application's frame number, for [KeepFrames]. It counts without a change too.

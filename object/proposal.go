@@ -71,7 +71,7 @@ func (m *Master) Sync(ctx context.Context, v Version) (applied int, err error) {
 }
 
 func (m *Master) apply(p replication.Proposal) error {
-	if m.graph {
+	if m.driver.Settings().Graph {
 		return fmt.Errorf("the commit from %v: %w", p.From, errWritableGraph)
 	}
 	apply := m.source.plan.Patch

@@ -21,8 +21,8 @@ func (r *Replica) Version() Version { return Version(r.driver.Version()) }
 
 // Ref names the object at the version that the value holds.
 func (r *Replica) Ref() Ref {
-	entry := r.entry()
-	return Ref{ID: entry.ID, Name: entry.Name, Version: r.Version()}
+	entry, v := r.driver.Held()
+	return Ref{ID: entry.ID, Name: entry.Name, Version: Version(v)}
 }
 
 func (r *Replica) entry() directory.Entry {
@@ -36,7 +36,7 @@ func (r *Replica) entry() directory.Entry {
 // the next Sync goes on with that snapshot.
 //
 // After the master has closed or was lost, Sync applies what had arrived, and then returns
-// ErrMasterGone. A replica that fell more than Limits.Backlog behind gets ErrGone,
+// ErrMasterGone, unless the replica was mapped with [Follow]. A replica that fell more than Limits.Backlog behind gets ErrGone,
 // until a Sync to Newest fetches a snapshot.
 func (r *Replica) Sync(ctx context.Context, v Version) (Version, error) {
 	reached, err := r.driver.Sync(ctx, core.Version(v))

@@ -22,6 +22,7 @@ type target struct {
 	*writable // nil unless the replica is
 	filler    codec.Replica
 	unread    atomic.Bool // a Sync has failed, and Changes has not been called since
+	head      differ      // a standby's newest copy
 }
 
 type writable struct {
@@ -126,6 +127,8 @@ func write(filler *codec.Replica, into any, s core.Step) error {
 	case s.Snapshot && len(data) == 0:
 		filler.Hold()
 		return nil
+	case s.Snapshot && s.Origin != nil:
+		return filler.Restart(data)
 	case s.Snapshot:
 		return filler.Snapshot(data)
 	case replication.IsPacked(data):

@@ -63,7 +63,7 @@ func TestOnlyANameOutlivesItsMaster(t *testing.T) {
 	n := cotest.Cluster(t, 1)[0]
 	dir := directory.Of(node.Of(n))
 	entry := dir.NewEntry(directory.Queue, "work")
-	if err := dir.Publish(entry); err != nil {
+	if err := dir.Publish(entry, nil, 0); err != nil {
 		t.Fatal(err)
 	}
 	byName := directory.Key{Name: "work"}

@@ -16,10 +16,10 @@ import (
 // ErrMasterClosed is what a master that has been closed tells those who are attached to it, or try to be.
 var ErrMasterClosed = fmt.Errorf("%w: it was closed", fault.ErrMasterGone)
 
-// Lost is the error for a master whose node is gone.
+// Lost is the error for a master whose node is gone, or that is superseded.
 func Lost(cause error) error { return fmt.Errorf("%w: %w", fault.ErrMasterGone, cause) }
 
-// IsGone reports whether err means that the master was closed or lost.
+// IsGone reports whether err means that the master was closed, lost or superseded.
 func IsGone(err error) bool { return err != nil && errors.Is(err, fault.ErrMasterGone) }
 
 // Explain makes the failure of a command to a master whose node is gone say so.
@@ -37,7 +37,10 @@ type Target struct {
 }
 
 // A name outlives its master, but an id and a version's number are one master's.
-func (t Target) outlivesMaster() bool { return t.ID == uuid.Nil && !t.Numbered }
+// Only a successor, which has superseded that, may have them too.
+func (t Target) outlives(gone error) bool {
+	return t.ID == uuid.Nil && !t.Numbered || errors.Is(gone, fault.ErrSuperseded)
+}
 
 // Open finds the masters of targets, which must be of one kind, and calls join with them. If join finds
 // one gone whose name may get another, it starts again. Join must then have undone its work.
@@ -63,7 +66,7 @@ func Open(
 				return i, fmt.Errorf("%w: that is the %v, not %s", fault.ErrType, f.Entry, withArticle(kind))
 			}
 		}
-		if failed, gone = join(found); !IsGone(gone) || !targets[failed].outlivesMaster() {
+		if failed, gone = join(found); !IsGone(gone) || !targets[failed].outlives(gone) {
 			return failed, gone
 		}
 		if err := ctx.Err(); err != nil {

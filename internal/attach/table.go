@@ -12,8 +12,8 @@ import (
 
 // A Client is what attaches to a master: a replica, a participant or a consumer.
 type Client interface {
-	// MasterLost follows the last message from the node that the client was bound to, under number.
-	// The client may have been bound anew meanwhile, and then ignores it.
+	// MasterLost ends the binding with that number: its node has sent its last message, or a
+	// higher epoch is known. The client may have been bound anew meanwhile, and then ignores it.
 	MasterLost(number uint64, err error)
 }
 
@@ -21,10 +21,12 @@ type Client interface {
 type Attachment struct {
 	Address                 // the number is zero while it is not bound
 	Entry   directory.Entry // as the master's node knows it
+	Role    directory.Role  // is set before the first binding
+	watch   *directory.Watch
 }
 
 // A Table is the clients of one service on a node. The zero value is empty.
-// Nothing is called with its lock held, so its methods may be called under any other.
+// No client is called with its lock held, so its methods may be called under any other.
 type Table[C Client] struct {
 	mu      sync.Mutex
 	closed  bool
@@ -45,9 +47,21 @@ func (t *Table[C]) Bind(a *Attachment, c C, to directory.Found) error {
 	if err := to.Peer.Err(); err != nil { // PeerGone may have passed
 		return Lost(err)
 	}
-	t.forget(a.Address)
-	t.last++
-	*a = Attachment{Address{to.Peer, t.last}, to.Entry}
+	number, dir := t.last+1, directory.Of(to.Peer.Node())
+	var watch *directory.Watch
+	if to.Epoch > 0 || a.Role != directory.Plain { // others hear of it from their master
+		if to.Name == "" {
+			return ErrNameless
+		}
+		var err error
+		if watch, err = dir.Watch(to.Name, to.Epoch, func(err error) { c.MasterLost(number, Lost(err)) }); err != nil {
+			return Lost(err)
+		}
+		dir.Declare(to.Peer, a.Role)
+	}
+	t.forget(a)
+	t.last = number
+	*a = Attachment{Address{to.Peer, number}, to.Entry, a.Role, watch}
 	t.clients.Put(a.Address, c)
 	return nil
 }
@@ -56,7 +70,7 @@ func (t *Table[C]) Bind(a *Attachment, c C, to directory.Found) error {
 func (t *Table[C]) Unbind(a *Attachment) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.forget(a.Address)
+	t.forget(a)
 	a.Number = 0
 }
 
@@ -91,9 +105,10 @@ func (t *Table[C]) PeerGone(p *node.Peer) {
 	}
 }
 
-func (t *Table[C]) forget(at Address) {
-	t.clients.Delete(at)
-	delete(t.orphans, at.Number)
+func (t *Table[C]) forget(a *Attachment) {
+	t.clients.Delete(a.Address)
+	delete(t.orphans, a.Number)
+	a.watch.Stop()
 }
 
 // Close refuses further bindings, and returns the clients, for the service to close.

@@ -22,6 +22,7 @@ var (
 	ErrGone       = errors.New("version is gone")
 	ErrMasterGone = errors.New("master is gone")
 	ErrType       = codec.ErrType
+	ErrSuperseded = errors.New("master is superseded")
 
 	ErrBroken = errors.New("barrier is broken")
 	ErrStale  = errors.New("barrier version is passed")
@@ -36,6 +37,7 @@ var sentinels = []error{
 	ErrPeerLost, ErrNoHandler, ErrTooLarge, ErrOverloaded,
 	ErrNotFound, ErrExists, ErrGone, ErrMasterGone, ErrType,
 	ErrBroken, ErrStale, ErrBusy,
+	ErrSuperseded,
 }
 
 const maxMessage = 8 << 10

@@ -7,6 +7,8 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/google/uuid"
+
 	"github.com/collage/collage/connection"
 	"github.com/collage/collage/internal/fault"
 	"github.com/collage/collage/internal/wait"
@@ -77,6 +79,28 @@ func (n *Node) keepJoined(d connection.Description, report func(error)) {
 			}
 			retry = newBackoff(n, "joining")
 			retry.warned = p.Left() // nothing is wrong when a peer that said goodbye stays away
+		}
+		if retry.wait(n.ctx, err) != nil {
+			return
+		}
+	}
+}
+
+// KeepLinked dials a node whenever there is no link to it. It returns once that node has said goodbye,
+// or has been out of reach for patience.
+func (n *Node) KeepLinked(id uuid.UUID, addresses []string, patience time.Duration) {
+	for retry := newBackoff(n, ""); time.Since(retry.since) < patience; {
+		retry.warned = true // its loss has been logged
+		p, err := n.Reach(n.ctx, id, addresses)
+		if err == nil {
+			select {
+			case <-p.done:
+			case <-n.ctx.Done():
+				return
+			}
+			if retry = newBackoff(n, ""); p.Left() {
+				return
+			}
 		}
 		if retry.wait(n.ctx, err) != nil {
 			return

@@ -27,14 +27,14 @@ type Item[T any] struct {
 	Attempt int
 
 	consumer *queue.Consumer
-	number   uint64
+	receipt  queue.Receipt
 }
 
 // Done tells the master that the item is finished. It never waits.
-// A second Done, or one after the consumer's Close, does nothing.
+// A second Done, or one after the consumer's Close or its master's end, does nothing.
 func (i Item[T]) Done() {
 	if i.consumer != nil {
-		i.consumer.Done(i.number)
+		i.consumer.Done(i.receipt)
 	}
 }
 
@@ -47,7 +47,7 @@ func Map[T any](ctx context.Context, n *co.Node, ref object.Ref, opts ...MapOpti
 		c.plan, err = codec.For(reflect.TypeFor[T]())
 	}
 	if err == nil {
-		c.consumer, err = queue.Of(node.Of(n)).Map(ctx, key, prefetch)
+		c.consumer, err = queue.Of(node.Of(n)).Map(ctx, key, prefetch, roleIn(opts))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("map queue %v: %w", key, err)
@@ -67,18 +67,21 @@ func (c *Consumer[T]) take(ctx context.Context, pop bool) (Item[T], error) {
 	d, err := c.consumer.Take(ctx, pop)
 	if err == nil {
 		defer d.Data.Release()
-		item := Item[T]{Attempt: d.Attempt, consumer: c.consumer, number: d.Number}
+		item := Item[T]{Attempt: d.Attempt, consumer: c.consumer}
 		if err = d.Err; err == nil {
 			err = c.plan.Decode(d.Data.Data, unsafe.Pointer(&item.Value))
 		}
 		if err == nil {
-			c.consumer.Accept(d.Number)
+			item.receipt = c.consumer.Accept(d)
 			return item, nil
 		}
-		c.consumer.Refuse(d.Number)
+		c.consumer.Refuse(d)
 	}
 	return Item[T]{}, fmt.Errorf("take from %v: %w", c.consumer.Entry(), err)
 }
+
+// HasMaster reports false once the master is gone, until a consumer that follows has found the next.
+func (c *Consumer[T]) HasMaster() bool { return c.consumer.HasMaster() }
 
 // Close gives the items that are not done back to the master.
 func (c *Consumer[T]) Close() error {

@@ -23,12 +23,12 @@ type Master[T any] struct {
 // New makes an empty queue. T is any type that an object can have.
 func New[T any](n *co.Node, opts ...Option) (*Master[T], error) {
 	var m Master[T]
-	name, err := nameIn(opts)
+	name, epoch, err := nameIn(opts)
 	if err == nil {
 		m.plan, err = codec.For(reflect.TypeFor[T]())
 	}
 	if err == nil {
-		m.master, err = queue.Of(node.Of(n)).NewMaster(name)
+		m.master, err = queue.Of(node.Of(n)).NewMaster(name, epoch)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("new queue %q: %w", name, err)

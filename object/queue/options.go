@@ -1,7 +1,9 @@
 package queue
 
 import (
+	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/collage/collage/internal/service/directory"
 	"github.com/collage/collage/internal/service/queue"
@@ -25,6 +27,28 @@ func (nameOption) option() {}
 // Name lets other nodes map the queue by a name, which no object or barrier on its node may have.
 func Name(name string) Option { return nameOption(name) }
 
+type epochOption uint64
+
+func (epochOption) option() {}
+
+// Epoch ranks the masters of one name, as [object.Epoch] does.
+func Epoch(n uint64) Option { return epochOption(n) }
+
+type followOption struct{}
+
+func (followOption) mapOption() {}
+
+// Follow makes a consumer outlive its master: Pop and Next wait for the name's next master.
+// The old master's items are lost with it, so the next one has to push what is still to be done.
+func Follow() MapOption { return followOption{} }
+
+func roleIn(opts []MapOption) directory.Role {
+	if slices.Contains(opts, Follow()) {
+		return directory.Follower
+	}
+	return directory.Plain
+}
+
 type prefetchOption int
 
 func (prefetchOption) mapOption() {}
@@ -33,13 +57,19 @@ func (prefetchOption) mapOption() {}
 // The default is 2. With 0, each item costs a round trip.
 func Prefetch(n int) MapOption { return prefetchOption(n) }
 
-func nameIn(opts []Option) (name string, err error) {
+func nameIn(opts []Option) (name string, epoch uint64, err error) {
 	for _, o := range opts {
-		if o, ok := o.(nameOption); ok {
+		switch o := o.(type) {
+		case nameOption:
 			name, err = string(o), directory.CheckName(string(o))
+		case epochOption:
+			epoch = uint64(o)
 		}
 	}
-	return name, err
+	if err == nil && epoch > 0 && name == "" {
+		err = errors.New("an Epoch ranks the masters of one name, so it needs a Name")
+	}
+	return name, epoch, err
 }
 
 func prefetchIn(opts []MapOption) (int, error) {

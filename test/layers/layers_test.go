@@ -27,7 +27,7 @@ const (
 // any other holds one package and the internal tree beneath it.
 var house = [][]string{
 	{"internal/wait", "internal/reorder", "internal/webguard", "internal/encoding/..."},
-	{"internal/transport/...", "internal/gpu/..."},
+	{"internal/transport/...", "internal/gpu/...", "internal/lineage"},
 	{"internal/fault", "connection", "internal/gpu/device/host", "internal/gpu/device/opencl", "internal/gpu/device/cuda"},
 	{"internal/transport/udp", "internal/transport/address"},
 	{"internal/transport/group"},
@@ -36,9 +36,9 @@ var house = [][]string{
 	{"internal/node"},
 	{"internal/service/command", "internal/service/directory"},
 	{"internal/attach"},
-	{"internal/service/replication/...", "internal/service/barrier/...", "internal/service/queue/..."},
+	{"internal/service/replication/...", "internal/service/barrier/...", "internal/service/queue/...", "internal/service/election/..."},
 	{"co"},
-	{"object", "co/launch", "co/discovery", "co/coproc", "co/cotest"},
+	{"object", "co/launch", "co/discovery", "co/coproc", "co/cotest", "co/elect"},
 	{"barrier", "object/queue", "object/blob"},
 	{"cmd/...", "examples/...", "internal/testutil/...", "test/..."},
 }

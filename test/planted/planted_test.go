@@ -30,7 +30,7 @@ var bugs = []struct{ name, file, right, wrong, test string }{
 	{"catching up misses a version", core + "snapshot.go", "s.end = s.Feed.next", "s.end = s.Feed.next - 1", schedules},
 	{"a change goes without room", core + "changes.go", "return m.sink.Reserve(c, size), nil", "return true, nil", schedules},
 	{"MaxVersions is off by one", core + "master.go", "-s.synced) >= s.maxVersions", "-s.synced) > s.maxVersions", schedules},
-	{"Close forgets unsent versions", core + "master.go", "!s.follows() || s.sent() == m.log.newest", "true", schedules},
+	{"Close forgets unsent versions", core + "master.go", "!s.streams() || s.sent() == m.log.newest", "true", schedules},
 	{"a fetching replica misses commands", core + "master.go", "= replaced.mapped, ", "= false, ", schedules},
 	{"room is never given back", core + "subscriber.go", "\tm.sink.Release(c)\n", "", schedules},
 	{"a handled send is handled again", "internal/service/command/inbox.go", "!in.waiting.Wants(sequence) || ", "", "TestARepeatedSend"},

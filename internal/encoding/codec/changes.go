@@ -86,9 +86,10 @@ func (r *Replica) change(n *note) Change {
 	return c
 }
 
+// Another master may give a number to another pointee, so that alone does not tell them apart.
 type noteKey struct {
-	number uint64
-	path   string
+	owner
+	path string
 }
 
 // merge leaves one note for each place, and none inside a place that has one.
@@ -96,16 +97,16 @@ func (l *changeLog) merge() {
 	places := make(map[noteKey]int, len(l.notes))
 	merged := l.notes[:0]
 	for _, n := range l.notes {
-		if i, ok := places[noteKey{n.number, n.path}]; ok {
+		if i, ok := places[noteKey{n.owner, n.path}]; ok {
 			merged[i].follow(n)
 		} else {
-			places[noteKey{n.number, n.path}], merged = len(merged), append(merged, n)
+			places[noteKey{n.owner, n.path}], merged = len(merged), append(merged, n)
 		}
 	}
 	merged = slices.DeleteFunc(merged, func(n note) bool {
 		for path := n.path; path != ""; {
 			path = path[:max(strings.LastIndexByte(path, '.'), 0)]
-			if _, ok := places[noteKey{n.number, path}]; ok {
+			if _, ok := places[noteKey{n.owner, path}]; ok {
 				return true
 			}
 		}

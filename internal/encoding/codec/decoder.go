@@ -36,6 +36,8 @@ type decoderState struct {
 	derived      bool // the input is the difference from the value to a snapshot
 	untypedGraph bool // the input is a graph for an `any`, in which references stay as they are
 
+	skippedMember bool // of a group
+
 	watched    map[unsafe.Pointer]bool // that pointers have led to, while not reuse
 	mismatches []Mismatch
 }

@@ -127,6 +127,9 @@ func (all scopes) add(t *pointee, s *scope) {
 }
 
 func (d *differ) focus(focus *Focus) (scopes, error) {
+	if focus.delta != nil {
+		return d.editedPointees(focus), nil
+	}
 	all, root := scopes{}, d.graph.pointees[0]
 	for _, part := range focus.Parts {
 		r := resolver{Part: part, differ: d, scopes: all, trail: []*pointee{root}}

@@ -75,6 +75,7 @@ func (d *decoder) member(g group, name string) (taken bool, err error) {
 	}
 	if m == nil {
 		d.skip()
+		d.skippedMember = true
 		return false, nil
 	}
 	d.later(func() {
@@ -153,7 +154,7 @@ func (d *decoder) patchMember(g group, name string) error {
 	case m == nil && d.merging:
 		return errGone()
 	case m == nil || m.state == unfilled:
-		d.reader = start
+		d.reader, d.skippedMember = start, true
 		d.skip()
 		return nil
 	case m.state == absent:

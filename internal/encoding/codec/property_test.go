@@ -287,6 +287,13 @@ func followEdits(t *testing.T, g generator) {
 	check(t, decode(encode(t, value.Addr().Interface()), typed))
 	check(t, decode(m.snapshot(), untyped))
 
+	plan, standing, err := Of(g.make(typ, fuel).Addr().Interface())
+	check(t, err)
+	standby := plan.Replica(standing, Options{})
+	check(t, standby.Snapshot(m.snapshot()))
+	shadow, err := standby.NewShadow()
+	check(t, err)
+
 	var deltas [][]byte
 	for step := range 8 {
 		if step > 0 {
@@ -295,6 +302,12 @@ func followEdits(t *testing.T, g generator) {
 		if delta := m.commit(typed, untyped); delta != nil {
 			readable(t, delta)
 			deltas = append(deltas, delta)
+			if check(t, standby.Patch(delta)); !shadow.Mirror(&standby, delta) {
+				t.Fatalf("step %d, %v: the standby's shadow gave up", step, typ)
+			}
+			if missed := (master{Shadow: shadow, t: t, v: standing}).diff(); len(missed) > 0 {
+				t.Fatalf("step %d, %v: of %x, the standby's shadow missed %x", step, typ, delta, missed)
+			}
 		}
 		readable(t, m.snapshot())
 		late, relayed := reflect.New(typ).Interface(), reflect.New(typ).Interface()

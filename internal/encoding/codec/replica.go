@@ -29,6 +29,7 @@ type Replica struct {
 	filled       bool // the value holds a version
 	shared       bool // it may hold slices of the application's
 	untypedGraph bool
+	partial      bool
 }
 
 // Replica returns one for *v, whatever that holds.
@@ -88,6 +89,48 @@ func (r *Replica) Snapshot(data []byte) error {
 		err = r.plan.blame(d.snapshot(r.plan, r.value, r.filled))
 	}
 	return r.finish(d, err)
+}
+
+// Restart is Snapshot for that of another master, whose numbers may stand for other pointees.
+// Where they fit, what stays the same keeps its address. If not, all pointees go, and others come.
+func (r *Replica) Restart(data []byte) error {
+	partial := r.partial
+	r.partial = false
+	err := r.Snapshot(data)
+	if err != nil && (r.graph != nil || IsGraph(data)) {
+		err = r.startAfresh(data)
+	}
+	if err != nil {
+		r.partial = partial
+	}
+	return err
+}
+
+func (r *Replica) startAfresh(data []byte) error {
+	fresh := r.plan.Replica(r.value, r.options)
+	if err := fresh.Snapshot(data); err != nil {
+		return err
+	}
+	if r.changes != nil {
+		r.changes.add(r.removal())
+		r.changes.add(fresh.changes.notes)
+	}
+	fresh.changes = r.changes
+	*r = fresh
+	return nil
+}
+
+// removal notes that all of the value has gone.
+func (r *Replica) removal() (notes []note) {
+	if r.graph == nil {
+		return []note{{kind: Removed}}
+	}
+	for _, t := range r.graph.byNumber {
+		if t.address != nil {
+			notes = append(notes, note{owner: owner{t.number, t.plan, t.address}, kind: Removed})
+		}
+	}
+	return notes
 }
 
 func (d *decoder) snapshot(p *Plan, v unsafe.Pointer, filled bool) error {
@@ -175,6 +218,7 @@ func (r *Replica) finish(d *decoder, err error) error {
 	r.filled, r.graph, r.untypedGraph = true, d.graph, d.untypedGraph
 	r.changes.add(d.notes)
 	mismatches := d.mismatches
+	r.partial = r.partial || d.skippedMember || len(mismatches) > 0
 	_ = d.finish(nil)
 	r.graph.commit()
 	for _, m := range mismatches {

@@ -26,6 +26,9 @@ type Focus struct {
 	Parts   []Part
 	Touched []any // pointers in a graph
 	Graph   bool  // it is meant for one, even if none is touched
+
+	delta []byte   // in place of those: all that this difference has written to
+	added []uint64 // its pointees that are new
 }
 
 // NewShadow copies the state of *v.
@@ -91,7 +94,9 @@ func (s *Shadow) diff(d *differ, v unsafe.Pointer, focus *Focus) (changed bool, 
 		return d.diffGraph(focus)
 	}
 	var all *scope
-	if focus != nil {
+	if focus != nil && focus.delta != nil {
+		all = d.edited(place{s.plan, v, s.copy}, focus.delta)
+	} else if focus != nil {
 		if focus.Graph {
 			return false, errors.New("the option Touched needs an object that was registered with Graph")
 		}

@@ -69,13 +69,14 @@ func (r *Reader) Err() error {
 	return nil
 }
 
-func (r *Reader) fail() { r.rest, r.bad = nil, true }
+// Fail marks the message as malformed.
+func (r *Reader) Fail() { r.rest, r.bad = nil, true }
 
 // Uint reads a LEB128 number.
 func (r *Reader) Uint() uint64 {
 	v, n := binary.Uvarint(r.rest)
 	if n <= 0 {
-		r.fail()
+		r.Fail()
 		return 0
 	}
 	r.rest = r.rest[n:]
@@ -92,7 +93,7 @@ func (r *Reader) Int() int64 {
 func (r *Reader) Below(limit int) int {
 	v := r.Uint()
 	if v >= uint64(limit) {
-		r.fail()
+		r.Fail()
 		return 0
 	}
 	return int(v)
@@ -102,7 +103,7 @@ func (r *Reader) Below(limit int) int {
 func (r *Reader) Count(size int) int {
 	n := r.Uint()
 	if n > uint64(len(r.rest)/size) {
-		r.fail()
+		r.Fail()
 		return 0
 	}
 	return int(n)
@@ -114,7 +115,7 @@ func (r *Reader) Bool() bool { return r.Uint() != 0 }
 // Fixed reads 8 little-endian bytes.
 func (r *Reader) Fixed() uint64 {
 	if len(r.rest) < 8 {
-		r.fail()
+		r.Fail()
 		return 0
 	}
 	v := binary.LittleEndian.Uint64(r.rest)
@@ -125,7 +126,7 @@ func (r *Reader) Fixed() uint64 {
 // ID reads 16 bytes.
 func (r *Reader) ID() (id uuid.UUID) {
 	if len(r.rest) < len(id) {
-		r.fail()
+		r.Fail()
 	}
 	r.rest = r.rest[copy(id[:], r.rest):]
 	return id

@@ -15,6 +15,7 @@ const (
 	Objects
 	Barriers
 	Queues
+	Elections
 
 	Services = 16
 )
@@ -29,10 +30,12 @@ const (
 	FeatureMerge
 	// FeatureGraphs is that of a node whose replicas take graphs.
 	FeatureGraphs
+	// FeatureFailover is that of a node that knows epochs, followers, standbys and frame locks.
+	FeatureFailover
 )
 
 // Features is all of those that this release has.
-const Features = FeatureBlocks | FeatureResubscribe | FeatureMerge | FeatureGraphs
+const Features = FeatureBlocks | FeatureResubscribe | FeatureMerge | FeatureGraphs | FeatureFailover
 
 // A Kind says what a frame holds: the service in its high byte, and that service's message in the low.
 type Kind uint16
@@ -45,6 +48,7 @@ const (
 	ObjectKinds    = Kind(Objects) << 8
 	BarrierKinds   = Kind(Barriers) << 8
 	QueueKinds     = Kind(Queues) << 8
+	ElectionKinds  = Kind(Elections) << 8
 )
 
 // The link's own messages.

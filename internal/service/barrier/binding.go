@@ -1,6 +1,9 @@
 package barrier
 
-import "github.com/collage/collage/internal/service/barrier/tracker"
+import (
+	"github.com/collage/collage/internal/encoding/wire"
+	"github.com/collage/collage/internal/service/barrier/tracker"
+)
 
 // A binding passes a tracker's answers to a participant, for as long as that is attached under the number.
 type binding struct {
@@ -33,6 +36,11 @@ func (b binding) decided(ticket, version uint64, err error) {
 
 func (b binding) tracking(handle uint64) {
 	b.apply(func(p *Participant) { p.attachment.Entry.Handle = handle })
+}
+
+func (b binding) tell(kind wire.Kind, fields []byte) {
+	r := wire.Read(fields)
+	b.receive(nil, kind, &r)
 }
 
 func (b binding) ended(err error) { b.apply(func(p *Participant) { p.finish(err) }) }

@@ -48,8 +48,10 @@ func (p *Participant) delegate(cfg Config) error {
 		return fmt.Errorf("its tracker, %v, is a peer of another node than the master's", peer)
 	case !peer.Has(wire.Barriers): // which can be so in the first release
 		return fmt.Errorf("%v cannot track it: its program does not import the package barrier", peer)
+	case cfg.StartWithin > 0 && !peer.Supports(wire.FeatureFailover):
+		return fmt.Errorf("%v cannot track it: its release has no StartWithin", peer)
 	}
-	if err := p.bind(directory.Found{Entry: p.entry, Peer: peer}); err != nil {
+	if err := p.bind(context.Background(), directory.Found{Entry: p.entry, Peer: peer}); err != nil {
 		return fmt.Errorf("track on %v: %w", peer, err)
 	}
 	patience := s.node.Config().PeerTimeout
@@ -59,7 +61,11 @@ func (p *Participant) delegate(cfg Config) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	track := begin(p.attachment.Address, new([64]byte)).ID(p.entry.ID).Text(p.entry.Name)
-	peer.Urgent(kindTrack, track.Count(cfg.Height).Int(int64(cfg.Grace)))
+	if track = track.Count(cfg.Height).Int(int64(cfg.Grace)); peer.Supports(wire.FeatureFailover) && (cfg.Epoch > 0 || cfg.StartWithin > 0) {
+		peer.Urgent(kindRankedTrack, track.Uint(cfg.Epoch).Int(int64(cfg.StartWithin)))
+	} else {
+		peer.Urgent(kindTrack, track)
+	}
 	err := p.awaitStart(ctx)
 	switch {
 	case p.obstacle() != nil:
@@ -67,23 +73,26 @@ func (p *Participant) delegate(cfg Config) error {
 	case err != nil:
 		return fmt.Errorf("track on %v: %w: no answer in %v", peer, fault.ErrMasterGone, patience)
 	}
-	// Under p.mu, so that the tracker's end finds the entry to withdraw.
 	s.mu.Lock()
 	s.delegated[p.entry.Handle] = place{peer, p.attachment.Entry.Handle}
 	s.mu.Unlock()
-	return directory.Of(s.node).Publish(p.entry)
+	return nil
 }
 
 // onTrack starts a tracker for another node's master. It lasts as long as that master's registration.
-func (s *Service) onTrack(at attach.Address, r *wire.Reader) error {
+func (s *Service) onTrack(at attach.Address, kind wire.Kind, r *wire.Reader) error {
 	entry := directory.Of(s.node).NewEntry(directory.Barrier, "")
 	entry.ID, entry.Name = r.ID(), r.Text()
 	height, grace := r.Below(tracker.MaxParticipants+1), time.Duration(r.Int())
+	o := &origin{Config: tracker.Config{Grace: grace}}
+	if kind == kindRankedTrack {
+		o.Epoch, o.StartWithin = r.Uint(), time.Duration(r.Int())
+	}
 	if r.Err() != nil || CheckHeight(height) != nil || grace < 0 || len(entry.Name) > directory.MaxName {
 		return wire.ErrMalformed
 	}
 	master := &remoteParticipant{at}
-	d, err := s.newDriver(entry, at.Peer, height, grace)
+	d, err := s.newDriver(entry, at.Peer, o, firstState(height))
 	if err != nil {
 		master.ended(attach.Lost(err))
 		return nil
@@ -95,17 +104,16 @@ func (s *Service) onTrack(at attach.Address, r *wire.Reader) error {
 		return nil
 	}
 	at.Peer.Urgent(kindTracking, begin(at, new([64]byte)).Uint(entry.Handle))
-	reg.join(wire.Head)
+	reg.join(joining{version: wire.Head})
 	return nil
 }
 
-// follow joins the tracker that the master's node has named.
-func (p *Participant) follow(ctx context.Context, to *referral, version uint64) error {
-	p.tracker.leave()
-	p.unbind()
+// joinReferred joins the tracker that the master's node has named.
+func (p *Participant) joinReferred(ctx context.Context, master directory.Entry, to *referral, version uint64) error {
+	p.leave(ctx)
 	peer, err := p.service.node.Reach(ctx, to.node, to.addresses)
 	if err == nil {
-		at := directory.Found{Entry: p.entry, Peer: peer}
+		at := directory.Found{Entry: master, Peer: peer}
 		at.Handle = to.handle
 		return p.join(ctx, at, version)
 	}

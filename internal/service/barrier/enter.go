@@ -2,10 +2,12 @@ package barrier
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
 
+	"github.com/collage/collage/internal/encoding/wire"
 	"github.com/collage/collage/internal/fault"
 	"github.com/collage/collage/internal/link"
 	"github.com/collage/collage/internal/service/barrier/tracker"
@@ -25,60 +27,92 @@ type entrance struct {
 
 // Enter waits for a round. The value is encoded, or empty for a plain entry.
 func (p *Participant) Enter(ctx context.Context, value string) (tracker.Round, error) {
+	round, _, err := p.enter(ctx, tracker.Entry{Value: value})
+	return round, err
+}
+
+// EnterFrame is Enter for a frame lock. It waits for no next master.
+func (p *Participant) EnterFrame(ctx context.Context, frame tracker.Frame, leads bool) (tracker.Round, tracker.Outcome, error) {
+	return p.enter(ctx, tracker.Entry{Frame: frame, Leads: leads})
+}
+
+func (p *Participant) enter(ctx context.Context, e tracker.Entry) (tracker.Round, tracker.Outcome, error) {
 	err := ctx.Err()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.inside {
-		return tracker.Round{}, fault.ErrBusy
+		return tracker.Round{}, tracker.Missed, fault.ErrBusy
 	}
+	outcome := tracker.Missed
 	if err == nil {
 		p.inside = true
-		err = p.enter(ctx, value)
+		outcome, err = p.await(ctx, e)
 		p.inside = false
 	}
-	if err != nil {
-		return tracker.Round{}, err
+	if err != nil || outcome != tracker.Counted {
+		return tracker.Round{}, outcome, err
 	}
 	p.seenRound = p.round.Number
-	return p.round, nil
+	return p.round, outcome, nil
 }
 
-// enter is called with p.mu held, and lets it go to talk to the tracker and to wait.
-func (p *Participant) enter(ctx context.Context, value string) error {
+var errNoFrames = errors.New("its tracker is of a release that has no frame lock")
+
+// await is called with p.mu held, and lets it go to talk to the tracker and to wait.
+// A follower enters again at each next tracker.
+func (p *Participant) await(ctx context.Context, e tracker.Entry) (tracker.Outcome, error) {
 	// Only entries that give up can come faster than the link carries them, so no other is held back.
 	for p.withdrew && p.round.Number <= p.seenRound && p.obstacle() == nil && p.trackerPeer.Congested() {
 		if err := p.paused.Wait(ctx, &p.mu, link.Pause{}); err != nil {
-			return err
+			return tracker.Missed, err
 		}
 	}
 	p.withdrew = false
 	p.ticket++
-	entry := tracker.Entry{Version: p.version, Ticket: p.ticket, SeenRound: p.seenRound, SeenBreak: p.seenBreak, Value: value}
-	var waitErr error
-	for sent := false; ; sent = true {
+	framed := e.Frame != tracker.Frame{}
+	var err error
+	for sentTo := uint64(0); ; {
+		t, due := p.tracker, p.lost == nil && sentTo != p.attachment.Number
 		switch {
-		case p.round.Number > p.seenRound && (sent || !p.closed):
-			return nil
-		case p.refusal.Ticket == p.ticket && p.refusal.Break != 0:
-			p.seenBreak = p.refusal.Break
-			return fmt.Errorf("%w: %s", fault.ErrBroken, p.refusal.Reason)
+		case p.round.Number > p.seenRound && (sentTo != 0 || !p.closed):
+			return tracker.Counted, nil
 		case p.refusal.Ticket == p.ticket:
-			return fmt.Errorf("%w: version %d; sync, and enter again", fault.ErrStale, entry.Version)
+			return p.refused()
 		case p.obstacle() != nil:
-			return p.obstacle()
-		case waitErr != nil:
-			p.withdrew = true
-			p.mu.Unlock()
-			p.tracker.withdraw()
-			p.mu.Lock()
-			return waitErr
+			return tracker.Missed, p.obstacle()
+		case framed && p.lost != nil:
+			return tracker.Missed, p.lost
+		case framed && !p.trackerPeer.Supports(wire.FeatureFailover):
+			return tracker.Missed, errNoFrames
+		case err != nil:
+			if p.withdrew = sentTo == p.attachment.Number && p.lost == nil; p.withdrew {
+				p.mu.Unlock()
+				t.withdraw()
+				p.mu.Lock()
+			}
+			return tracker.Missed, err
+		case due:
+			sentTo = p.attachment.Number
+			e.Version, e.Ticket, e.SeenRound, e.SeenBreak = p.version, p.ticket, p.seenRound, p.seenBreak
 		}
 		p.mu.Unlock()
-		if !sent {
-			p.tracker.enter(entry)
+		if due {
+			t.enter(e)
 		}
-		waitErr = p.service.node.Wait(ctx, p.ready, &p.pace)
+		err = p.service.node.Wait(ctx, p.ready, &p.pace)
 		p.mu.Lock()
+	}
+}
+
+func (p *Participant) refused() (tracker.Outcome, error) {
+	switch r := p.refusal; {
+	case r.Outcome != tracker.Counted:
+		return r.Outcome, nil
+	case r.Break == 0:
+		return tracker.Missed, fmt.Errorf("%w: version %d; sync, and enter again", fault.ErrStale, p.number)
+	default:
+		p.seenBreak = r.Break
+		return tracker.Missed, fmt.Errorf("%w: %s", fault.ErrBroken, r.Reason)
 	}
 }
 
@@ -86,6 +120,9 @@ func (p *Participant) onReleased(r *tracker.Round) {
 	if r.Number > p.round.Number {
 		p.round = *r
 		p.round.Time, p.round.Dropped = wall(r.Time), slices.Clone(r.Dropped)
+		if p.round.Version = p.origin.Version(r.Version); r.Version == p.version {
+			p.round.Version = p.number
+		}
 		wait.Signal(p.ready)
 	}
 }

@@ -13,7 +13,10 @@ import (
 
 // heights is a participant's versions. Participant.mu guards it.
 type heights struct {
-	version      uint64 // 0 until it has started
+	started      bool // with its present tracker
+	origin       *origin
+	version      uint64 // a position in that origin's lineage
+	number       uint64 // by which the application knows it
 	height       int
 	arrived      uint64
 	ahead        []int // the heights up to arrived; the oldest go when a participant never syncs
@@ -36,7 +39,7 @@ type answer struct {
 func (p *Participant) Version() (version uint64, height int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.version, p.height
+	return p.number, p.height
 }
 
 // SetHeight sets the height of the version that the master's next Commit makes.
@@ -57,34 +60,26 @@ func (p *Participant) Commit(ctx context.Context) (uint64, error) {
 	defer p.mu.Unlock()
 	height := p.next
 	if err = errors.Join(p.checkMaster(), err); err != nil || height == 0 {
-		return p.version, err
+		return p.number, err
 	}
-	a, err := p.request(ctx, func(ticket uint64) { p.tracker.commit(ticket, height) })
+	a, err := p.request(ctx, func(t toTracker, ticket uint64) { t.commit(ticket, height) })
 	if err != nil {
-		return p.version, err
+		return p.number, err
 	}
-	return a.version, a.err
+	return p.origin.Version(a.version), a.err
 }
 
 // CatchUp waits for an answer from the tracker, which follows every version that was made before it.
 func (p *Participant) CatchUp(ctx context.Context) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	_, err := p.request(ctx, p.tracker.ask)
+	_, err := p.request(ctx, toTracker.ask)
 	return err
 }
 
 // request is called with p.mu held, and lets it go to talk to the tracker and to wait.
-func (p *Participant) request(ctx context.Context, send func(ticket uint64)) (*answer, error) {
-	// The caller may give up and ask again before the link has carried this.
-	for p.trackerPeer.Congested() {
-		if err := p.obstacle(); err != nil {
-			return nil, err
-		}
-		if err := p.paused.Wait(ctx, &p.mu, link.Pause{}); err != nil {
-			return nil, err
-		}
-	}
+// A follower asks each next tracker, until one answers.
+func (p *Participant) request(ctx context.Context, send func(t toTracker, ticket uint64)) (*answer, error) {
 	if p.answers == nil {
 		p.answers = map[uint64]*answer{}
 	}
@@ -92,10 +87,25 @@ func (p *Participant) request(ctx context.Context, send func(ticket uint64)) (*a
 	ticket, a := p.asked, &answer{}
 	p.answers[ticket] = a
 	defer delete(p.answers, ticket)
-	p.mu.Unlock()
-	send(ticket)
-	p.mu.Lock()
-	return a, p.await(ctx, &p.ticketWaits, ticket, func() bool { return a.given })
+	for sentTo := uint64(0); !a.given; {
+		err := p.obstacle()
+		switch t := p.tracker; {
+		case err != nil:
+		case p.lost != nil || sentTo == p.attachment.Number:
+			err = p.ticketWaits.wait(ctx, ticket, &p.mu, p.sleeper)
+		case p.trackerPeer.Congested(): // the caller may give up and ask again before the link has carried this
+			err = p.paused.Wait(ctx, &p.mu, link.Pause{})
+		default:
+			sentTo = p.attachment.Number
+			p.mu.Unlock()
+			send(t, ticket)
+			p.mu.Lock()
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return a, nil
 }
 
 func (p *Participant) onAnswer(ticket, version uint64, err error) {
@@ -110,7 +120,7 @@ func (p *Participant) Sync(ctx context.Context, v uint64) (uint64, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	err := p.sync(ctx, v)
-	return p.version, err
+	return p.number, err
 }
 
 func (p *Participant) sync(ctx context.Context, v uint64) error {
@@ -121,27 +131,53 @@ func (p *Participant) sync(ctx context.Context, v uint64) error {
 	case wire.Oldest:
 		return nil
 	case wire.Next:
-		v = p.version + 1
+		v = p.number + 1
 	case wire.Head:
-		if v = p.arrived; v == p.version {
+		if p.arrived == p.version {
 			return p.obstacle()
 		}
+		return p.moveTo(p.arrived)
 	case wire.Newest:
-		if _, err := p.request(ctx, p.tracker.ask); err != nil {
-			return errors.Join(err, p.moveTo(p.arrived))
-		}
-		v = p.arrived
+		_, err := p.request(ctx, toTracker.ask)
+		return errors.Join(err, p.moveTo(p.arrived))
 	}
 	return p.syncTo(ctx, v)
 }
 
 func (p *Participant) awaitStart(ctx context.Context) error {
-	return p.await(ctx, &p.versionWaits, 0, func() bool { return p.version != 0 })
+	for !p.started {
+		if p.closed {
+			return p.obstacle()
+		}
+		if p.end != nil {
+			return p.end
+		}
+		if err := p.versionWaits.wait(ctx, 0, &p.mu, p.sleeper); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
+// syncTo also ends when a follower has come to another barrier, as v was not one of its versions.
 func (p *Participant) syncTo(ctx context.Context, v uint64) error {
-	err := p.await(ctx, &p.versionWaits, v, func() bool { return p.arrived >= v })
-	return errors.Join(err, p.moveTo(min(v, p.arrived)))
+	for id := p.entry.ID; p.entry.ID == id && p.number < v; {
+		position, inherited := p.origin.Position(min(v, 1<<63))
+		if !inherited {
+			position++
+		}
+		if p.arrived >= position {
+			return p.moveTo(position)
+		}
+		err := p.obstacle()
+		if err == nil {
+			err = p.versionWaits.wait(ctx, position, &p.mu, p.sleeper)
+		}
+		if err != nil {
+			return errors.Join(err, p.moveTo(min(position, p.arrived)))
+		}
+	}
+	return nil
 }
 
 func (p *Participant) moveTo(v uint64) error {
@@ -149,18 +185,36 @@ func (p *Participant) moveTo(v uint64) error {
 		return nil
 	}
 	if p.arrived-v >= uint64(len(p.ahead)) {
-		return fmt.Errorf("%w: %d is more than %d behind; sync to Newest", fault.ErrGone, v, len(p.ahead))
+		return fmt.Errorf("%w: %d is more than %d behind; sync to Newest", fault.ErrGone, p.origin.Version(v), len(p.ahead))
 	}
 	i := len(p.ahead) - 1 - int(p.arrived-v)
 	p.version, p.height, p.ahead = v, p.ahead[i], p.ahead[i+1:]
+	// It takes the second number if the first would go back, from a version that this master lacks.
+	if number := p.origin.Version(v); number >= p.number {
+		p.number = number
+	} else {
+		p.number = v
+	}
 	return nil
+}
+
+// start begins with a tracker. Of an earlier one of the same barrier, the version's number and the rounds count on.
+func (p *Participant) start() {
+	if p.entry.ID != p.joining.ID {
+		p.number, p.seenRound, p.round = 0, 0, tracker.Round{}
+	}
+	p.started, p.entry, p.origin, p.seenBreak = true, p.joining, p.told, 0
+	p.version, p.ahead = 0, nil
 }
 
 // onCommitted takes the heights of the versions from first on.
 func (p *Participant) onCommitted(first uint64, heights []int) {
 	last := first + uint64(len(heights)) - 1
-	if first == 0 || last < first || p.version != 0 && first != p.arrived+1 {
+	if first == 0 || last < first || p.started && first != p.arrived+1 {
 		return
+	}
+	if !p.started {
+		p.start()
 	}
 	p.arrived = last
 	p.ahead = append(p.ahead, heights...)

@@ -5,6 +5,7 @@ import (
 	"github.com/collage/collage/internal/encoding/wire"
 	"github.com/collage/collage/internal/link"
 	"github.com/collage/collage/internal/service/barrier/tracker"
+	"github.com/collage/collage/internal/service/directory"
 )
 
 // Each message starts with the participant's number on its own node.
@@ -30,6 +31,18 @@ const (
 	kindTracking // to the master: handle
 	kindDecided  // to the master: ticket, version, whether it failed, error
 	kindReferred // for a join on the master's node: the tracker's id, addresses, handle
+
+	// To a tracker that has wire.FeatureFailover.
+	kindRankedJoin  // handle, version, role, serial, whether it has had a tracker
+	kindRankedTrack // as kindTrack, then epoch and start within
+	kindEnterFrame  // version, ticket, round seen, break seen, frame, whether it leads
+	kindRecall      // a whole round
+
+	// In answer to those.
+	kindOrigin  // before the first kindCommitted: origin, number of the last round
+	kindMirror  // to a standby: see inform
+	kindSwapped // a whole round
+	kindSkipped // ticket, outcome
 )
 
 // MaxValue is how many bytes the value of an entry may take.
@@ -41,12 +54,13 @@ const _ = uint(link.MaxNotice - (tracker.MaxParticipants+2)*(MaxValue+64))
 
 // toTracker is what a participant says. It is a registration on the same node, or a remoteTracker.
 type toTracker interface {
-	join(version uint64)
+	join(q joining)
 	enter(e tracker.Entry)
 	withdraw()
 	ask(ticket uint64)
 	commit(ticket uint64, height int)
 	leave()
+	say(kind wire.Kind, fields []byte) // any other message
 }
 
 // toParticipant is what a tracker says. It is a binding on the same node, or a remoteParticipant.
@@ -57,6 +71,34 @@ type toParticipant interface {
 	newest(ticket uint64)
 	decided(ticket, version uint64, err error)
 	ended(err error)
+	tell(kind wire.Kind, fields []byte) // any other message
+}
+
+// A joining is a participant's first message.
+type joining struct {
+	version uint64
+	ranked  bool // it is told the tracker's origin
+	role    directory.Role
+	serial  uint64
+	again   bool // it starts at a later version if its own is passed
+}
+
+func appendHeights(f wire.Fields, heights []int) wire.Fields {
+	f = f.Count(len(heights))
+	for _, h := range heights {
+		f = f.Count(h)
+	}
+	return f
+}
+
+func readHeights(r *wire.Reader) []int {
+	heights := make([]int, r.Below(tracker.MaxVersions+1))
+	for i := range heights {
+		if heights[i] = r.Below(tracker.MaxParticipants + 1); heights[i] == 0 {
+			r.Fail()
+		}
+	}
+	return heights
 }
 
 // begin starts a message in space, which is on the caller's stack.

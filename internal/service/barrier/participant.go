@@ -4,6 +4,7 @@ import (
 	"container/list"
 	"context"
 	"errors"
+	"math"
 	"net"
 	"sync"
 
@@ -17,33 +18,48 @@ import (
 // A Participant is one value that can enter a barrier.
 type Participant struct {
 	service *Service
-	entry   directory.Entry // as the master's node has published it
-	master  bool
+	serial  uint64        // of a follower's identity
 	ready   chan struct{} // wakes Enter
 	pace    poll.Pace     // of Enter
 	sleeper node.Rester   // of all other waits
 
-	// Set by bind, and so constant once the application has the participant.
+	mu          sync.Mutex
+	entry       directory.Entry // as the master's node has published it
+	master      bool
+	attachment  attach.Attachment // to the tracker's node
 	tracker     toTracker
 	trackerPeer *node.Peer
-
-	mu          sync.Mutex
-	attachment  attach.Attachment // to the tracker's node
 	closed      bool
 	end         error     // why the master is gone
-	paused      wait.Cond // calls that wait for a congested link
+	paused      wait.Cond // calls that wait for a congested link, or for a master
 	statusCalls list.List // of context.CancelFunc
 	heights
 	entrance
+
+	mapped       bool  // the application has it
+	lost         error // set while a follower has no tracker that it has started with
+	search       attach.Search
+	joining      directory.Entry // that becomes the entry once it has
+	told         *origin         // by that tracker
+	trackerRound uint64          // the last that it knew of then
+	mirror       *mirror         // a standby's
 }
 
-func (s *Service) newParticipant(entry directory.Entry, master bool) *Participant {
-	return &Participant{service: s, entry: entry, master: master, ready: make(chan struct{}, 1), sleeper: node.Rester{Node: s.node}}
+func (s *Service) newParticipant(entry directory.Entry, master bool, role directory.Role) *Participant {
+	p := &Participant{service: s, entry: entry, master: master, ready: make(chan struct{}, 1), sleeper: node.Rester{Node: s.node}}
+	if p.attachment.Role, p.origin = role, noOrigin; role != directory.Plain {
+		p.serial = s.serials.Add(1)
+	}
+	return p
 }
 
-// bind attaches p to a tracker's node, afresh if it was referred there. It has yet to join.
-func (p *Participant) bind(to directory.Found) error {
+// noOrigin is that of a tracker that has told none.
+var noOrigin = new(origin)
+
+// bind attaches p to a tracker's node, in place of any other. It has yet to join.
+func (p *Participant) bind(ctx context.Context, to directory.Found) error {
 	s := p.service
+	entry := to.Entry
 	var local *driver
 	if to.Peer == s.node.Self() {
 		var at place
@@ -53,10 +69,16 @@ func (p *Participant) bind(to directory.Found) error {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if p.closed {
+		return net.ErrClosed
+	}
+	if err := ctx.Err(); err != nil && p.mapped { // a promotion may have ended the search
+		return err
+	}
 	if err := s.participants.Bind(&p.attachment, p, to); err != nil {
 		return err
 	}
-	p.trackerPeer, p.end, p.heights, p.entrance = to.Peer, nil, heights{}, entrance{}
+	p.trackerPeer, p.end, p.started, p.joining, p.told, p.trackerRound = to.Peer, nil, false, entry, noOrigin, math.MaxUint64
 	switch {
 	case to.Peer != s.node.Self():
 		p.tracker = &remoteTracker{p.attachment.Address, to.Handle}
@@ -70,27 +92,22 @@ func (p *Participant) bind(to directory.Found) error {
 }
 
 // Entry is the barrier's.
-func (p *Participant) Entry() directory.Entry { return p.entry }
-
-// obstacle is why no wait can succeed any more. Like the next three, it is called with p.mu held.
-func (p *Participant) obstacle() error {
-	if p.closed {
-		return net.ErrClosed
-	}
-	return p.end
+func (p *Participant) Entry() directory.Entry {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.entry
 }
 
-// await waits until done holds or never will. What makes it hold wakes the waits for that number.
-func (p *Participant) await(ctx context.Context, w *waits, number uint64, done func() bool) error {
-	for !done() {
-		if err := p.obstacle(); err != nil {
-			return err
-		}
-		if err := w.wait(ctx, number, &p.mu, p.sleeper); err != nil {
-			return err
-		}
+// obstacle is why no wait can succeed any more. Like the next two, it is called with p.mu held.
+func (p *Participant) obstacle() error {
+	switch {
+	case p.closed:
+		return net.ErrClosed
+	case p.lost != nil:
+		return nil
+	default:
+		return p.end
 	}
-	return nil
 }
 
 func (p *Participant) wakeAll() {
@@ -110,6 +127,7 @@ func (p *Participant) finish(cause error) {
 	if p.master {
 		p.service.unpublish(p.entry) // a master may outlive its tracker, and the name is free then
 	}
+	p.keepFollowing()
 	p.wakeAll()
 }
 
@@ -119,29 +137,34 @@ func (p *Participant) MasterLost(number uint64, err error) { binding{p, number}.
 // Close takes the participant out of the barrier, or for the master ends the barrier.
 func (p *Participant) Close() {
 	p.mu.Lock()
-	repeated, bound, tracker := p.closed, p.attachment.Number != 0, p.tracker
+	repeated, master, entry := p.closed, p.master, p.entry
 	p.closed = true
+	p.search.Stop()
 	p.wakeAll()
 	p.mu.Unlock()
 	if repeated {
 		return
 	}
-	if p.master {
-		p.service.unpublish(p.entry)
+	if master {
+		p.service.unpublish(entry)
 	}
+	p.leave(context.Background())
+}
+
+// leave ends the binding, unless ctx is that of a search which a promotion has ended.
+func (p *Participant) leave(ctx context.Context) {
+	p.mu.Lock()
+	bound, tracker := p.attachment.Number != 0 && (ctx.Err() == nil || !p.mapped), p.tracker
+	if bound {
+		p.service.participants.Unbind(&p.attachment)
+	}
+	p.mu.Unlock()
 	if bound {
 		tracker.leave()
 	}
-	p.unbind()
 }
 
-func (p *Participant) unbind() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.service.participants.Unbind(&p.attachment)
-}
-
-var errNotMaster = errors.New("only the value that New returned can do that")
+var errNotMaster = errors.New("only the value that New returned can do that, or one that was promoted")
 
 func (p *Participant) checkMaster() error {
 	if !p.master {

@@ -3,8 +3,6 @@ package barrier
 import (
 	"time"
 
-	"github.com/google/uuid"
-
 	"github.com/collage/collage/internal/attach"
 	"github.com/collage/collage/internal/encoding/wire"
 	"github.com/collage/collage/internal/node"
@@ -17,6 +15,42 @@ func appendRound(f wire.Fields, r *tracker.Round) wire.Fields {
 		f = f.ID(id)
 	}
 	return f
+}
+
+func appendValues(f wire.Fields, values []tracker.Value) wire.Fields {
+	f = f.Count(len(values))
+	for _, v := range values {
+		f = f.ID(v.Node).Text(v.Data)
+	}
+	return f
+}
+
+func appendWholeRound(f wire.Fields, r *tracker.Round) wire.Fields {
+	return appendValues(appendRound(f, r), r.Values).ID(r.Frame.Object).Uint(r.Frame.Version)
+}
+
+func readRound(r *wire.Reader) tracker.Round {
+	round := tracker.Round{Version: r.Uint(), Number: r.Uint(), Time: time.Unix(0, r.Int())}
+	round.Entered = r.Below(tracker.MaxParticipants + 2)
+	for range r.Below(tracker.MaxParticipants + 1) {
+		round.Dropped = append(round.Dropped, r.ID())
+	}
+	return round
+}
+
+func readValues(r *wire.Reader, round *tracker.Round) {
+	for range r.Below(round.Entered + 1) {
+		if round.Values = append(round.Values, tracker.Value{Node: r.ID(), Data: r.Text()}); len(round.Values[len(round.Values)-1].Data) > MaxValue {
+			r.Fail() // a successor passes it on, and it has to fit
+		}
+	}
+}
+
+func readWholeRound(r *wire.Reader) tracker.Round {
+	round := readRound(r)
+	readValues(r, &round)
+	round.Frame = tracker.Frame{Object: r.ID(), Version: r.Uint()}
+	return round
 }
 
 // A batch holds a round with values until all its recipients are known, so that the values
@@ -37,10 +71,7 @@ func (b *batch) flush() {
 	if len(b.to) == 0 {
 		return
 	}
-	round := appendRound(nil, &b.round).Count(len(b.round.Values))
-	for _, v := range b.round.Values {
-		round = round.ID(v.Node).Text(v.Data)
-	}
+	round := appendValues(appendRound(nil, &b.round), b.round.Values)
 	var f wire.Fields
 	for peer, numbers := range b.to {
 		f = append(f[:0].Uint(numbers[0]), round...).Count(len(numbers) - 1)
@@ -54,16 +85,9 @@ func (b *batch) flush() {
 
 // onReleased passes a round on to each participant that it names.
 func (s *Service) onReleased(at attach.Address, r *wire.Reader) {
-	round := tracker.Round{Version: r.Uint(), Number: r.Uint(), Time: time.Unix(0, r.Int())}
-	round.Entered = r.Below(tracker.MaxParticipants + 2)
-	for range r.Count(len(uuid.UUID{})) {
-		round.Dropped = append(round.Dropped, r.ID())
-	}
-	further := 0
+	round, further := readRound(r), 0
 	if len(r.Rest()) > 0 {
-		for range r.Below(round.Entered + 1) {
-			round.Values = append(round.Values, tracker.Value{Node: r.ID(), Data: r.Text()})
-		}
+		readValues(r, &round)
 		further = r.Below(round.Entered)
 	}
 	for ; r.Err() == nil; further-- {

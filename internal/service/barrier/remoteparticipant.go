@@ -12,15 +12,15 @@ import (
 type remoteParticipant struct{ attach.Address }
 
 func (p *remoteParticipant) committed(first uint64, heights []int) {
-	f := begin(p.Address, new([64]byte)).Uint(first).Count(len(heights))
-	for _, h := range heights {
-		f = f.Count(h)
-	}
-	p.Peer.Urgent(kindCommitted, f)
+	p.Peer.Urgent(kindCommitted, appendHeights(begin(p.Address, new([64]byte)).Uint(first), heights))
 }
 
 func (p *remoteParticipant) released(r *tracker.Round) {
 	p.Peer.Urgent(kindReleased, appendRound(begin(p.Address, new([64]byte)), r))
+}
+
+func (p *remoteParticipant) tell(kind wire.Kind, fields []byte) {
+	p.Peer.Urgent(kind, append(make(wire.Fields, 0, 128).Uint(p.Number), fields...))
 }
 
 func (p *remoteParticipant) decided(ticket, v uint64, err error) {
@@ -47,11 +47,7 @@ func (p *remoteParticipant) ended(err error) {
 func (b binding) receive(from *node.Peer, kind wire.Kind, r *wire.Reader) {
 	switch kind {
 	case kindCommitted:
-		first, heights := r.Uint(), make([]int, r.Below(tracker.MaxVersions+1))
-		for i := range heights {
-			heights[i] = r.Below(tracker.MaxParticipants + 1)
-		}
-		if r.Err() == nil {
+		if first, heights := r.Uint(), readHeights(r); r.Err() == nil {
 			b.committed(first, heights)
 		}
 	case kindDecided:
@@ -72,6 +68,20 @@ func (b binding) receive(from *node.Peer, kind wire.Kind, r *wire.Reader) {
 		}
 	case kindRefused:
 		if refusal := (tracker.Refusal{Ticket: r.Uint(), Break: r.Uint(), Reason: r.Text()}); r.Err() == nil {
+			b.refused(refusal)
+		}
+	case kindOrigin:
+		if o, round := readOrigin(r), r.Uint(); r.Err() == nil {
+			b.apply(func(p *Participant) { p.told, p.trackerRound = o, round })
+		}
+	case kindMirror:
+		b.apply(func(p *Participant) { p.onMirror(r) })
+	case kindSwapped:
+		if round := readWholeRound(r); r.Err() == nil {
+			b.released(&round)
+		}
+	case kindSkipped:
+		if refusal := (tracker.Refusal{Ticket: r.Uint(), Outcome: tracker.Outcome(r.Below(int(tracker.Shown) + 1))}); r.Err() == nil {
 			b.refused(refusal)
 		}
 	case kindNewest:

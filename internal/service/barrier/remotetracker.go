@@ -12,12 +12,25 @@ type remoteTracker struct {
 	handle uint64
 }
 
-func (t *remoteTracker) join(v uint64) {
-	t.Peer.Urgent(kindJoin, begin(t.Address, new([64]byte)).Uint(t.handle).Uint(v))
+func (t *remoteTracker) join(q joining) {
+	f := begin(t.Address, new([64]byte)).Uint(t.handle).Uint(q.version)
+	if q.ranked {
+		t.Peer.Urgent(kindRankedJoin, f.Uint(uint64(q.role)).Uint(q.serial).Bool(q.again))
+	} else {
+		t.Peer.Urgent(kindJoin, f)
+	}
+}
+
+func (t *remoteTracker) say(kind wire.Kind, fields []byte) {
+	t.Peer.Urgent(kind, append(begin(t.Address, new([64]byte)), fields...))
 }
 
 func (t *remoteTracker) enter(e tracker.Entry) {
 	f := begin(t.Address, new([64]byte)).Uint(e.Version).Uint(e.Ticket).Uint(e.SeenRound).Uint(e.SeenBreak)
+	if e.Frame != (tracker.Frame{}) {
+		t.Peer.Urgent(kindEnterFrame, f.ID(e.Frame.Object).Uint(e.Frame.Version).Bool(e.Leads))
+		return
+	}
 	if e.Value != "" {
 		f = f.Text(e.Value)
 	}
@@ -37,9 +50,11 @@ func (t *remoteTracker) leave() { t.Peer.Urgent(kindLeave, begin(t.Address, new(
 // receive reads what a remoteTracker has sent.
 func (reg *registration) receive(kind wire.Kind, r *wire.Reader) error {
 	switch kind {
-	case kindEnter:
+	case kindEnter, kindEnterFrame:
 		e := tracker.Entry{Version: r.Uint(), Ticket: r.Uint(), SeenRound: r.Uint(), SeenBreak: r.Uint()}
-		if len(r.Rest()) > 0 {
+		if kind == kindEnterFrame {
+			e.Frame, e.Leads = tracker.Frame{Object: r.ID(), Version: r.Uint()}, r.Bool()
+		} else if len(r.Rest()) > 0 {
 			e.Value = r.Text()
 		}
 		if r.Err() != nil || len(e.Value) > MaxValue {
@@ -52,6 +67,10 @@ func (reg *registration) receive(kind wire.Kind, r *wire.Reader) error {
 			return wire.ErrMalformed
 		}
 		reg.commit(ticket, height)
+	case kindRecall:
+		if round := readWholeRound(r); r.Err() == nil {
+			reg.recall(round)
+		}
 	case kindWithdraw:
 		reg.withdraw()
 	case kindAsk:

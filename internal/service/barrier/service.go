@@ -9,13 +9,17 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	"github.com/google/uuid"
 
 	"github.com/collage/collage/internal/attach"
 	"github.com/collage/collage/internal/encoding/wire"
 	"github.com/collage/collage/internal/fault"
 	"github.com/collage/collage/internal/link"
 	"github.com/collage/collage/internal/node"
+	"github.com/collage/collage/internal/service/barrier/tracker"
 	"github.com/collage/collage/internal/service/directory"
 )
 
@@ -29,6 +33,7 @@ type Service struct {
 
 	node         *node.Node
 	participants attach.Table[*Participant]
+	serials      atomic.Uint64
 
 	mu            sync.Mutex
 	closed        bool
@@ -69,21 +74,25 @@ func (s *Service) unpublish(entry directory.Entry) {
 
 // Receive implements node.Service.
 func (s *Service) Receive(from *node.Peer, m link.Message) error {
-	if m.Kind < kindJoin || m.Kind > kindReferred {
+	if m.Kind < kindJoin || m.Kind > kindSkipped {
 		return nil // of a newer release
 	}
 	r := wire.Read(m.Data)
 	at := attach.Address{Peer: from, Number: r.Uint()}
 	switch m.Kind {
-	case kindJoin:
-		if handle, version := r.Uint(), r.Uint(); r.Err() == nil {
-			s.onJoin(at, handle, version)
+	case kindJoin, kindRankedJoin:
+		handle, q := r.Uint(), joining{version: r.Uint(), ranked: m.Kind == kindRankedJoin}
+		if q.ranked {
+			q.role, q.serial, q.again = directory.Role(min(r.Uint(), uint64(directory.Standby))), r.Uint(), r.Bool()
 		}
-	case kindTrack:
-		return s.onTrack(at, &r)
+		if r.Err() == nil {
+			s.onJoin(at, handle, q)
+		}
+	case kindTrack, kindRankedTrack:
+		return s.onTrack(at, m.Kind, &r)
 	case kindReleased:
 		s.onReleased(at, &r)
-	case kindEnter, kindWithdraw, kindAsk, kindCommit, kindLeave:
+	case kindEnter, kindWithdraw, kindAsk, kindCommit, kindLeave, kindEnterFrame, kindRecall:
 		s.mu.Lock()
 		reg, ok := s.registrations.Get(at)
 		if m.Kind == kindLeave {
@@ -101,7 +110,7 @@ func (s *Service) Receive(from *node.Peer, m link.Message) error {
 	return r.Err()
 }
 
-func (s *Service) onJoin(at attach.Address, handle, version uint64) {
+func (s *Service) onJoin(at attach.Address, handle uint64, q joining) {
 	d, elsewhere := s.find(handle)
 	if elsewhere.peer != nil {
 		elsewhere.refer(at)
@@ -112,7 +121,7 @@ func (s *Service) onJoin(at attach.Address, handle, version uint64) {
 		(&remoteParticipant{at}).ended(err)
 		return
 	}
-	reg.join(version)
+	reg.join(q)
 }
 
 // register is for another node's participant. The driver is nil if the barrier is closed.
@@ -135,7 +144,7 @@ func (s *Service) register(at attach.Address, d *driver, master bool) (*registra
 // PeerGone implements node.Service.
 func (s *Service) PeerGone(p *node.Peer) {
 	s.mu.Lock()
-	gone := s.registrations.Take(p)
+	gone, drivers := s.registrations.Take(p), slices.Collect(maps.Values(s.drivers))
 	s.mu.Unlock()
 	// Masters first, so that no round is broken by a member that went with its master.
 	for _, reg := range gone {
@@ -145,6 +154,13 @@ func (s *Service) PeerGone(p *node.Peer) {
 	}
 	for _, reg := range gone {
 		reg.remove("was lost")
+	}
+	for _, d := range drivers {
+		if len(d.origin.Leaps) > 0 {
+			d.step(func(_ *tracker.Tracker, now time.Time) {
+				d.dropAbsent(now, func(node uuid.UUID) bool { return node == p.ID() })
+			})
+		}
 	}
 	s.participants.PeerGone(p)
 }
@@ -158,15 +174,16 @@ func (s *Service) Close() {
 	s.mu.Unlock()
 	// All here are closed before a master's end can reach them, and masters end before
 	// a member's leaving can break a round: the others learn the true cause.
+	var masters []*Participant
 	for _, p := range participants {
 		p.mu.Lock()
-		p.end = node.ErrClosed
+		if p.end, p.lost = node.ErrClosed, nil; p.master {
+			masters = append(masters, p)
+		}
 		p.mu.Unlock()
 	}
-	for _, p := range participants {
-		if p.master {
-			p.Close()
-		}
+	for _, p := range masters {
+		p.Close()
 	}
 	for _, d := range drivers { // those that are left have their masters elsewhere
 		d.end(fmt.Errorf("%w: its tracker, node %q, was closed", fault.ErrMasterGone, s.node.Config().Name))

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/google/uuid"
@@ -29,6 +30,15 @@ type (
 		Round                  uint64
 		Waiting, Missing, Idle []ParticipantInfo
 		History                []RoundInfo
+		Epoch                  uint64        `msgpack:",omitempty"`
+		Standbys               []StandbyInfo `msgpack:",omitempty"`
+	}
+	// A StandbyInfo is a standby as the tracker sees it.
+	StandbyInfo struct {
+		Node   uuid.UUID
+		Name   string
+		Lag    uint64
+		Silent bool
 	}
 	// A Ref names a barrier at a version.
 	Ref struct {
@@ -72,15 +82,28 @@ const ListCommand = "co:barriers"
 var (
 	listCommand   = command.NewTyped[struct{}, []Status](ListCommand)
 	statusCommand = command.NewTyped[uint64, Status]("co:barrier") // by handle
+	mirrorCommand = command.NewTyped[uint64, uint64]("co:standby") // a participant's number, for the last round that it knows
 )
+
+// lagPatience is how long a status waits for the standbys to tell how far they are.
+const lagPatience = 500 * time.Millisecond
 
 func (s *Service) serveStatus() {
 	commands := command.Of(s.node)
 	commands.Handle(listCommand.Name, listCommand.Handler(func(ctx context.Context, _ *node.Peer, _ struct{}) ([]Status, error) {
 		return s.List(ctx)
 	}))
-	commands.Handle(statusCommand.Name, statusCommand.Handler(func(_ context.Context, _ *node.Peer, handle uint64) (Status, error) {
-		return s.status(handle)
+	commands.Handle(statusCommand.Name, statusCommand.Handler(func(ctx context.Context, _ *node.Peer, handle uint64) (Status, error) {
+		return s.status(ctx, handle)
+	}))
+	commands.Handle(mirrorCommand.Name, mirrorCommand.Handler(func(_ context.Context, from *node.Peer, number uint64) (uint64, error) {
+		p, ok := s.participants.Get(attach.Address{Peer: from, Number: number})
+		if !ok {
+			return 0, attach.ErrMasterClosed
+		}
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		return cmp.Or(p.mirror, new(mirror)).Last.Number, nil
 	}))
 }
 
@@ -90,24 +113,24 @@ func (p *Participant) Status(ctx context.Context) (Status, error) {
 	asking, cancel := context.WithCancel(ctx) // so that the participant's end wakes the caller
 	defer cancel()
 	p.mu.Lock()
-	handle, call := p.attachment.Entry.Handle, p.statusCalls.PushBack(cancel)
-	err = errors.Join(p.obstacle(), err)
+	handle, peer, call := p.attachment.Entry.Handle, p.trackerPeer, p.statusCalls.PushBack(cancel)
+	err = errors.Join(p.obstacle(), p.lost, err)
 	p.mu.Unlock()
 
 	var status Status
 	switch {
 	case err != nil:
-	case p.trackerPeer == p.service.node.Self():
-		status, err = p.service.status(handle)
+	case peer == p.service.node.Self():
+		status, err = p.service.status(asking, handle)
 	default:
-		if status, err = statusCommand.Ask(asking, p.trackerPeer, handle); err != nil {
-			err = attach.Explain(p.trackerPeer, err)
+		if status, err = statusCommand.Ask(asking, peer, handle); err != nil {
+			err = attach.Explain(peer, err)
 		}
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.statusCalls.Remove(call); err != nil {
-		return Status{}, cmp.Or(p.obstacle(), err)
+		return Status{}, cmp.Or(p.obstacle(), p.lost, err)
 	}
 	return status, nil
 }
@@ -123,8 +146,10 @@ func (s *Service) List(ctx context.Context) ([]Status, error) {
 		return nil, fmt.Errorf("list barriers: %w", err)
 	}
 	var list []Status
+	ctx, cancel := context.WithTimeout(ctx, lagPatience) // for all together
+	defer cancel()
 	for _, handle := range handles {
-		if status, err := s.status(handle); err == nil { // else it was closed just now
+		if status, err := s.status(ctx, handle); err == nil { // else it was closed just now
 			list = append(list, status)
 		}
 	}
@@ -134,47 +159,81 @@ func (s *Service) List(ctx context.Context) ([]Status, error) {
 	return list, nil
 }
 
-func (s *Service) status(handle uint64) (status Status, err error) {
+func (s *Service) status(ctx context.Context, handle uint64) (status Status, err error) {
 	d, _ := s.find(handle)
 	if d == nil {
 		return Status{}, attach.ErrMasterClosed
 	}
-	err = d.do(func(t *tracker.Tracker, now time.Time) {
+	var standbys []*registration
+	err = d.do(func(_ *tracker.Tracker, now time.Time) {
 		status = d.describe(now)
-		status.History = history(t)
+		status.History = d.history()
+		for _, s := range d.standbys {
+			standbys = append(standbys, s.registration)
+		}
 	})
+	status.Standbys = askStandbys(ctx, standbys, status.Round-1)
 	return status, err
+}
+
+// askStandbys asks on demand, so that a round needs no answer from them.
+func askStandbys(ctx context.Context, standbys []*registration, last uint64) []StandbyInfo {
+	if len(standbys) == 0 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, lagPatience)
+	defer cancel()
+	infos := make([]StandbyInfo, len(standbys))
+	var calls sync.WaitGroup
+	for i, reg := range standbys {
+		infos[i] = StandbyInfo{Node: reg.Node, Name: reg.Name}
+		if remote, ok := reg.to.(*remoteParticipant); ok {
+			calls.Go(func() {
+				known, err := mirrorCommand.Ask(ctx, remote.Peer, remote.Number)
+				if infos[i].Silent = err != nil; err == nil {
+					infos[i].Lag = last - min(known, last)
+				}
+			})
+		}
+	}
+	calls.Wait()
+	return infos
 }
 
 // describe gives all but the history. The caller holds d.mu.
 func (d *driver) describe(now time.Time) Status {
 	status := Status{
-		Ref:   Ref{ID: d.entry.ID, Name: d.entry.Name, Version: d.tracker.Head()},
-		Grace: d.grace, Master: d.master.ID(), Tracker: d.service.node.ID(), Time: wall(now),
+		Ref:   Ref{ID: d.entry.ID, Name: d.entry.Name, Version: d.origin.Version(d.tracker.Head())},
+		Epoch: d.origin.Epoch, Grace: d.origin.Grace, Master: d.master.ID(), Tracker: d.service.node.ID(), Time: wall(now),
 	}
 	status.Round, status.Height = d.tracker.Open()
 	for _, r := range slices.SortedFunc(maps.Keys(d.registrations), func(a, b *registration) int { return cmp.Compare(a.number, b.number) }) {
 		p := ParticipantInfo{Number: r.number, Node: r.Node, Name: r.Name, Late: r.Late()}
 		switch v, since := r.Waits(); {
 		case v != 0:
-			p.Version, p.Since = v, wall(since)
+			p.Version, p.Since = d.origin.Version(v), wall(since)
 			status.Waiting = append(status.Waiting, p)
 		case r.Member():
 			status.Missing = append(status.Missing, p)
-		case !r.master:
+		case !r.master && !slices.ContainsFunc(d.standbys, func(s *standby) bool { return s.registration == r }):
 			status.Idle = append(status.Idle, p)
+		}
+	}
+	for _, r := range slices.SortedFunc(maps.Values(d.absent), func(a, b *registration) int { return cmp.Compare(a.Name, b.Name) }) {
+		if r.Member() {
+			status.Missing = append(status.Missing, ParticipantInfo{Node: r.Node, Name: r.Name})
 		}
 	}
 	return status
 }
 
-func history(t *tracker.Tracker) (rounds []RoundInfo) {
-	for _, r := range t.Records() {
+func (d *driver) history() (rounds []RoundInfo) {
+	for _, r := range d.tracker.Records() {
 		arrivals := make([]Arrival, len(r.Arrivals))
 		for i, a := range r.Arrivals {
 			arrivals[i] = Arrival{a.Who.Owner.(*registration).number, a.Who.Node, a.Who.Name, wall(a.Time)}
 		}
-		round := Round{r.Version, r.Number, wall(r.Time), len(arrivals), slices.Clone(r.Dropped)}
+		round := Round{d.origin.Version(r.Version), r.Number, wall(r.Time), len(arrivals), slices.Clone(r.Dropped)}
 		rounds = append(rounds, RoundInfo{round, arrivals})
 	}
 	return rounds

@@ -2,6 +2,8 @@
 //
 // A query is answered at once. A peer that missed a name watches it from then on: it is nudged when
 // the name appears, and asks again. So a miss holds until the next nudge, and nobody has to poll.
+//
+// Of the entries that have one name, only those with the highest epoch are found.
 package directory
 
 import (
@@ -30,6 +32,7 @@ const (
 	Object
 	Barrier
 	Queue
+	Voter
 )
 
 func (k Kind) String() string {
@@ -42,6 +45,8 @@ func (k Kind) String() string {
 		return "barrier"
 	case Queue:
 		return "queue"
+	case Voter:
+		return "voter"
 	default:
 		return fmt.Sprintf("thing of kind %d", uint8(k))
 	}
@@ -74,6 +79,18 @@ type Entry struct {
 	Key
 	Kind   Kind
 	Handle uint64 // what its service calls it on that node; never used twice
+	Epoch  uint64
+}
+
+// An Owner is what an entry stands for.
+type Owner interface {
+	// Superseded is called under no lock, once the entry has been withdrawn for one with a higher epoch.
+	Superseded(err error)
+}
+
+type published struct {
+	Entry
+	owner Owner
 }
 
 func (e Entry) String() string { return e.Kind.String() + " " + e.Key.String() }
@@ -84,7 +101,7 @@ type Directory struct {
 
 	mu         sync.Mutex
 	closed     bool
-	byID       map[uuid.UUID]Entry
+	byID       map[uuid.UUID]published
 	byName     map[string]uuid.UUID
 	lastHandle uint64
 	peers      map[*node.Peer]*peer
@@ -97,18 +114,28 @@ type Directory struct {
 	relayed    int                       // open queries on their behalf
 	scratch    scratch
 	wakeups    int // of searches, for tests
+
+	claims       map[string]Claim
+	claimBytes   int
+	epochWatches map[string]map[*Watch]struct{}
+	losers       []func()           // to be told once mu is free
+	introduced   map[uuid.UUID]bool // standbys' nodes, to which links are kept
 }
 
 // New returns the directory of a node that is starting.
 func New(n *node.Node) *Directory {
 	return &Directory{
 		node:      n,
-		byID:      map[uuid.UUID]Entry{n.ID(): {Key: Key{ID: n.ID()}, Kind: Node}},
+		byID:      map[uuid.UUID]published{n.ID(): {Entry: Entry{Key: Key{ID: n.ID()}, Kind: Node}}},
 		byName:    map[string]uuid.UUID{},
 		peers:     map[*node.Peer]*peer{},
 		missing:   map[Key]map[slot]struct{}{},
 		watches:   newWatches(),
 		locations: map[Key]*location{},
+
+		claims:       map[string]Claim{},
+		epochWatches: map[string]map[*Watch]struct{}{},
+		introduced:   map[uuid.UUID]bool{},
 	}
 }
 
@@ -137,21 +164,25 @@ func (d *Directory) NewEntry(kind Kind, name string) Entry {
 	return Entry{Key: Key{uuid.New(), name}, Kind: kind, Handle: d.lastHandle}
 }
 
-// Publish lets e be found.
-func (d *Directory) Publish(e Entry) error {
+// Publish lets e be found, and tells the owners of lower epochs, so the caller holds no lock. If the name
+// has had a higher epoch, the error is ErrSuperseded. Start is that of e's lineage.
+func (d *Directory) Publish(e Entry, owner Owner, start uint64) error {
 	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.closed {
+	defer d.unlock()
+	switch {
+	case d.closed:
 		return node.ErrClosed
-	}
-	if e.Name != "" {
+	case d.isSuperseded(e):
+		return errSuperseded(e.Name, d.claims[e.Name].Epoch, e.Epoch)
+	case e.Name != "":
+		d.spread(nil, e.Name, Claim{e.Epoch, start})
 		if id, taken := d.byName[e.Name]; taken {
-			return fmt.Errorf("%w: this node has the %v", fault.ErrExists, d.byID[id])
+			return fmt.Errorf("%w: this node has the %v", fault.ErrExists, d.byID[id].Entry)
 		}
 		d.byName[e.Name] = e.ID
 		d.watches.published(e.Name)
 	}
-	d.byID[e.ID] = e
+	d.byID[e.ID] = published{e, owner}
 	for _, k := range []Key{{ID: e.ID}, {Name: e.Name}} {
 		for waiting := range d.missing[k] {
 			waiting.fill(place{Entry: e, node: d.node.ID()})
@@ -164,6 +195,13 @@ func (d *Directory) Publish(e Entry) error {
 func (d *Directory) Withdraw(e Entry) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	d.withdraw(e)
+}
+
+func (d *Directory) withdraw(e Entry) {
+	if d.byID[e.ID].Handle != e.Handle { // a promoted one has the same id
+		return
+	}
 	delete(d.byID, e.ID)
 	if d.byName[e.Name] == e.ID {
 		delete(d.byName, e.Name)
@@ -175,7 +213,7 @@ func (d *Directory) local(k Key) (Entry, bool) {
 		k.ID = d.byName[k.Name]
 	}
 	e, ok := d.byID[k.ID]
-	return e, ok
+	return e.Entry, ok
 }
 
 // Close implements node.Service.

@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/google/uuid"
 
 	"github.com/collage/collage/internal/fault"
 	"github.com/collage/collage/internal/node"
+	"github.com/collage/collage/internal/wait"
 )
 
 // retryTime is the pause before a name whose node was out of reach is looked up again.
@@ -24,6 +26,19 @@ type Found struct {
 // Find locates each key and connects to its node. It waits for names to be published,
 // and gives up on an id once all peers have answered.
 func (d *Directory) Find(ctx context.Context, keys ...Key) ([]Found, error) {
+	return d.find(ctx, keys, true)
+}
+
+// Await is Find for a name that may well stay away, so it logs nothing.
+func (d *Directory) Await(ctx context.Context, name string) (Found, error) {
+	found, err := d.find(ctx, []Key{{Name: name}}, false)
+	if err != nil {
+		return Found{}, err
+	}
+	return found[0], nil
+}
+
+func (d *Directory) find(ctx context.Context, keys []Key, warns bool) ([]Found, error) {
 	for _, k := range keys {
 		if err := CheckName(k.Name); k.ID == uuid.Nil && err != nil {
 			return nil, fmt.Errorf("a reference needs an id or a name: %w", err)
@@ -34,12 +49,18 @@ func (d *Directory) Find(ctx context.Context, keys ...Key) ([]Found, error) {
 			return nil, err
 		}
 	}
-	for warned := false; ; {
-		places, err := d.locate(ctx, keys)
+	for warned, pause := !warns, time.Duration(0); ; pause = retryTime {
+		places, err := d.locate(ctx, keys, warns)
 		if err != nil {
 			return nil, err
 		}
 		found, at, err := d.reach(ctx, places)
+		if err == nil && d.anySuperseded(found) { // its node is a peer now, and answers for itself
+			if err = wait.Sleep(ctx, pause); err == nil {
+				continue
+			}
+			return nil, fmt.Errorf("%v %w: %w", keys[0], fault.ErrNotFound, err)
+		}
 		if err == nil || fault.Permanent(err) || errors.Is(err, node.ErrClosed) {
 			return found, err
 		}
@@ -57,6 +78,12 @@ func (d *Directory) Find(ctx context.Context, keys ...Key) ([]Found, error) {
 			return nil, fmt.Errorf("%v %w within reach: %w (gave up: %w)", keys[at], fault.ErrNotFound, err, ctx.Err())
 		}
 	}
+}
+
+func (d *Directory) anySuperseded(found []Found) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return len(d.claims) > 0 && slices.ContainsFunc(found, func(f Found) bool { return d.isSuperseded(f.Entry) })
 }
 
 func (d *Directory) reach(ctx context.Context, places []place) (found []Found, failedAt int, err error) {

@@ -40,7 +40,7 @@ func TestIDThatHasMovedIsFound(t *testing.T) {
 	e := first.publish("")
 	start(t, hub).find(e.Key).expect(first, e)
 	first.Withdraw(e)
-	if err := second.Publish(e); err != nil {
+	if err := second.Publish(e, nil, 0); err != nil {
 		t.Fatal(err)
 	}
 	start(t, hub).find(e.Key).expect(second, e)

@@ -41,7 +41,7 @@ func start(t *testing.T, peers ...member) member {
 func (m member) publish(name string) directory.Entry {
 	m.t.Helper()
 	e := m.NewEntry(directory.Object, name)
-	if err := m.Publish(e); err != nil {
+	if err := m.Publish(e, nil, 0); err != nil {
 		m.t.Fatal(err)
 	}
 	return e

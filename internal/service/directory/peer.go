@@ -24,6 +24,8 @@ type peer struct {
 
 	watched    map[string]watch
 	watchBytes int
+
+	role, declared Role // its own, and this node's
 }
 
 // peer returns the state of a link, whose first message may come before PeerJoined.
@@ -68,6 +70,7 @@ func (d *Directory) onChange(p *peer) {
 func (d *Directory) PeerJoined(link *node.Peer) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	d.tellAll(d.peer(link))
 	d.onChange(d.peer(link))
 }
 

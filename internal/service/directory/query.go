@@ -16,6 +16,12 @@ const (
 	kindQuery  = wire.DirectoryKinds + iota + 1 // number, deep, keys
 	kindAnswer                                  // number, status, node, its addresses, hits
 	kindNudge
+
+	// With wire.FeatureFailover.
+	kindClaims       // each a name, an epoch and a start
+	kindRankedAnswer // kindAnswer, with an epoch after each hit
+	kindRole         // role
+	kindIntroduction // node, its addresses
 )
 
 const keysPerQuery = 512
@@ -38,7 +44,11 @@ type answer struct {
 	node      uuid.UUID
 	addresses []string // set when the node is not the sender
 	hits      []hit
+	unranked  bool // it came through a node that drops epochs
 }
+
+// place is where a hit is.
+func (a answer) place(h hit) place { return place{h.Entry, a.node, a.addresses, a.unranked} }
 
 // scratch is reused from message to message, as a lookup of many keys would else make much garbage.
 type scratch struct {
@@ -99,13 +109,19 @@ func (p *peer) ask(keys []Key, deep bool, by listener) (queries []*query) {
 // Receive implements node.Service.
 func (d *Directory) Receive(from *node.Peer, m link.Message) error {
 	d.mu.Lock()
-	defer d.mu.Unlock()
+	defer d.unlock()
 	r := wire.Read(m.Data)
 	switch m.Kind {
 	case kindQuery:
 		d.onQuery(d.peer(from), &r)
-	case kindAnswer:
-		d.peer(from).onAnswer(&r)
+	case kindAnswer, kindRankedAnswer:
+		d.peer(from).onAnswer(&r, m.Kind == kindRankedAnswer)
+	case kindClaims:
+		d.onClaims(d.peer(from), &r)
+	case kindRole:
+		d.onRole(d.peer(from), Role(min(r.Uint(), uint64(Standby))))
+	case kindIntroduction:
+		d.onIntroduction(d.peer(from), &r)
 	case kindNudge:
 		d.onChange(d.peer(from))
 	}
@@ -171,25 +187,35 @@ func (p *peer) reply(number, status uint64, a answer) {
 		return
 	}
 	f := p.dir.scratch.fields[:0].Uint(number).Uint(status).ID(a.node).Texts(a.addresses).Count(len(a.hits))
-	for _, h := range a.hits {
-		f = f.Count(h.index).Uint(uint64(h.Kind)).ID(h.ID).Text(h.Name).Uint(h.Handle)
+	kind := kindAnswer
+	if p.link.Supports(wire.FeatureFailover) && slices.ContainsFunc(a.hits, func(h hit) bool { return h.Epoch > 0 }) {
+		kind = kindRankedAnswer
 	}
-	p.link.Notify(kindAnswer, f)
+	for _, h := range a.hits {
+		if f = f.Count(h.index).Uint(uint64(h.Kind)).ID(h.ID).Text(h.Name).Uint(h.Handle); kind == kindRankedAnswer {
+			f = f.Uint(h.Epoch)
+		}
+	}
+	p.link.Notify(kind, f)
 	p.dir.scratch.fields = f
 }
 
-func (p *peer) onAnswer(r *wire.Reader) {
+func (p *peer) onAnswer(r *wire.Reader, ranked bool) {
 	number, status := r.Uint(), r.Uint()
 	q := p.queries[number]
 	if q == nil {
 		return
 	}
 	a := answer{node: r.ID(), addresses: p.link.Resolve(r.Texts(wire.MaxAddresses))}
+	a.unranked = a.node != p.link.ID() && !p.link.Supports(wire.FeatureFailover)
 	a.hits = p.dir.scratch.emptyHits()[:r.Below(q.keys+1)]
 	for i := range a.hits {
 		h := &a.hits[i]
 		// A newer release's kind must not wrap around to a known one.
 		h.index, h.Kind, h.ID, h.Name, h.Handle = q.first+r.Below(q.keys), Kind(min(r.Uint(), 255)), r.ID(), r.Text(), r.Uint()
+		if h.Epoch = 0; ranked {
+			h.Epoch = r.Uint()
+		}
 	}
 	if r.Err() != nil {
 		return

@@ -62,7 +62,7 @@ func (d *Directory) refresh(p *peer) {
 	p.refreshing += len(p.ask(own, true, callbacks{func(a answer) {
 		for _, h := range a.hits {
 			for _, waiting := range slots[h.index] {
-				waiting.fill(place{h.Entry, a.node, a.addresses})
+				waiting.fill(a.place(h))
 			}
 		}
 	}, onDone}))

@@ -128,7 +128,7 @@ func (d *Directory) onHit(owner *peer, req request, a answer, e Entry) {
 	}
 	if req.key().ID != uuid.Nil {
 		for _, f := range l.followers {
-			f.asker.reply(f.number, partial, answer{a.node, a.addresses, []hit{{int(f.index), e}}})
+			f.asker.reply(f.number, partial, answer{node: a.node, addresses: a.addresses, hits: []hit{{int(f.index), e}}})
 		}
 		d.release(l)
 		return

@@ -31,7 +31,7 @@ type search struct {
 	missingIDs int
 	queries    []*query
 	open       int  // queries of the newest round
-	busy       bool // a peer has turned one of them away
+	busy       bool // a peer has turned one of them away, or has a superseded entry, for which it sends no nudge
 	round      int
 	enlisted   bool // in Directory.missing
 	ready      chan struct{}
@@ -41,6 +41,7 @@ type place struct {
 	Entry
 	node      uuid.UUID
 	addresses []string
+	unranked  bool // its epoch is not known
 }
 
 // A slot is one key of a search.
@@ -51,7 +52,7 @@ type slot struct {
 
 var lookups poll.Pace
 
-func (d *Directory) locate(ctx context.Context, keys []Key) ([]place, error) {
+func (d *Directory) locate(ctx context.Context, keys []Key, warns bool) ([]place, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	s := d.newSearch(keys)
@@ -62,6 +63,9 @@ func (d *Directory) locate(ctx context.Context, keys []Key) ([]place, error) {
 	s.ask(false)
 	begin := time.Now()
 	askAt, warnAt := begin.Add(shallowTime), begin.Add(node.WarnAfter)
+	if !warns {
+		warnAt = time.Time{}
+	}
 	for deep, pause := false, minPause; s.missing > 0 && !d.closed; {
 		now, wanted := time.Now(), !deep || s.busy
 		switch {
@@ -169,7 +173,7 @@ func (s *search) ask(deep bool) {
 	}
 	onAnswer := func(a answer) {
 		for _, h := range a.hits {
-			slot{s, indexes[h.index]}.fill(place{h.Entry, a.node, a.addresses})
+			slot{s, indexes[h.index]}.fill(a.place(h))
 		}
 	}
 	round := s.round
@@ -193,6 +197,11 @@ func (at slot) fill(found place) {
 	s, key := at.search, at.search.keys[at.index]
 	switch first := s.places[at.index]; {
 	case found.node == uuid.Nil:
+	case s.dir.isSuperseded(found.Entry) && !found.unranked:
+		if first.node == uuid.Nil {
+			s.busy = true
+			s.wake()
+		}
 	case first.node == uuid.Nil:
 		s.places[at.index] = found
 		if s.enlisted {
@@ -204,7 +213,7 @@ func (at slot) fill(found place) {
 		if s.missing--; s.missing == 0 {
 			s.wake()
 		}
-	case first.node != found.node:
+	case first.node != found.node && first.Epoch == found.Epoch:
 		s.dir.node.Log().Warn("two nodes claim one name", "name", found.Name, "used", first.node, "ignored", found.node)
 	}
 }

@@ -22,7 +22,6 @@ var ErrEmpty = errors.New("queue is empty")
 // A Consumer drives an inbox.
 type Consumer struct {
 	service  *Service
-	entry    directory.Entry
 	prefetch int
 	sleeper  node.Rester
 
@@ -32,15 +31,17 @@ type Consumer struct {
 	end        error     // why no call can succeed any more
 	changed    wait.Cond // joined or end
 	inbox      inbox
-	started    map[uint64]struct{} // deliveries that are not done
+	started    map[Receipt]struct{} // deliveries that are not done
+	search     attach.Search
+	lost       bool // it follows, and has no master
 }
 
 // Map returns a new consumer.
-func (s *Service) Map(ctx context.Context, key directory.Key, prefetch int) (c *Consumer, err error) {
+func (s *Service) Map(ctx context.Context, key directory.Key, prefetch int, role directory.Role) (c *Consumer, err error) {
 	_, err = attach.Open(ctx, s.node, directory.Queue, []attach.Target{{Key: key}}, func(found []directory.Found) (int, error) {
 		c = &Consumer{
-			service: s, entry: found[0].Entry, prefetch: prefetch, sleeper: node.Rester{Node: s.node},
-			inbox: inbox{prefetch: prefetch}, started: map[uint64]struct{}{},
+			service: s, attachment: attach.Attachment{Role: role}, prefetch: prefetch, sleeper: node.Rester{Node: s.node},
+			inbox: inbox{prefetch: prefetch}, started: map[Receipt]struct{}{},
 		}
 		return 0, c.join(ctx, found[0])
 	})
@@ -56,10 +57,9 @@ func (c *Consumer) join(ctx context.Context, master directory.Found) error {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if err := c.service.consumers.Bind(&c.attachment, c, master); err != nil {
+	if err := c.bind(master); err != nil {
 		return err
 	}
-	master.Peer.Notify(kindJoin, begin(c.attachment.Address).Uint(master.Handle))
 	for !c.joined && c.end == nil {
 		if err := c.changed.Wait(ctx, &c.mu, c.sleeper); err != nil {
 			c.leave()
@@ -69,14 +69,67 @@ func (c *Consumer) join(ctx context.Context, master directory.Found) error {
 	return c.end
 }
 
+func (c *Consumer) bind(master directory.Found) error {
+	err := c.service.consumers.Bind(&c.attachment, c, master)
+	if err == nil {
+		master.Peer.Notify(kindJoin, begin(c.attachment.Address).Uint(master.Handle))
+	}
+	return err
+}
+
+// masterGone ends the consumer, unless it follows.
+func (c *Consumer) masterGone(cause error) {
+	if c.attachment.Role == directory.Plain || !c.joined || !attach.IsGone(cause) {
+		c.finish(cause)
+		return
+	}
+	c.attachment.Peer.Notify(kindLeave, begin(c.attachment.Address)) // one that is superseded may not know it yet
+	c.lost = true
+	c.inbox.forget()
+	clear(c.started)
+	c.search.Start(c.service.node, c.attachment.Entry, c.rejoin, func(ctx context.Context, err error) {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if ctx.Err() == nil {
+			c.finish(err)
+		}
+	})
+}
+
+func (c *Consumer) rejoin(ctx context.Context, master directory.Found) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	err := ctx.Err()
+	if err == nil {
+		err = c.bind(master)
+	}
+	if err == nil {
+		if c.lost = false; c.inbox.waiting > 0 {
+			c.report(false, nil)
+		}
+	}
+	return err
+}
+
+// HasMaster reports whether the consumer has one.
+func (c *Consumer) HasMaster() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.end == nil && !c.lost
+}
+
 // Entry is the queue's.
-func (c *Consumer) Entry() directory.Entry { return c.entry }
+func (c *Consumer) Entry() directory.Entry {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.attachment.Entry
+}
 
 // receive handles a message from the master. A recall is answered here, however busy the application is.
 func (c *Consumer) receive(number uint64, m link.Message, r *wire.Reader) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if number != c.attachment.Number {
+	if number != c.attachment.Number || c.lost {
 		return nil
 	}
 	switch m.Kind {
@@ -84,12 +137,12 @@ func (c *Consumer) receive(number uint64, m link.Message, r *wire.Reader) error 
 		c.joined = true
 		c.changed.Broadcast()
 	case kindItem:
-		if d := (Delivery{Number: r.Uint(), Attempt: r.Below(math.MaxInt32)}); r.Err() == nil {
+		if d := (Delivery{Number: r.Uint(), Attempt: r.Below(math.MaxInt32), binding: number}); r.Err() == nil {
 			d.Data = m.Keep(r.Rest())
 			return c.inbox.receive(d)
 		}
 	case kindWithheld:
-		if d := (Delivery{Number: r.Uint(), Err: fault.Read(r)}); r.Err() == nil {
+		if d := (Delivery{Number: r.Uint(), Err: fault.Read(r), binding: number}); r.Err() == nil {
 			return c.inbox.receive(d)
 		}
 	case kindRecall:
@@ -103,14 +156,14 @@ func (c *Consumer) receive(number uint64, m link.Message, r *wire.Reader) error 
 		}
 	case kindEnded:
 		if cause := fault.Read(r); r.Err() == nil {
-			c.finish(cause)
+			c.masterGone(cause)
 		}
 	}
 	return r.Err()
 }
 
 func (c *Consumer) report(recalled bool, returned []uint64) {
-	if c.end == nil {
+	if c.end == nil && !c.lost {
 		c.attachment.Peer.Notify(kindReport, appendReport(begin(c.attachment.Address), c.inbox.report(recalled, returned)))
 	}
 }
@@ -158,35 +211,42 @@ func (c *Consumer) await(ctx context.Context, pop bool) (Delivery, error) {
 	}
 }
 
+// A Receipt names a delivery that was accepted.
+type Receipt struct{ binding, number uint64 }
+
 // Accept keeps a delivery until Done, and resumes the prefetch that Refuse has stopped.
-func (c *Consumer) Accept(number uint64) {
+func (c *Consumer) Accept(d Delivery) Receipt {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.end != nil {
-		return
+	receipt := Receipt{d.binding, d.Number}
+	if c.end != nil || c.lost || d.binding != c.attachment.Number {
+		return receipt
 	}
-	c.started[number] = struct{}{}
+	c.started[receipt] = struct{}{}
 	if c.inbox.prefetch != c.prefetch {
 		c.inbox.prefetch = c.prefetch
 		c.report(false, nil)
 	}
+	return receipt
 }
 
 // Refuse returns a delivery, and stops the prefetch that would bring it straight back.
-func (c *Consumer) Refuse(number uint64) {
+func (c *Consumer) Refuse(d Delivery) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.inbox.prefetch = 0
-	c.report(false, append(c.inbox.shed(), number))
+	if d.binding == c.attachment.Number {
+		c.inbox.prefetch = 0
+		c.report(false, append(c.inbox.shed(), d.Number))
+	}
 }
 
 // Done tells the master of an accepted delivery, once.
-func (c *Consumer) Done(number uint64) {
+func (c *Consumer) Done(r Receipt) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if _, ok := c.started[number]; ok {
-		delete(c.started, number)
-		c.attachment.Peer.Notify(kindDone, begin(c.attachment.Address).Uint(number))
+	if _, ok := c.started[r]; ok {
+		delete(c.started, r)
+		c.attachment.Peer.Notify(kindDone, begin(c.attachment.Address).Uint(r.number))
 	}
 }
 
@@ -208,12 +268,13 @@ func (c *Consumer) leave() {
 func (c *Consumer) MasterLost(number uint64, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if number == c.attachment.Number {
-		c.finish(err)
+	if number == c.attachment.Number && !c.lost {
+		c.masterGone(err)
 	}
 }
 
 func (c *Consumer) finish(cause error) {
+	c.search.Stop()
 	c.service.consumers.Unbind(&c.attachment)
 	c.end, c.started = cause, nil
 	c.inbox.close()

@@ -14,6 +14,8 @@ type Delivery struct {
 	Attempt int
 	Data    buffer.Slice
 	Err     error // why the master could not send the data
+
+	binding uint64 // the consumer's, as each master numbers its own deliveries
 }
 
 // A call is a Pop or a Next that has to wait.
@@ -156,12 +158,17 @@ func (in *inbox) report(recalled bool, returned []uint64) report {
 	}
 }
 
-// close drops the deliveries, and answers each call with none.
-func (in *inbox) close() {
+// forget drops the deliveries of a master that is gone. The calls go on waiting.
+func (in *inbox) forget() {
 	for _, d := range in.arrived {
 		d.Data.Release()
 	}
-	in.pending, in.arrived = nil, nil
+	in.known, in.pending, in.arrived, in.emptyAt = 0, nil, nil, 0
+}
+
+// close drops the deliveries, and answers each call with none.
+func (in *inbox) close() {
+	in.forget()
 	for in.waiting > 0 {
 		in.finish(in.calls.front(), Delivery{})
 	}

@@ -2,9 +2,11 @@ package queue
 
 import (
 	"context"
+	"errors"
 	"net"
 
 	"github.com/collage/collage/internal/attach"
+	"github.com/collage/collage/internal/fault"
 	"github.com/collage/collage/internal/node"
 	"github.com/collage/collage/internal/service/directory"
 	"github.com/collage/collage/internal/wait"
@@ -24,22 +26,35 @@ type Master struct {
 }
 
 // NewMaster makes an empty queue. The name may be empty.
-func (s *Service) NewMaster(name string) (*Master, error) {
+func (s *Service) NewMaster(name string, epoch uint64) (*Master, error) {
 	dir := directory.Of(s.node)
 	m := &Master{
 		service: s, entry: dir.NewEntry(directory.Queue, name), sleeper: node.Rester{Node: s.node},
 		admission: admission{limit: s.node.Config().Limits.Backlog}, subscribers: map[*node.Peer]*peerSubscribers{},
 	}
+	m.entry.Epoch = epoch
 	s.mu.Lock()
-	defer s.mu.Unlock()
 	if s.closed {
+		s.mu.Unlock()
 		return nil, node.ErrClosed
 	}
-	if err := dir.Publish(m.entry); err != nil {
+	s.masters[m.entry.Handle] = m
+	s.mu.Unlock()
+	switch err := dir.Publish(m.entry, m, 0); {
+	case errors.Is(err, fault.ErrSuperseded): // as it would be if the news came a moment later
+		m.Superseded(err)
+	case err != nil:
+		m.Close()
 		return nil, err
 	}
-	s.masters[m.entry.Handle] = m
 	return m, nil
+}
+
+// Superseded implements directory.Owner.
+func (m *Master) Superseded(err error) {
+	m.service.mu.Lock()
+	defer m.service.mu.Unlock()
+	m.finish(err, attach.Lost(err))
 }
 
 // Entry is the queue's.
@@ -124,10 +139,10 @@ func (m *Master) Len() int {
 func (m *Master) Close() {
 	m.service.mu.Lock()
 	defer m.service.mu.Unlock()
-	m.finish(net.ErrClosed)
+	m.finish(net.ErrClosed, attach.ErrMasterClosed)
 }
 
-func (m *Master) finish(cause error) {
+func (m *Master) finish(cause, farewell error) {
 	if m.end != nil {
 		return
 	}
@@ -136,7 +151,7 @@ func (m *Master) finish(cause error) {
 	for _, peer := range m.subscribers {
 		for sub := range peer.all {
 			sub.remove()
-			sendEnded(sub.address, attach.ErrMasterClosed)
+			sendEnded(sub.address, farewell)
 		}
 	}
 	for _, b := range m.admission.byCost {

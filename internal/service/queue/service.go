@@ -100,6 +100,6 @@ func (s *Service) Close() {
 	defer s.mu.Unlock()
 	s.closed = true
 	for _, m := range s.masters {
-		m.finish(node.ErrClosed)
+		m.finish(node.ErrClosed, attach.ErrMasterClosed)
 	}
 }

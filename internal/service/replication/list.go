@@ -26,6 +26,7 @@ type Info struct {
 	}
 	Oldest   core.Version
 	Size     int64
+	Epoch    uint64 `msgpack:",omitempty"`
 	Replicas []ReplicaInfo
 }
 
@@ -36,6 +37,7 @@ type ReplicaInfo struct {
 	Version         core.Version
 	Lag             uint64
 	Dropped, Silent bool
+	Standby         bool `msgpack:",omitempty"`
 }
 
 // lagPatience is how long a listing waits for a node to tell its replicas' versions.
@@ -56,7 +58,11 @@ func (s *Service) onList(ctx context.Context, _ *node.Peer, _ struct{}) ([]Info,
 func (s *Service) onVersions(_ context.Context, from *node.Peer, _ struct{}) (versions, error) {
 	reached := versions{}
 	for number, r := range s.replicas.At(from) {
-		reached[number] = r.Version()
+		r.mu.Lock()
+		if !r.core.Restarted() {
+			reached[number] = r.Version()
+		}
+		r.mu.Unlock()
 	}
 	return reached, nil
 }
@@ -113,18 +119,18 @@ func (m *Master) describe(told map[*node.Peer]versions) (info Info, open bool) {
 		m.copying.Unlock()
 	}
 	newest := m.core.Newest()
-	info.Ref.ID, info.Ref.Name, info.Ref.Version = m.Entry.ID, m.Entry.Name, newest
-	info.Oldest, info.Size = m.core.Oldest(), int64(m.size)
+	info.Ref.ID, info.Ref.Name, info.Ref.Version = m.Entry.ID, m.Entry.Name, m.core.Version(newest)
+	info.Oldest, info.Size, info.Epoch = m.core.Version(m.core.Oldest()), int64(m.size), m.Entry.Epoch
 	subscribers := slices.SortedFunc(m.core.Subscribers(), func(a, b *core.Subscriber) int {
 		return cmp.Compare(a.Order(), b.Order())
 	})
 	for _, sub := range subscribers {
 		if p := sub.Feed.Peer.(*node.Peer); sub.Mapped() {
 			reached, answered := told[p]
-			m.core.Synced(sub, reached[sub.Number])
+			has := m.core.Reached(sub, reached[sub.Number])
 			info.Replicas = append(info.Replicas, ReplicaInfo{
-				Node: p.ID(), Name: p.Name(), Version: sub.Synced(), Lag: uint64(newest - sub.Synced()),
-				Dropped: sub.Dropped(), Silent: !answered,
+				Node: p.ID(), Name: p.Name(), Version: m.core.Version(has), Lag: uint64(newest - has),
+				Dropped: sub.Dropped(), Silent: !answered, Standby: sub.IsStandby(),
 			})
 		}
 	}

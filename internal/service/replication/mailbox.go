@@ -1,6 +1,7 @@
 package replication
 
 import (
+	"fmt"
 	"math/bits"
 	"sync"
 
@@ -16,11 +17,17 @@ const MasterSlot = 0
 // A Mailbox is the commands that a master or a replica handles.
 type Mailbox struct {
 	Node *node.Node
-	Slot uint64
 
-	mu     sync.Mutex
-	closed bool
-	names  map[string]struct{}
+	mu       sync.Mutex
+	object   uuid.UUID // it and the slot change under the owner's lock too
+	slot     uint64
+	closed   bool
+	handlers map[string]command.Handler
+}
+
+// CommandName is that of the command for one instance of an object.
+func CommandName(name string, object uuid.UUID, slot uint64) string {
+	return fmt.Sprintf("%s@%v/%d", name, object, slot)
 }
 
 // Handle sets the handler for a name until the mailbox's owner is closed, or removes it if h is nil.
@@ -30,21 +37,37 @@ func (b *Mailbox) Handle(name string, h command.Handler) {
 	if b.closed {
 		return
 	}
-	command.Of(b.Node).Handle(name, h)
-	if b.names == nil {
-		b.names = map[string]struct{}{}
+	b.set(name, h)
+	if b.handlers == nil {
+		b.handlers = map[string]command.Handler{}
 	}
-	b.names[name] = struct{}{}
+	b.handlers[name] = h
+}
+
+func (b *Mailbox) set(name string, h command.Handler) {
+	command.Of(b.Node).Handle(CommandName(name, b.object, b.slot), h)
+}
+
+// move keeps the handlers, for a follower whose master is of another object.
+func (b *Mailbox) move(object uuid.UUID, slot uint64) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for name := range b.handlers {
+		b.set(name, nil)
+	}
+	b.object, b.slot = object, slot
+	for name, h := range b.handlers {
+		b.set(name, h)
+	}
 }
 
 func (b *Mailbox) close() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.closed = true
-	for name := range b.names {
-		command.Of(b.Node).Handle(name, nil)
+	for name := range b.handlers {
+		b.set(name, nil)
 	}
-	b.names = nil
+	b.closed, b.handlers = true, nil
 }
 
 // slots are those that a node's replicas have, by object.

@@ -1,6 +1,7 @@
 package replication
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,29 +23,20 @@ import (
 
 var errStatic = errors.New("it was registered as Static")
 
-// MasterConfig describes an object.
-type MasterConfig struct {
-	Name       string
-	Keep       int
-	KeepFrames uint64
-	Static     bool
-	Graph      bool
-}
-
 // A Master drives the core of one object's master.
 type Master struct {
 	Entry   directory.Entry
 	Mailbox Mailbox
 
-	service *Service
-	static  bool
-	graph   bool
-	version atomic.Uint64
-	sleeper node.Sleeper
+	service  *Service
+	settings core.Settings
+	version  atomic.Uint64
+	sleeper  node.Sleeper
 
 	mu        sync.Mutex
 	core      *core.Master // apart, as Go collects objects of up to 512 bytes much faster
 	closed    bool
+	successor error // says that it was superseded
 	changed   wait.Cond
 	value     wait.Mutex // lets one Commit or Sync at a time use the application's value
 	copying   wait.Mutex // guards copies
@@ -53,50 +45,86 @@ type Master struct {
 	growth    int64 // bytes that were committed since
 	serving   bool  // a goroutine does the core's jobs
 	ticker    *time.Timer
+	timing    bool                        // its standbys
 	narrowed  map[*core.Feed]buffer.Slice // the change that is being committed
 	proposals proposals
 }
 
 // Register publishes an object whose version First is in head, which it takes over.
-func (s *Service) Register(head Copy, cfg MasterConfig) (*Master, error) {
-	dir := directory.Of(s.node)
-	m := &Master{
-		Entry: dir.NewEntry(directory.Object, cfg.Name), Mailbox: Mailbox{Node: s.node},
-		service: s, static: cfg.Static, graph: cfg.Graph, sleeper: node.Sleeper{Node: s.node},
-		copies: copies{head: head}, size: head.Size(),
-	}
-	m.core = core.NewMaster(core.MasterConfig{Keep: cfg.Keep, KeepFrames: cfg.KeepFrames, Backlog: s.node.Config().Limits.Backlog}, sink{m})
-	m.version.Store(uint64(core.First))
-	var err error
-	if cfg.Keep > 0 || cfg.KeepFrames > 0 {
-		m.copies.base, err = head.Clone()
-	}
-	if err == nil {
-		err = s.publish(m)
-	}
+// One whose name has had a higher epoch is superseded at once, as it would be if the news came a moment later.
+func (s *Service) Register(head Copy, name string, epoch uint64, settings core.Settings) (*Master, error) {
+	m, err := s.newMaster(head, settings, epoch, false)
 	if err != nil {
+		return nil, err
+	}
+	entry := directory.Of(s.node).NewEntry(directory.Object, name)
+	entry.Epoch = epoch
+	switch err := s.publish(m, entry); {
+	case errors.Is(err, fault.ErrSuperseded):
+		m.Superseded(err)
+	case err != nil:
 		m.copies.release()
 		return nil, err
 	}
 	return m, nil
 }
 
-func (s *Service) publish(m *Master) error {
+// newMaster takes head over.
+func (s *Service) newMaster(head Copy, settings core.Settings, epoch uint64, mirror bool) (m *Master, err error) {
+	m = &Master{
+		Mailbox: Mailbox{Node: s.node}, service: s, settings: settings, sleeper: node.Sleeper{Node: s.node},
+		copies: copies{head: head}, size: head.Size(),
+	}
+	m.core = core.NewMaster(core.MasterConfig{Settings: settings, Epoch: epoch, Backlog: s.node.Config().Limits.Backlog, Mirror: mirror}, sink{m})
+	if settings.Keep > 0 || settings.KeepFrames > 0 {
+		if m.copies.base, err = head.Clone(); err != nil {
+			head.Release()
+			return nil, err
+		}
+	}
+	return m, nil
+}
+
+// publish leaves a master that it refuses unknown to all.
+func (s *Service) publish(m *Master, entry directory.Entry) error {
+	m.Entry, m.Mailbox.object = entry, entry.ID
+	start := m.core.Newest()
+	m.version.Store(uint64(m.core.Version(start)))
 	s.mu.Lock()
-	defer s.mu.Unlock()
 	if s.closed {
+		s.mu.Unlock()
 		return fault.ErrClosed
 	}
-	if err := directory.Of(s.node).Publish(m.Entry); err != nil {
-		return err
+	s.masters[entry.Handle] = m
+	s.mu.Unlock()
+	err := directory.Of(s.node).Publish(entry, m, uint64(start))
+	if err != nil {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.masters, entry.Handle)
 	}
-	s.masters[m.Entry.Handle] = m
-	return nil
+	return err
 }
+
+// Superseded implements directory.Owner.
+func (m *Master) Superseded(err error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if !m.closed {
+		m.successor = err
+		m.core.Halt()
+		m.withdraw()
+		m.Mailbox.close() // a successor on this node has the same address
+		m.service.node.Go(m.Close)
+	}
+}
+
+// Settings are those that it was registered with, or has inherited.
+func (m *Master) Settings() core.Settings { return m.settings }
 
 // suits returns why a peer can't be sent the object.
 func (m *Master) suits(p *node.Peer) error {
-	if m.graph && !p.Supports(wire.FeatureGraphs) {
+	if m.settings.Graph && !p.Supports(wire.FeatureGraphs) {
 		return fmt.Errorf("%w: the object is a Graph, and %v is of a release that has none", fault.ErrType, p)
 	}
 	return nil
@@ -106,7 +134,7 @@ func (m *Master) suits(p *node.Peer) error {
 func (m *Master) Version() core.Version { return core.Version(m.version.Load()) }
 
 // Commit makes the next version from the change that diff appends, if it reports one. It returns once that
-// is on its way to all who follow. If ctx ends before, the version stands, and goes out as room appears.
+// is on its way to all replicas. If ctx ends before, the version stands, and goes out as room appears.
 func (m *Master) Commit(ctx context.Context, frame uint64, diff func(out *buffer.Buffer) (bool, error)) (core.Version, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -115,13 +143,13 @@ func (m *Master) Commit(ctx context.Context, frame uint64, diff func(out *buffer
 		defer m.value.Unlock()
 		err = m.commit(ctx, frame, diff)
 	}
-	return m.core.Newest(), err
+	return m.Version(), err
 }
 
 // The methods below, up to Close, are called with m.mu held. Some let it go, to wait or to copy.
 
 func (m *Master) commit(ctx context.Context, frame uint64, diff func(*buffer.Buffer) (bool, error)) error {
-	if m.static {
+	if m.settings.Static {
 		return errStatic
 	}
 	if err := m.lockCopies(ctx); err != nil {
@@ -150,7 +178,9 @@ func (m *Master) commit(ctx context.Context, frame uint64, diff func(*buffer.Buf
 	}
 	err = m.addVersion(change, frame)
 	if m.copying.Unlock(); err == nil {
-		_ = m.await(ctx, m.core.Sent)
+		if _ = m.await(ctx, m.core.Sent); m.core.Withheld() {
+			err = m.successor
+		}
 	}
 	return err
 }
@@ -207,7 +237,7 @@ func (m *Master) lockCopies(ctx context.Context) error {
 	}
 	if m.closed {
 		m.copying.Unlock()
-		return net.ErrClosed
+		return m.whyClosed()
 	}
 	return nil
 }
@@ -219,9 +249,30 @@ func (m *Master) await(ctx context.Context, done func() bool) error {
 		}
 	}
 	if m.closed {
-		return net.ErrClosed
+		return m.whyClosed()
 	}
 	return nil
+}
+
+func (m *Master) whyClosed() error { return cmp.Or(m.successor, net.ErrClosed) }
+
+// farewell is what replicas are told once it is closed.
+func (m *Master) farewell() error {
+	if m.successor != nil {
+		return attach.Lost(m.successor)
+	}
+	return attach.ErrMasterClosed
+}
+
+// lockReleased is lockCopies for a snapshot, which must not be of a version that waits for a standby.
+func (m *Master) lockReleased(ctx context.Context) error {
+	err := m.lockCopies(ctx)
+	if err == nil && m.core.Withheld() {
+		if err = m.await(ctx, func() bool { return !m.core.Withheld() }); err != nil {
+			m.copying.Unlock()
+		}
+	}
+	return err
 }
 
 // update follows each call of the core, and starts whatever that has made possible.
@@ -231,7 +282,11 @@ func (m *Master) update() {
 		m.serving = true
 		m.service.node.Go(m.serve)
 	}
-	switch sent := m.core.Sent(); {
+	if !m.timing && m.core.AwaitsStandby() { // it is left running, so that most commits touch no timer
+		m.timing = true
+		time.AfterFunc(core.StandbyTick, m.tickStandbys)
+	}
+	switch sent := m.core.Sent() || m.core.Withheld(); {
 	case !sent && m.ticker == nil:
 		m.ticker = time.AfterFunc(fanout.Gathering, m.tick)
 	case sent && m.ticker != nil:
@@ -257,7 +312,7 @@ func (m *Master) withdraw() {
 func (m *Master) finish() {
 	if m.copies.head != nil {
 		m.copies.release()
-		m.core.Close(attach.ErrMasterClosed)
+		m.core.Close(m.farewell())
 		m.update()
 		m.Mailbox.close()
 	}
@@ -290,6 +345,13 @@ func (m *Master) tick() {
 	})
 }
 
+func (m *Master) tickStandbys() {
+	m.step(func(c *core.Master) {
+		m.timing = false
+		c.TickStandbys()
+	})
+}
+
 func (m *Master) flush() { m.step((*core.Master).Flush) }
 
 func (m *Master) receive(sub *subscriber, kind wire.Kind, r *wire.Reader) {
@@ -301,7 +363,7 @@ func (m *Master) Slots() (map[uint64][]*node.Peer, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.closed {
-		return nil, net.ErrClosed
+		return nil, m.whyClosed()
 	}
 	slots := map[uint64][]*node.Peer{}
 	for sub := range m.core.Subscribers() {

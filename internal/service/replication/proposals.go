@@ -57,8 +57,8 @@ func (m *Master) addProposal(p Proposal) error {
 	defer m.mu.Unlock()
 	switch in := &m.proposals; {
 	case m.closed:
-		return attach.ErrMasterClosed
-	case m.static:
+		return m.farewell()
+	case m.settings.Static:
 		return errStatic
 	case len(in.queue) > 0 && in.bytes+p.cost() > m.service.node.Config().Limits.Backlog:
 		return fmt.Errorf("%w: %d replica commits wait for the master's Sync", fault.ErrOverloaded, len(in.queue))
@@ -94,7 +94,7 @@ func (m *Master) Sync(ctx context.Context, one bool, apply func(Proposal) error)
 		p.Data.Release()
 	}
 	if m.closed {
-		return applied, net.ErrClosed
+		return applied, m.whyClosed()
 	}
 	return applied, err
 }
@@ -155,18 +155,22 @@ func (r *Replica) Commit(ctx context.Context, value Proposer) error {
 	if err := r.usable(); err != nil {
 		return err
 	}
+	if r.core.Restarted() {
+		return fmt.Errorf("%w: the name has another object now; sync first", fault.ErrMasterGone)
+	}
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	request := buffer.Copy(wire.Fields{}.Uint(r.master.Entry.Handle))
+	master := r.found() // a follower may get another meanwhile
+	request := buffer.Copy(wire.Fields{}.Uint(master.Handle))
 	defer request.Release()
-	mayMerge := r.master.Peer.Supports(wire.FeatureMerge)
+	mayMerge := master.Peer.Supports(wire.FeatureMerge)
 	var changed, merge bool
 	var err error
 	if unlocked(&r.mu, func() { changed, merge, err = value.Propose(request, mayMerge) }); err != nil || !changed {
 		return err
 	}
-	r.send(request, merge)
+	r.send(master.Peer, request, merge)
 	refusal, err := r.conclude(ctx, value)
 	if err != nil {
 		return err
@@ -174,8 +178,8 @@ func (r *Replica) Commit(ctx context.Context, value Proposer) error {
 	return refusal
 }
 
-func (r *Replica) send(request *buffer.Buffer, merge bool) {
-	name, master := proposeCommand, r.master.Peer
+func (r *Replica) send(master *node.Peer, request *buffer.Buffer, merge bool) {
+	name := proposeCommand
 	if merge {
 		name = mergeCommand
 	}

@@ -41,19 +41,31 @@ type Replica struct {
 	core     *core.Replica
 	master   attach.Attachment
 	selected []string
-	follower follower
+	onFeed   feedPlace
 	value    wait.Mutex // lets one Map, Sync or Commit at a time use the target
 	arrival  wait.Cond
 	news     chan struct{} // made by the first call of Changed
 	proposal *outgoing     // the last one, until its outcome has been seen
+	search   *search       // nil unless it follows
+	mirror   *mirror       // nil unless it is a standby
 }
 
-// NewReplica returns one that has yet to subscribe.
-func (s *Service) NewReplica(target Target, mode core.Mode, maxVersions uint64) *Replica {
-	return &Replica{
-		Mailbox: Mailbox{Node: s.node}, service: s, target: target, sleeper: node.Sleeper{Node: s.node},
-		core: core.NewReplica(core.ReplicaConfig{Mode: mode, MaxVersions: maxVersions, Backlog: s.node.Config().Limits.Backlog}),
+// NewReplica returns one that has yet to subscribe. A standby's target is an Heir.
+func (s *Service) NewReplica(target Target, mode core.Mode, maxVersions uint64, role directory.Role) *Replica {
+	r := &Replica{
+		Mailbox: Mailbox{Node: s.node}, service: s, target: target, sleeper: node.Sleeper{Node: s.node}, master: attach.Attachment{Role: role},
+		core: core.NewReplica(core.ReplicaConfig{
+			Mode: mode, MaxVersions: maxVersions, Backlog: s.node.Config().Limits.Backlog,
+			Follow: role != directory.Plain, Standby: role == directory.Standby,
+		}),
 	}
+	if role != directory.Plain {
+		r.search = new(search)
+	}
+	if role == directory.Standby {
+		r.mirror = &mirror{heir: target.(Heir)}
+	}
+	return r
 }
 
 // Version is the one that the value holds.
@@ -66,6 +78,21 @@ func (r *Replica) Master() (directory.Found, error) {
 	return r.found(), r.usable()
 }
 
+// Held returns the object that the value holds a version of, and that version.
+func (r *Replica) Held() (directory.Entry, core.Version) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.held(), r.core.Version()
+}
+
+func (r *Replica) held() directory.Entry {
+	entry := r.master.Entry
+	if r.core.Restarted() && r.core.Version() != 0 {
+		entry.ID = r.core.Origin().Object
+	}
+	return entry
+}
+
 func (r *Replica) found() directory.Found {
 	return directory.Found{Entry: r.master.Entry, Peer: r.master.Peer}
 }
@@ -73,6 +100,9 @@ func (r *Replica) found() directory.Found {
 func (r *Replica) usable() error {
 	if r.core.Closed() {
 		return net.ErrClosed
+	}
+	if r.search != nil && r.search.failure != nil {
+		return r.search.failure
 	}
 	return r.core.MasterGone()
 }
@@ -94,29 +124,58 @@ func (r *Replica) Subscribe(ctx context.Context, to directory.Found, v core.Vers
 
 // subscribe is called with r.mu held.
 func (r *Replica) subscribe(to directory.Found, v core.Version, held bool) error {
-	s := r.service
-	if err := s.replicas.Bind(&r.master, r, to); err != nil {
-		return err
+	if r.mirror == nil { // a standby needs the whole value
+		r.selected = r.target.Selection()
 	}
-	r.selected = r.target.Selection()
-	request := core.Request{Number: r.master.Number, Handle: to.Handle, Version: v, Feed: to.Handle}
-	request.Unnumbered = held && to.Peer.Supports(wire.FeatureGraphs)
+	request, err := r.bind(to, v)
+	if err == nil {
+		request.Unnumbered = held && to.Peer.Supports(wire.FeatureGraphs)
+		r.core.Subscribe(to.Peer, request)
+	}
+	return err
+}
+
+// bind attaches the replica to a master, and returns the request for it.
+func (r *Replica) bind(to directory.Found, v core.Version) (core.Request, error) {
+	s, ranks := r.service, to.Peer.Supports(wire.FeatureFailover)
+	if r.mirror != nil && !ranks {
+		return core.Request{}, errOldMaster
+	}
+	if err := s.replicas.Bind(&r.master, r, to); err != nil {
+		return core.Request{}, err
+	}
+	if r.search != nil {
+		r.search.failure = nil
+	}
+	request := core.Request{Number: r.master.Number, Handle: to.Handle, Version: v, Feed: to.Handle, Object: to.ID}
+	request.Ranked = ranks && (to.Epoch > 0 || r.core.Follows())
+	const ownFeed = 1 << 48 // keeps these apart from the feeds that are numbered by handle
 	// A list that would not fit a message is left out, and the value passes over what it does not want.
 	if r.selected != nil && len(wire.Fields{}.Texts(r.selected)) < core.MaxSelection {
-		const ownFeed = 1 << 48 // keeps these apart from the feeds that are numbered by handle
 		request.Selection, request.Feed = r.selected, ownFeed|request.Number
+	} else if r.mirror != nil {
+		request.Feed = ownFeed | request.Number
 	}
 	s.mu.Lock()
-	if s.unfollow(r); r.core.Mode() == core.Follow {
-		s.follow(r, attach.Address{Peer: to.Peer, Number: request.Feed})
+	if s.leaveFeed(r); r.core.Mode() == core.Stream {
+		s.joinFeed(r, attach.Address{Peer: to.Peer, Number: request.Feed})
 	}
-	if r.Mailbox.Slot == MasterSlot && r.core.Mode() != core.Once {
-		r.Mailbox.Slot = s.slots.take(to.ID)
+	moves := r.Mailbox.object != to.ID && r.core.Mode() != core.Once
+	if request.Slot = r.Mailbox.slot; moves {
+		s.freeSlot(r)
+		request.Slot = s.slots.take(to.ID)
 	}
 	s.mu.Unlock()
-	request.Slot = r.Mailbox.Slot
-	r.core.Subscribe(to.Peer, request)
-	return nil
+	if moves {
+		r.Mailbox.move(to.ID, request.Slot)
+	}
+	return request, nil
+}
+
+func (s *Service) freeSlot(r *Replica) {
+	if r.Mailbox.slot != MasterSlot {
+		s.slots.free(r.Mailbox.object, r.Mailbox.slot)
+	}
 }
 
 // Fill waits for the snapshot that Subscribe has asked for, and applies it.
@@ -127,24 +186,31 @@ func (r *Replica) Fill(ctx context.Context) error {
 		return err
 	}
 	defer r.value.Unlock()
+	defer r.keepFollowing() // the master may have gone since its snapshot came
 	return r.pursue(ctx, core.Mapping(), false)
 }
 
 // Sync moves the value to version v, and returns the version that it then holds.
 func (r *Replica) Sync(ctx context.Context, v core.Version) (core.Version, error) {
+	return r.sync(ctx, v, false, func() core.Goal { return r.core.Syncing(v) })
+}
+
+func (r *Replica) sync(ctx context.Context, v core.Version, more bool, goal func() core.Goal) (core.Version, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	err := r.value.Lock(ctx, &r.mu)
 	if err == nil {
 		defer r.value.Unlock()
-		r.target.Begin()
-		if v == core.Newest { // each asks the master, also one whose context has ended
-			unlocked(&r.mu, func() { err = r.master.Peer.Throttle(ctx) })
+		if !more {
+			r.target.Begin()
+		}
+		if master := r.master.Peer; v == core.Newest { // each asks the master, also one whose context has ended
+			unlocked(&r.mu, func() { err = master.Throttle(ctx) })
 		}
 	}
 	if err == nil {
 		r.settle()
-		err = r.pursue(ctx, r.core.Syncing(v), v == core.Newest || r.core.Mode() == core.Latest)
+		err = r.pursue(ctx, goal(), (v == core.Newest || r.core.Mode() == core.Latest) && r.mirror == nil)
 		r.showNews()
 	}
 	return r.core.Version(), err
@@ -168,11 +234,14 @@ func (r *Replica) pursue(ctx context.Context, g core.Goal, reselect bool) error 
 			err = r.arrival.Wait(ctx, &r.mu, &r.sleeper)
 		case core.Subscribe:
 			if err = r.subscribe(r.found(), core.Head, false); attach.IsGone(err) {
-				r.core.Lost(err)
+				if r.core.Lost(err); r.core.Follows() {
+					err = nil
+					r.keepFollowing()
+				}
 			}
 		case core.Apply:
 			var failure error
-			unlocked(&r.mu, func() { failure = fault.Flatten(r.target.Apply(step)) })
+			unlocked(&r.mu, func() { failure = fault.Flatten(r.apply(step)) })
 			step.Data.Release()
 			r.core.Applied(&g, step, failure)
 			r.version.Store(uint64(r.core.Version()))
@@ -182,6 +251,17 @@ func (r *Replica) pursue(ctx context.Context, g core.Goal, reselect bool) error 
 			return err
 		}
 	}
+}
+
+func (r *Replica) apply(step core.Step) error {
+	err := r.target.Apply(step)
+	if err == nil && r.mirror != nil {
+		// Only Map reports a value that can't be promoted. Later it has taken the step, and Promote says why.
+		if unfit := r.mirror.apply(r.service, step); r.Version() == 0 {
+			err = unfit
+		}
+	}
+	return err
 }
 
 // Changed is ready when Sync has something to apply or to report.
@@ -208,6 +288,7 @@ func (r *Replica) showNews() {
 func (r *Replica) wake() {
 	r.arrival.Broadcast()
 	r.showNews()
+	r.keepFollowing()
 }
 
 func (r *Replica) receive(subscription uint64, fields *wire.Reader, m link.Message) {
@@ -217,16 +298,21 @@ func (r *Replica) receive(subscription uint64, fields *wire.Reader, m link.Messa
 		return
 	}
 	defer r.wake()
-	if m.Kind != core.KindSnapshot {
+	if m.Kind != core.KindSnapshot && m.Kind != core.KindRankedSnapshot {
 		r.core.Receive(m.Kind, fields)
 		return
 	}
-	v, data := core.Version(fields.Uint()), m.Keep(fields.Rest())
+	v := core.Version(fields.Uint())
+	var origin *core.Origin
+	if m.Kind == core.KindRankedSnapshot {
+		origin = core.ReadOrigin(fields)
+	}
+	data := m.Keep(fields.Rest())
 	defer data.Release()
 	// Other threads of this process may map it next. A small one costs no more to send again.
 	shareable := len(data.Data) > link.Small && r.selected == nil && r.core.Mode() != core.Latest && r.master.Peer != r.service.node.Self()
-	if fields.Err() == nil && r.core.Snapshot(v, data) && shareable {
-		r.service.cache.put(cached{r.master.Entry.ID, r.master.Peer, v, data})
+	if fields.Err() == nil && r.core.Snapshot(v, origin, data) && shareable {
+		r.service.cache.put(cached{r.master.Entry.ID, r.master.Peer, r.core.VersionAt(v), data})
 	}
 }
 
@@ -244,6 +330,15 @@ func (r *Replica) MasterLost(subscription uint64, err error) {
 func (r *Replica) Close() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.close()
+	_ = r.value.Lock(context.Background(), &r.mu) // fails only with its context
+	if r.mirror != nil {
+		r.mirror.release()
+	}
+	r.value.Unlock()
+}
+
+func (r *Replica) close() {
 	if !r.core.Closed() {
 		r.core.Close()
 		r.detach()
@@ -251,11 +346,12 @@ func (r *Replica) Close() {
 			close(r.news)
 		}
 	}
-	_ = r.value.Lock(context.Background(), &r.mu) // fails only with its context
-	r.value.Unlock()
 }
 
 func (r *Replica) detach() {
+	if r.search != nil {
+		r.search.Stop()
+	}
 	s := r.service
 	s.replicas.Unbind(&r.master)
 	if r.Mailbox.close(); r.proposal != nil {
@@ -263,7 +359,6 @@ func (r *Replica) detach() {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.unfollow(r); r.Mailbox.Slot != MasterSlot {
-		s.slots.free(r.master.Entry.ID, r.Mailbox.Slot)
-	}
+	s.leaveFeed(r)
+	s.freeSlot(r)
 }

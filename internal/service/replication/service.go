@@ -38,7 +38,7 @@ type Service struct {
 	masters     map[uint64]*Master // by handle, until they are closed and have sent all
 	subscribers attach.Index[*subscriber]
 	snapshots   map[*node.Peer]*link.Sender
-	followers   attach.Index[*followers] // by feed
+	feeds       attach.Index[*feed]
 	slots       slots
 	warned      map[any]bool
 }
@@ -75,7 +75,7 @@ func (s *Service) FirstWarning(key any) bool {
 
 // Receive implements node.Service.
 func (s *Service) Receive(from *node.Peer, m link.Message) error {
-	if m.Kind < core.KindSubscribe || m.Kind > core.KindResubscribe {
+	if m.Kind < core.KindSubscribe || m.Kind > core.KindReceived {
 		return nil // of a newer release
 	}
 	r := wire.Read(m.Data)
@@ -83,14 +83,14 @@ func (s *Service) Receive(from *node.Peer, m link.Message) error {
 	switch m.Kind {
 	case core.KindChange:
 		s.onChange(at, &r, m)
-	case core.KindSnapshot, core.KindEnd, core.KindNewest, core.KindNewer:
+	case core.KindSnapshot, core.KindRankedSnapshot, core.KindEnd, core.KindNewest, core.KindNewer:
 		if replica, ok := s.replicas.Get(at); ok {
 			replica.receive(at.Number, &r, m)
 		}
-	case core.KindSubscribe:
-		s.onSubscribe(from, at.Number, &r, nil)
-	case core.KindResubscribe:
-		s.onSubscribe(from, r.Uint(), &r, s.subscriber(at))
+	case core.KindSubscribe, core.KindResubscribe, core.KindRankedSubscribe:
+		if request, replaced := core.ReadRequest(m.Kind, at.Number, &r); r.Err() == nil {
+			s.onSubscribe(from, request, replaced)
+		}
 	default:
 		if sub := s.subscriber(at); sub != nil {
 			sub.master.receive(sub, m.Kind, &r)
@@ -106,12 +106,16 @@ func (s *Service) subscriber(at attach.Address) *subscriber {
 	return sub
 }
 
-func (s *Service) onSubscribe(from *node.Peer, number uint64, r *wire.Reader, replaced *subscriber) {
-	request, at := core.ReadRequest(number, r), attach.Address{Peer: from, Number: number}
+func (s *Service) onSubscribe(from *node.Peer, request core.Request, ending uint64) {
+	at := attach.Address{Peer: from, Number: request.Number}
 	s.mu.Lock()
-	if _, repeated := s.subscribers.Get(at); repeated || r.Err() != nil {
+	if _, repeated := s.subscribers.Get(at); repeated {
 		s.mu.Unlock()
 		return
+	}
+	var replaced *subscriber
+	if ending != 0 {
+		replaced, _ = s.subscribers.Get(attach.Address{Peer: from, Number: ending})
 	}
 	var sub *subscriber
 	var refusal error
@@ -139,7 +143,7 @@ func (s *Service) onSubscribe(from *node.Peer, number uint64, r *wire.Reader, re
 	if sub != nil {
 		sub.master.subscribe(sub, from, request, replaced)
 	} else {
-		from.Notify(core.KindEnd, fault.Append(wire.Fields{}.Uint(number).Uint(0), refusal))
+		from.Notify(core.KindEnd, fault.Append(wire.Fields{}.Uint(at.Number).Uint(0), refusal))
 	}
 }
 
@@ -147,7 +151,7 @@ func (s *Service) onSubscribe(from *node.Peer, number uint64, r *wire.Reader, re
 func (s *Service) PeerGone(p *node.Peer) {
 	s.mu.Lock()
 	subscribers := s.subscribers.Take(p)
-	s.followers.Take(p)
+	s.feeds.Take(p)
 	delete(s.snapshots, p)
 	s.mu.Unlock()
 	for _, sub := range subscribers {

@@ -69,20 +69,24 @@ func (sink) Release(c *core.Cursor) {
 
 func (s sink) Send(kind wire.Kind, to []*core.Cursor, v core.Version, body buffer.Slice) {
 	number := func(c *core.Cursor) uint64 {
-		if kind == core.KindSnapshot {
+		if kind != core.KindChange {
 			return c.Subscriber.Number
 		}
 		return c.Feed.Number
 	}
+	var origin wire.Fields
+	if kind == core.KindRankedSnapshot {
+		origin = (&core.Origin{Settings: s.settings, Lineage: *s.core.Lineage()}).Append(nil)
+	}
 	if len(to) == 1 { // clearing the list below would cost a twentieth of a small commit
-		to[0].Room.(*reservation).room.Send(kind, make(wire.Fields, 0, 24).Uint(number(to[0])).Uint(uint64(v)), body)
+		to[0].Room.(*reservation).room.Send(kind, append(make(wire.Fields, 0, 24).Uint(number(to[0])).Uint(uint64(v)), origin...), body)
 		return
 	}
 	recipients := make([]fanout.Recipient, 0, 16)
 	for _, c := range to {
 		recipients = append(recipients, fanout.Recipient{Room: c.Room.(*reservation).room.Take(), Number: number(c)})
 	}
-	s.service.node.Fanout().Send(kind, recipients, make(wire.Fields, 0, 16).Uint(uint64(v)), body)
+	s.service.node.Fanout().Send(kind, recipients, append(make(wire.Fields, 0, 16).Uint(uint64(v)), origin...), body)
 }
 
 func (sink) ResumeSoon(c *core.Cursor) { go c.Room.(*reservation).RoomGranted() }

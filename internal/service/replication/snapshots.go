@@ -20,7 +20,7 @@ func (m *Master) subscribe(sub *subscriber, from *node.Peer, q core.Request, rep
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	defer m.update()
-	if m.graph { // any member may point into any other
+	if m.settings.Graph { // any member may point into any other
 		if q.Selection = nil; q.Unnumbered {
 			q.Held = 0
 		}
@@ -31,11 +31,11 @@ func (m *Master) subscribe(sub *subscriber, from *node.Peer, q core.Request, rep
 		m.core.Subscribe(&sub.Subscriber, from, q, &replaced.Subscriber)
 	}
 	newest := m.core.Newest()
-	if m.serving || m.closed || q.Version != core.Head && q.Version != newest || !m.copying.TryLock() {
+	if m.serving || m.closed || m.core.Withheld() || q.Version != core.Head && q.Version != newest || !m.copying.TryLock() {
 		return
 	}
 	defer m.copying.Unlock()
-	if q.Held == newest || int64(m.size)+m.growth <= link.Small && !m.copies.head.IsApplications() {
+	if sub.Held() == newest || int64(m.size)+m.growth <= link.Small && !m.copies.head.IsApplications() {
 		m.serving = true
 		m.serveNext()
 		m.serving = false
@@ -46,7 +46,7 @@ func (m *Master) subscribe(sub *subscriber, from *node.Peer, q core.Request, rep
 func (m *Master) serve() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for waited := false; m.core.HasJobs() && m.lockCopies(context.Background()) == nil; {
+	for waited := false; m.core.HasJobs() && m.lockReleased(context.Background()) == nil; {
 		m.measure()
 		if waited = !waited && m.size > link.Small && m.core.WantsCompany(); !waited {
 			m.serveNext()
@@ -122,13 +122,13 @@ func (m *Master) encodeWhole(job core.Job, newest bool) (buffer.Slice, error) {
 func (m *Master) Snapshot(ctx context.Context) (core.Version, buffer.Slice, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if err := m.lockCopies(ctx); err != nil {
+	if err := m.lockReleased(ctx); err != nil {
 		return 0, buffer.Slice{}, err
 	}
 	defer m.copying.Unlock()
 	v := m.core.Newest()
 	snapshot, err := m.encode(core.Job{Version: v})
-	return v, snapshot, err
+	return m.core.Version(v), snapshot, err
 }
 
 func (m *Master) expireShared(shared *sharedSnapshot) {

@@ -9,7 +9,7 @@ import (
 
 // elastic is the state of a barrier that goes on without those who are missing.
 type elastic struct {
-	grace time.Duration
+	Config
 	// The grace runs while half of the members wait. It pauses rather than starts again when they
 	// withdraw, so that entries with short timeouts still get a frozen member dropped.
 	spent   time.Duration
@@ -34,7 +34,7 @@ func (e *elastic) run(running bool, now time.Time) {
 
 func (e *elastic) endRound() (dropped []uuid.UUID) {
 	dropped = e.dropped
-	*e = elastic{grace: e.grace}
+	*e = elastic{Config: e.Config}
 	return dropped
 }
 
@@ -48,10 +48,8 @@ func (t *Tracker) dueElastic(now time.Time) int {
 	// Members that wait at a newer version are not missing, though they won't come to this one.
 	e.run(v.released && 2*t.waiters >= len(t.members), now)
 	switch {
-	case !v.released && len(v.waiters) < v.height:
-		return 0
-	case !v.released || t.waiters == len(t.members):
-	case e.since.IsZero() || e.spent < e.grace:
+	case !v.released && len(v.waiters) >= v.height, v.released && t.waiters == len(t.members):
+	case !v.released && (e.StartWithin == 0 || now.Before(t.StartDeadline())), v.released && (e.since.IsZero() || e.spent < e.Grace):
 		return 0
 	default:
 		late := now.Sub(t.opened(v.waiters))
@@ -59,6 +57,7 @@ func (t *Tracker) dueElastic(now time.Time) int {
 			if p.waiting == nil {
 				p.sample(late)
 				p.member = false
+				t.roster++
 				e.note(p.Node)
 			}
 		}
@@ -70,7 +69,15 @@ func (t *Tracker) dueElastic(now time.Time) int {
 // Deadline is when Tick is due, or zero if it is not.
 func (t *Tracker) Deadline() time.Time {
 	if e := t.elastic; e != nil && !e.since.IsZero() {
-		return e.since.Add(e.grace - e.spent)
+		return e.since.Add(e.Grace - e.spent)
+	}
+	return time.Time{}
+}
+
+// StartDeadline is when Tick is due for a version's first round, or zero if it is not.
+func (t *Tracker) StartDeadline() time.Time {
+	if e := t.elastic; e != nil && e.StartWithin > 0 && len(t.active) > 0 && !t.active[0].released {
+		return t.opened(t.active[0].waiters).Add(e.StartWithin)
 	}
 	return time.Time{}
 }

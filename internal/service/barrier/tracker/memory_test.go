@@ -11,7 +11,7 @@ import (
 
 // A participant leads to its peer, and so to all that was queued for a dead node.
 func TestASmallerRoundLetsGoOfWhoLeft(t *testing.T) {
-	tr := tracker.New(2, time.Second, deaf{})
+	tr := tracker.New(2, tracker.Config{Grace: time.Second}, deaf{})
 	stays, leaves := new(tracker.Participant), new(tracker.Participant)
 	tr.Enter(stays, tracker.Entry{Version: 1}, epoch)
 	tr.Enter(leaves, tracker.Entry{Version: 1}, epoch)

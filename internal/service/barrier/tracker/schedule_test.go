@@ -217,7 +217,7 @@ func TestRandomSchedules(t *testing.T) {
 			t.Fatalf("%s\nrepeat with -seed %d -schedules 1 (grace %v, heights %v)\n%s",
 				fmt.Sprintf(format, args...), seed, w.grace, w.heights[1:], &trace)
 		}
-		w.Tracker = tracker.New(w.heights[1], w.grace, w)
+		w.Tracker = tracker.New(w.heights[1], tracker.Config{Grace: w.grace}, w)
 		for range 2 + w.rand.IntN(4) {
 			w.join()
 		}

@@ -19,6 +19,7 @@ var epoch = time.Unix(1000, 0)
 //
 //	a 2         a enters version 2, having seen every answer
 //	a 2 deaf    the same, but its last answer crossed a withdrawal
+//	a 2 x7      the same, having drawn version 7 of the object x; a capital letter leads
 //	a withdraw, a leave, commit HEIGHT, wait SECONDS, due, head
 type stage struct {
 	*tracker.Tracker
@@ -43,7 +44,9 @@ func (s *stage) Release(p *tracker.Participant, r *tracker.Round) {
 
 func (s *stage) Refuse(p *tracker.Participant, r tracker.Refusal) {
 	answer := p.Name + ":stale"
-	if r.Break != 0 {
+	if r.Outcome != tracker.Counted {
+		answer = p.Name + map[tracker.Outcome]string{tracker.Missed: ":missed", tracker.Shown: ":shown"}[r.Outcome]
+	} else if r.Break != 0 {
 		s.actors[p.Name].heard.SeenBreak = r.Break
 		answer = p.Name + ":broken-" + strings.Split(r.Reason, `"`)[1]
 	}
@@ -87,7 +90,10 @@ func (s *stage) participate(words []string, version uint64) {
 		if !slices.Contains(words, "deaf") {
 			a.entry = a.heard
 		}
-		a.entry.Version = version
+		if a.entry.Version = version; len(words) > 2 && words[2] != "deaf" {
+			drawn, _ := strconv.ParseUint(words[2][1:], 10, 64)
+			a.entry.Frame, a.entry.Leads = tracker.Frame{Object: uuid.UUID{words[2][0]}, Version: drawn}, words[0] < "a"
+		}
 		s.Enter(&a.Participant, a.entry, s.now)
 	}
 }
@@ -135,24 +141,67 @@ func TestRules(t *testing.T) {
 			due; a 1; b 1 -> a:v1r3 b:v1r3; c 1; a 1; b 1 -> c:v1r4 a:v1r4 b:v1r4`},
 		{"7 the grace pauses", 3, grace, three + `a 1; b 1; wait 6; b withdraw; due; wait 99; b 1; due -> 4s; wait 4 -> a:v1r2-c b:v1r2-c`},
 		{"7 a newcomer is waited for", 1, grace, `a 1 -> a:v1r1; b 1; a 1 -> b:v1r2 a:v1r2; a 1; due -> 10s`},
+		{"frames: the highest counts until the leader says", 3, grace, `a 1 x1; b 1 x2 -> a:missed; a 1 x1 -> a:missed
+			a 1 x2; L 1 x2 -> b:v1r1 a:v1r1 L:v1r1; a 1 x9; L 1 x3 -> a:missed; a 1 x9 -> a:missed`},
+		{"frames: one that has missed is waited for", 1, grace, `L 1 x1 -> L:v1r1; L 1 x2 -> L:v1r2; a 1 x1 -> a:missed
+			L 1 x3; a 1 x3 -> L:v1r3 a:v1r3; b 1 x3 -> b:shown; L 1 x4; a 1 x4; b 1 x4 -> L:v1r4 a:v1r4 b:v1r4`},
+		{"frames: a round without the leader", 2, grace, `L 1 x1; a 1 x1 -> L:v1r1 a:v1r1; a 1 x2; wait 10 -> a:v1r2-L
+			L 1 x2 -> L:shown; a 1 x3; L 1 x3 -> a:v1r3 L:v1r3`},
+		{"frames: the leader is at a newer height", 2, grace, `L 1 x1; a 1 x1 -> L:v1r1 a:v1r1; commit 3; L 2 x2; a 1 x2 -> a:v1r2 L:shown`},
+		{"frames: a version that was lost", 1, grace, `a 1 x9 -> a:v1r1; L 1 x4 -> L:shown; a 1 x4 -> a:shown`},
+		{"frames: only the leader changes the object", 2, 0, `L 1 x5; a 1 x5 -> L:v1r1 a:v1r1; a 1 y1 -> a:missed
+			L 1 y1; a 1 x5 -> a:missed; a 1 y1 -> L:v1r2 a:v1r2`},
+		{"frames: a plain entry joins any round", 2, 0, `a 1; L 1 x1 -> a:v1r1 L:v1r1; a 1; L 1 x1 -> L:shown; L 1 x2 -> a:v1r2 L:v1r2`},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			s := &stage{now: epoch, actors: map[string]*actor{}}
-			s.Tracker = tracker.New(c.height, c.grace, s)
-			for i, step := range strings.FieldsFunc(c.script, func(r rune) bool { return r == ';' || r == '\n' }) {
-				action, want, _ := strings.Cut(step, "->")
-				s.answers = nil
-				if s.act(strings.Fields(action)); !slices.Equal(s.answers, strings.Fields(want)) {
-					t.Fatalf("step %d, %q: got %v", i+1, strings.TrimSpace(step), s.answers)
-				}
-			}
+			s.Tracker = tracker.New(c.height, tracker.Config{Grace: c.grace}, s)
+			s.play(t, c.script)
 		})
+	}
+}
+
+func TestAFirstRoundStartsWithinItsTime(t *testing.T) {
+	s := &stage{now: epoch, actors: map[string]*actor{}}
+	s.Tracker = tracker.New(3, tracker.Config{Grace: time.Hour, StartWithin: 10 * time.Second}, s)
+	s.play(t, `wait 99; a 1; wait 9; b 1; wait 1 -> a:v1r1 b:v1r1; a 1; wait 99; b 1 -> a:v1r2 b:v1r2
+		commit 4; a 2; wait 10 -> a:v2r3-b`)
+}
+
+// a and b were members, and only a was released from round 7.
+func TestASuccessorGoesOnFromTheLastRound(t *testing.T) {
+	last := tracker.Round{Version: 1, Number: 7, Entered: 2}
+	for _, known := range []tracker.Round{last, {Version: 1, Number: 6, Entered: 2}} {
+		s := &stage{now: epoch, actors: map[string]*actor{}}
+		s.Tracker = tracker.Inherit(tracker.State{Oldest: 1, Heights: []int{5}, Last: known, Members: 2}, tracker.Config{Grace: time.Hour}, s)
+		for name, seen := range map[string]uint64{"a": 7, "b": 6} {
+			kept := new(tracker.Participant)
+			s.Await(kept, true)
+			s.actors[name] = &actor{Participant: tracker.Participant{Name: name}, heard: tracker.Entry{SeenRound: seen}}
+			s.Replace(kept, &s.actors[name].Participant)
+		}
+		s.act([]string{"b", "1"})
+		if s.Recall(last, epoch); !slices.Equal(s.answers, []string{"b:v1r7"}) {
+			t.Fatalf("with round %d known, the answers are %v", known.Number, s.answers)
+		}
+		s.play(t, `a 1; b 1 -> a:v1r8 b:v1r8`)
+	}
+}
+
+func (s *stage) play(t *testing.T, script string) {
+	t.Helper()
+	for i, step := range strings.FieldsFunc(script, func(r rune) bool { return r == ';' || r == '\n' }) {
+		action, want, _ := strings.Cut(step, "->")
+		s.answers = nil
+		if s.act(strings.Fields(action)); !slices.Equal(s.answers, strings.Fields(want)) {
+			t.Fatalf("step %d, %q: got %v", i+1, strings.TrimSpace(step), s.answers)
+		}
 	}
 }
 
 func TestVersionsAreBoundedUntilRoundsPassThem(t *testing.T) {
 	s := &stage{now: epoch, actors: map[string]*actor{}}
-	s.Tracker = tracker.New(1, 0, s)
+	s.Tracker = tracker.New(1, tracker.Config{}, s)
 	for i := 0; s.CanCommit() && i < 2*tracker.MaxVersions; i++ {
 		s.Commit(1+i%2, epoch)
 	}

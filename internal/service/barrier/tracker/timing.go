@@ -106,17 +106,19 @@ type Arrival struct {
 	Time time.Time
 }
 
-// history is a ring of records, by round number.
+// history is a ring of records.
 type history struct {
 	ring  []Record
 	width int // each record has room for this many arrivals
+	added uint64
 }
 
 func (h *history) add(r *Round, leaving []*Participant) {
 	if len(leaving) > h.width {
 		h.widen(max(len(leaving), min(2*h.width, MaxParticipants)))
 	}
-	slot := &h.ring[r.Number%History]
+	slot := &h.ring[h.added%History]
+	h.added++
 	clear(slot.Arrivals)
 	*slot = Record{r.Version, r.Number, r.Time, r.Dropped, slot.Arrivals[:0]}
 	for _, p := range leaving {
@@ -138,9 +140,9 @@ func (h *history) widen(width int) {
 
 // Records lists the last rounds, oldest first. Their arrivals are valid until the next release.
 func (t *Tracker) Records() []Record {
-	records := make([]Record, min(t.last.Number, History))
+	records := make([]Record, min(t.history.added, History))
 	for i := range records {
-		records[i] = t.history.ring[(t.last.Number-uint64(len(records)-1-i))%History]
+		records[i] = t.history.ring[(t.history.added-uint64(len(records)-i))%History]
 	}
 	return records
 }

@@ -14,7 +14,7 @@ func (deaf) Refuse(*tracker.Participant, tracker.Refusal) {}
 
 func TestLatenessFollowsTheRecentRounds(t *testing.T) {
 	const grace = 2 * time.Second
-	tr, now := tracker.New(2, grace, deaf{}), epoch
+	tr, now := tracker.New(2, tracker.Config{Grace: grace}, deaf{}), epoch
 	var early, late tracker.Participant
 	var seen uint64
 	rounds := func(n int, gap time.Duration) {

@@ -18,15 +18,17 @@ type Participant struct {
 	Name  string
 	Owner any // the driver's way back to it
 
-	member  bool
-	gone    bool
-	waiting *version
-	ticket  uint64
-	entered uint64 // the newest version that it was counted at
-	round   Round  // the last that it was counted in
-	loss    *loss  // which it has not entered since
-	broken  *loss  // which it has been told of, and may have missed
-	value   string // of its entry
+	member    bool
+	gone      bool
+	waiting   *version
+	ticket    uint64
+	entered   uint64 // the newest version that it was counted at
+	round     Round  // the last that it was counted in
+	loss      *loss  // which it has not entered since
+	broken    *loss  // which it has been told of, and may have missed
+	value     string // of its entry
+	framed    bool   // that has a frame
+	inherited bool   // it was a member before the promotion, and has not been in a round since
 	timing
 }
 
@@ -38,6 +40,8 @@ type Entry struct {
 	SeenRound uint64
 	SeenBreak uint64
 	Value     string // encoded; empty for a plain entry
+	Frame     Frame
+	Leads     bool // it is from the application that commits the frames
 }
 
 // A Value is what an entry carried.
@@ -54,14 +58,16 @@ type Round struct {
 	Entered int
 	Dropped []uuid.UUID
 	Values  []Value // in the order of the entries; never changed after the release
+	Frame   Frame
 }
 
 // A Refusal ends an entry without a round. It is about a lost member if Break is set,
-// and else about a passed version.
+// about its frame if Outcome is, and else about a passed version.
 type Refusal struct {
-	Ticket uint64
-	Break  uint64
-	Reason string
+	Ticket  uint64
+	Break   uint64
+	Reason  string
+	Outcome Outcome
 }
 
 // A Sink takes the tracker's answers. It must not call the tracker.
@@ -75,22 +81,32 @@ type Tracker struct {
 	sink Sink
 	versions
 
-	members []*Participant
-	waiters int
-	last    Round
-	lastIn  []*Participant // who was in the last round, less some who have moved on
-	losses  uint64
-	elastic *elastic // nil for a strict barrier
+	frames
+
+	members   []*Participant
+	roster    uint64 // counts their changes
+	inherited int    // how many there were at the promotion
+	waiters   int
+	last      Round
+	lastIn    []*Participant // who was in the last round, less some who have moved on
+	losses    uint64
+	elastic   *elastic // nil for a strict barrier
 
 	history  history
 	reported bool // that the open round is stuck
 }
 
-// New returns a tracker at version 1. A positive grace makes it elastic.
-func New(height int, grace time.Duration, sink Sink) *Tracker {
+// Config makes a barrier elastic if Grace is positive.
+type Config struct {
+	Grace       time.Duration
+	StartWithin time.Duration // or zero for ever
+}
+
+// New returns a tracker at version 1.
+func New(height int, cfg Config, sink Sink) *Tracker {
 	t := &Tracker{sink: sink, versions: versions{list: []*version{{number: 1, height: height}}}}
-	if grace > 0 {
-		t.elastic = &elastic{grace: grace}
+	if cfg.Grace > 0 {
+		t.elastic = &elastic{Config: cfg}
 	}
 	return t
 }
@@ -128,17 +144,25 @@ func (t *Tracker) Enter(p *Participant, e Entry, now time.Time) {
 		t.refuseBroken(p)
 	} else if v := t.at(e.Version); v == nil || v.passed {
 		t.sink.Refuse(p, Refusal{Ticket: p.ticket})
+	} else if outcome := t.judge(p, e); outcome != Counted {
+		t.admit(p) // so that the next round waits for it
+		t.sink.Refuse(p, Refusal{Ticket: p.ticket, Outcome: outcome})
 	} else {
-		if !p.member {
-			p.member, t.members = true, append(t.members, p)
-		}
+		t.admit(p)
 		p.loss, p.waiting, p.entered = nil, v, max(p.entered, v.number)
-		p.value = e.Value
+		p.value, p.framed = e.Value, e.Frame != Frame{}
 		p.arrive(now)
 		t.waiters++
 		t.addWaiter(v, p)
 	}
 	t.settle(now)
+}
+
+func (t *Tracker) admit(p *Participant) {
+	if !p.member {
+		p.member, t.members = true, append(t.members, p)
+		t.roster++
+	}
 }
 
 // Withdraw takes p's entry back, if it is still waiting.
@@ -169,6 +193,7 @@ func (t *Tracker) Leave(p *Participant, how string, now time.Time) {
 
 func (t *Tracker) dismiss(p *Participant) {
 	p.member = false
+	t.roster++
 	t.members = slices.DeleteFunc(t.members, func(m *Participant) bool { return m == p })
 	if t.elastic != nil {
 		t.elastic.note(p.Node)
@@ -213,6 +238,9 @@ func (t *Tracker) release(v *version, n int, now time.Time) {
 		if p.value != "" {
 			t.last.Values = append(t.last.Values, Value{p.Node, p.value})
 		}
+		if p.round.Number, p.inherited = t.last.Number, false; p.framed {
+			t.last.Frame = t.frame
+		}
 	}
 	if t.elastic != nil {
 		t.last.Dropped = t.elastic.endRound()
@@ -229,6 +257,9 @@ func (t *Tracker) release(v *version, n int, now time.Time) {
 	}
 	for t.list[0] != v {
 		t.pass(t.list[0])
+	}
+	if t.last.Frame != (Frame{}) {
+		t.noteShown(t.last.Frame)
 	}
 }
 

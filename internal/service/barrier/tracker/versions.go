@@ -74,12 +74,19 @@ func (s *versions) Head() uint64 {
 	return s.Newest()
 }
 
+// Passed is for a version from the oldest to the newest.
+func (s *versions) Passed(number uint64) bool { return s.at(number).passed }
+
 // Heights lists those of a version and all after it, or is nil if that version is passed or not made.
 func (s *versions) Heights(from uint64) []int {
 	if v := s.at(from); v == nil || v.passed {
 		return nil
 	}
-	var heights []int
+	return s.HeightsFrom(from)
+}
+
+// HeightsFrom is Heights for any version from the oldest to the one after the newest.
+func (s *versions) HeightsFrom(from uint64) (heights []int) {
 	for _, v := range s.list[from-s.Oldest():] {
 		heights = append(heights, v.height)
 	}

@@ -17,7 +17,7 @@ var errStalled = fmt.Errorf("%w: this node stopped reading while the master's qu
 // Selections lists the feeds for which the next change will be narrowed.
 func (m *Master) Selections() (selecting []*Feed) {
 	for _, f := range m.feeds.list {
-		if f.followers > 0 && f.Selection != nil {
+		if f.streams > 0 && f.Selection != nil {
 			selecting = append(selecting, f)
 		}
 	}
@@ -71,7 +71,7 @@ func (m *Master) sendNewest(feeds []*Feed) {
 	v, gather := m.log.newest, false
 	var failed map[*Feed]error
 	for _, f := range feeds {
-		if f.followers == 0 || f.next > v {
+		if f.streams == 0 || f.next > v || m.withheld && !f.standby {
 			continue
 		}
 		room, err := m.prepare(&f.Cursor)
@@ -108,7 +108,7 @@ func (m *Master) sendNewest(feeds []*Feed) {
 	clear(candidates[sharing:])
 	m.to = candidates[:sharing]
 	m.send(KindChange, v, buffer.Whole(m.log.at(v).change))
-	for at := catchingUp; at <= following && failed != nil; at++ {
+	for at := catchingUp; at <= streaming && failed != nil; at++ {
 		for s := range m.at[at].all {
 			if failed[s.Feed] != nil {
 				m.cutOff(s, failed[s.Feed])
@@ -135,7 +135,7 @@ func (m *Master) catchUp(s *Subscriber, most int) {
 		m.send(KindChange, s.next, m.change(&s.Cursor))
 		s.advance()
 	}
-	m.move(s, following)
+	m.move(s, streaming)
 }
 
 // prepare narrows c's next change if it has to be, and reports whether there is room for it.

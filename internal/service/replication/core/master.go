@@ -7,6 +7,7 @@ import (
 	"github.com/collage/collage/internal/encoding/buffer"
 	"github.com/collage/collage/internal/encoding/wire"
 	"github.com/collage/collage/internal/fault"
+	"github.com/collage/collage/internal/lineage"
 )
 
 // A Sink is how a Master sends snapshots and changes. None of its methods waits or calls the Master.
@@ -15,7 +16,7 @@ type Sink interface {
 	Reserve(c *Cursor, size int) bool
 	// Release gives up c's room or its wait for room, if it has either.
 	Release(c *Cursor)
-	// Send uses the room of each cursor for a KindSnapshot or a KindChange. It does not keep to.
+	// Send uses the room of each cursor for a snapshot or a change. It does not keep to.
 	Send(kind wire.Kind, to []*Cursor, v Version, body buffer.Slice)
 	// ResumeSoon has Master.Resume called for a cursor that has more to send, after others have had their turn.
 	ResumeSoon(c *Cursor)
@@ -27,9 +28,10 @@ type Sink interface {
 
 // MasterConfig says what a Master keeps.
 type MasterConfig struct {
-	Keep       int    // versions before the newest
-	KeepFrames uint64 // or those of so many frames
-	Backlog    int64  // bytes that it holds beyond those, for subscribers that have yet to be sent them
+	Settings
+	Epoch   uint64
+	Backlog int64 // bytes that it holds beyond the kept versions, for subscribers that have yet to be sent them
+	Mirror  bool  // it is a standby's, and has no subscribers before Promote
 }
 
 // A Master decides what each of an object's subscribers is sent, and when.
@@ -42,10 +44,15 @@ type Master struct {
 	at          [stages]ring
 	subscribed  uint64
 	feeds       feeds
-	pacing      int32 // followers with a MaxVersions
-	unsentFeeds int   // that have followers, and lack the newest change
+	pacing      int32 // streams with a MaxVersions
+	unsentFeeds int   // that have streams, and lack the newest change
 	unsentBytes int64 // of the snapshots that wait for room
 	gathering   bool  // feeds in a multicast group wait for each other's room
+
+	lineage  *lineage.Lineage
+	standbys []*standby
+	withheld bool // the newest version has gone to standbys alone
+	halted   bool
 
 	scratch scratch
 	to      []*Cursor
@@ -54,8 +61,21 @@ type Master struct {
 
 // NewMaster returns a Master at version First.
 func NewMaster(cfg MasterConfig, sink Sink) *Master {
-	return &Master{sink: sink, backlog: cfg.Backlog, log: log{keep: cfg.Keep, keepFrames: cfg.KeepFrames, newest: First, oldest: First}}
+	m := &Master{sink: sink, backlog: cfg.Backlog, log: log{keep: cfg.Keep, keepFrames: cfg.KeepFrames, newest: First, oldest: First}}
+	if m.lineage = &noOrigin.Lineage; cfg.Epoch > 0 {
+		m.lineage = &lineage.Lineage{Epoch: cfg.Epoch}
+	}
+	if cfg.Mirror {
+		m.log.mirrors, m.log.recent, m.log.recentLimit = true, First+1, cfg.Backlog/4
+	}
+	return m
 }
+
+// Lineage is the master's own.
+func (m *Master) Lineage() *lineage.Lineage { return m.lineage }
+
+// Version gives the number by which the application knows a position.
+func (m *Master) Version(position Version) Version { return versionAt(m.lineage, position) }
 
 // Newest is the last version that was made.
 func (m *Master) Newest() Version { return m.log.newest }
@@ -80,14 +100,22 @@ func (m *Master) Subscribers() iter.Seq[*Subscriber] {
 func (m *Master) Subscribe(s *Subscriber, from Peer, q Request, replaced *Subscriber) {
 	f := m.feeds.find(feedKey{from, q.Feed})
 	if f == nil {
-		f = &Feed{Peer: from, Number: q.Feed, Selection: q.Selection}
+		f = &Feed{Peer: from, Number: q.Feed, Selection: q.Selection, standby: q.Standby}
 		f.Feed = f
 		m.feeds.add(f)
 	}
 	f.members++
 	m.subscribed++
 	s.Feed, s.Subscriber, s.order = f, s, m.subscribed
-	s.Number, s.Slot, s.want, s.held, s.maxVersions, s.mode = q.Number, q.Slot, q.Version, q.Held, q.MaxVersions, q.Mode
+	s.Number, s.Slot, s.want, s.maxVersions, s.mode, s.ranked = q.Number, q.Slot, q.Version, q.MaxVersions, q.Mode, q.Ranked
+	// Only a replica that is told the lineage can see that a position is the version that it holds.
+	if held, inherited := positionOf(m.lineage, q.Held); q.Held.IsNumber() && inherited && (q.Ranked || held == q.Held) {
+		s.held = held
+	}
+	inherited := true
+	if q.Version.IsNumber() {
+		s.want, inherited = positionOf(m.lineage, q.Version)
+	}
 	if replaced != nil {
 		s.mapped, s.synced, s.order = replaced.mapped, replaced.synced, replaced.order
 		m.Unsubscribe(replaced)
@@ -95,6 +123,10 @@ func (m *Master) Subscribe(s *Subscriber, from Peer, q Request, replaced *Subscr
 	switch v := m.log.resolve(s.want); {
 	case m.closed != nil:
 		m.cutOff(s, m.closed)
+	case !inherited:
+		m.cutOff(s, fmt.Errorf("%w: %d was made by an earlier master, and did not reach this one", fault.ErrGone, q.Version))
+	case q.Resume && m.log.reaches(s.held):
+		m.resumeAt(s, s.held)
 	case v > m.log.newest:
 		m.move(s, future)
 	default:
@@ -121,20 +153,27 @@ func (m *Master) Receive(s *Subscriber, kind wire.Kind, r *wire.Reader) {
 		m.tidy()
 	case kind == KindSynced:
 		m.Synced(s, Version(r.Uint()))
+	case kind == KindReceived:
+		m.acknowledge(s, Version(r.Uint()))
 	case kind == KindAsk:
 		s.Feed.Peer.Urgent(KindNewest, m.scratch.begin(s.Number).Uint(r.Uint()).Uint(uint64(m.log.newest)))
 	}
 }
 
-// Synced notes that a subscriber's replica has reached v.
-func (m *Master) Synced(s *Subscriber, v Version) { s.synced = min(max(s.synced, v), m.log.newest) }
+// Synced notes that a subscriber's replica has reached v, which is no position.
+func (m *Master) Synced(s *Subscriber, v Version) {
+	if v.IsNumber() {
+		position, _ := positionOf(m.lineage, v)
+		s.synced = min(max(s.synced, position), m.log.newest)
+	}
+}
 
 // Sent reports whether the newest version has gone to all who were waiting for it.
-func (m *Master) Sent() bool { return m.unsentFeeds == 0 && m.at[due].empty() }
+func (m *Master) Sent() bool { return !m.withheld && m.unsentFeeds == 0 && m.at[due].empty() }
 
 // CanCommit reports whether nobody holds the next version up.
 func (m *Master) CanCommit() bool {
-	for at := catchingUp; at <= following && m.pacing > 0; at++ {
+	for at := catchingUp; at <= streaming && m.pacing > 0; at++ {
 		for s := range m.at[at].all {
 			if s.maxVersions > 0 && uint64(m.log.newest-s.synced) >= s.maxVersions {
 				return false
@@ -148,11 +187,12 @@ func (m *Master) CanCommit() bool {
 func (m *Master) Commit(change *buffer.Buffer, frame uint64) []*buffer.Buffer {
 	m.log.add(change, frame)
 	for _, f := range m.feeds.list {
-		if f.followers > 0 {
+		if f.streams > 0 {
 			m.unsentFeeds++
 		}
 	}
 	m.gathering = true
+	m.withhold()
 	m.sendNewest(m.feeds.list)
 
 	for s := range m.at[watching].all {
@@ -168,12 +208,13 @@ func (m *Master) Commit(change *buffer.Buffer, frame uint64) []*buffer.Buffer {
 			m.checkBacklog(s)
 		}
 	}
+	m.release() // a standby may have been cut off
 	return m.Expire(frame)
 }
 
 // checkBacklog bounds the log, which a subscriber that holds no commit up could make grow for ever.
 func (m *Master) checkBacklog(s *Subscriber) {
-	if s.mode == Follow && m.log.bytes-s.since.bytes > m.backlog && m.log.newest-s.since.version > 2 {
+	if s.mode == Stream && m.log.bytes-s.since.bytes > m.backlog && m.log.newest-s.since.version > 2 {
 		m.cutOff(s, fmt.Errorf("%w: more than the master's Limits.Backlog (%d bytes) was committed while this node caught up",
 			fault.ErrGone, m.backlog))
 	}
@@ -192,13 +233,15 @@ func (m *Master) trim() {
 	needed := m.log.oldest + 1
 	if m.closed != nil {
 		needed = m.log.newest + 1
+	} else if m.log.recent != 0 {
+		needed = min(needed, m.log.recent)
 	}
-	if m.unsentFeeds > 0 {
+	if m.unsentFeeds > 0 || m.withheld && m.closed == nil {
 		needed = min(needed, m.log.newest)
 	}
 	for at := sending; at <= catchingUp; at++ {
 		for s := range m.at[at].all {
-			if s.mode == Follow {
+			if s.mode == Stream {
 				needed = min(needed, s.next)
 			}
 		}
@@ -208,9 +251,10 @@ func (m *Master) trim() {
 
 // tidy ends the subscriptions of a closed Master that have been sent all, and frees what was held for sending.
 func (m *Master) tidy() {
-	for at := following; m.closed != nil && at < stages; at++ {
+	m.release()
+	for at := streaming; m.closed != nil && at < stages; at++ {
 		for s := range m.at[at].all {
-			if !s.follows() || s.sent() == m.log.newest {
+			if !s.streams() || s.sent() >= m.released() {
 				m.sendEnd(s, s.sent(), m.closed)
 				m.move(s, gone)
 			}
@@ -223,7 +267,7 @@ func (m *Master) tidy() {
 
 // Close tells all subscribers cause. Those that have a snapshot are sent every version first.
 func (m *Master) Close(cause error) {
-	m.closed = cause
+	m.closed, m.withheld = cause, m.withheld && m.halted
 	for at := future; at < sending; at++ {
 		for s := range m.at[at].all {
 			m.cutOff(s, cause)

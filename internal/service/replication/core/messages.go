@@ -1,8 +1,12 @@
 // Package core is the replication protocol as two state machines, a Master and a Replica. They pass
 // snapshots and changes as bytes, and hold no Go value of the application's, no lock and no clock.
+//
+// A master, and what it sends, count versions by position: see package lineage.
 package core
 
 import (
+	"github.com/google/uuid"
+
 	"github.com/collage/collage/internal/encoding/wire"
 )
 
@@ -39,6 +43,11 @@ const (
 
 	// To a master that has wire.FeatureResubscribe.
 	KindResubscribe // the subscription that ends, then a Request
+
+	// With wire.FeatureFailover.
+	KindRankedSubscribe // the subscription that ends or 0, whether it resumes, whether it is a standby, then a Request
+	KindRankedSnapshot  // the answer to that: subscription, version, Origin, value
+	KindReceived        // from a standby: subscription, version
 )
 
 // A Mode is what a subscriber is sent after its snapshot.
@@ -46,7 +55,7 @@ type Mode uint8
 
 // The modes.
 const (
-	Follow Mode = iota // each change
+	Stream Mode = iota // each change
 	Once               // nothing
 	Latest             // word of the next version, once
 )
@@ -66,6 +75,11 @@ type Request struct {
 	Feed        uint64   // a node's subscriptions with the same feed share each change
 	Selection   []string // the members of a group that it wants; nil for the whole value
 	Unnumbered  bool     // what is held is the value alone, without the numbers of a graph's pointees
+
+	Ranked  bool // it goes as a KindRankedSubscribe
+	Resume  bool // it starts from what is held if the master has the changes since, and else from the Head
+	Standby bool
+	Object  uuid.UUID // is not sent
 }
 
 func (q *Request) append(f wire.Fields) wire.Fields {
@@ -77,9 +91,14 @@ func (q *Request) append(f wire.Fields) wire.Fields {
 	return f
 }
 
-// ReadRequest reads the fields that follow the subscription's number.
-func ReadRequest(number uint64, r *wire.Reader) Request {
-	q := Request{
+// ReadRequest reads a subscribe of any kind, whose first field has been read. Replaced is the subscription that ends, or 0.
+func ReadRequest(kind wire.Kind, first uint64, r *wire.Reader) (q Request, replaced uint64) {
+	number, ranked := first, kind == KindRankedSubscribe
+	resume, standby := ranked && r.Bool(), ranked && r.Bool()
+	if kind != KindSubscribe {
+		replaced, number = first, r.Uint()
+	}
+	q = Request{
 		Number: number, Handle: r.Uint(), Version: Version(r.Uint()), Mode: Mode(r.Below(int(Latest) + 1)),
 		MaxVersions: r.Uint(), Held: Version(r.Uint()), Slot: r.Uint(), Feed: r.Uint(),
 	}
@@ -89,7 +108,10 @@ func ReadRequest(number uint64, r *wire.Reader) Request {
 		r.Uint() // the count of members
 	}
 	q.Unnumbered = len(r.Rest()) > 0 && r.Rest()[0] == 1
-	return q
+	if q.Ranked = ranked; q.Mode == Stream {
+		q.Resume, q.Standby = resume, standby
+	}
+	return q, replaced
 }
 
 // A Peer is the node at the other end. None of its methods waits, and none keeps fields.

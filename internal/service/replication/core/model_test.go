@@ -129,7 +129,7 @@ func (r *replica) checkStep(s core.Step) {
 		r.fail("%s at version %d is to apply change %d", r.name, r.value, s.Version)
 	case s.Snapshot && s.Version < r.value:
 		r.fail("%s is to go back from version %d to %d", r.name, r.value, s.Version)
-	case s.Snapshot && r.mapped && r.mode == core.Follow && r.target != core.Newest:
+	case s.Snapshot && r.mapped && r.mode == core.Stream && r.target != core.Newest:
 		r.fail("%s passes over versions in a Sync to %d", r.name, r.target)
 	case s.Snapshot && len(s.Data.Data) == 0:
 		if r.seen["held"]++; s.Version != r.value {
@@ -147,11 +147,11 @@ func (r *replica) checkSuccess() {
 		ok = r.value == t
 	case !r.mapped && t == core.Head, t == core.Newest:
 		ok = r.value >= r.newest
-	case t == core.Next && r.mode == core.Follow:
+	case t == core.Next && r.mode == core.Stream:
 		ok = r.value == r.from+1
 	case t == core.Next:
 		ok = r.value > r.from
-	case t.IsNumber() && r.mode == core.Follow:
+	case t.IsNumber() && r.mode == core.Stream:
 		ok = r.value == max(t, r.from)
 	default:
 		ok = r.value >= max(r.from, core.First) && (!t.IsNumber() || r.value >= t)
@@ -164,7 +164,7 @@ func (r *replica) checkSuccess() {
 func (r *replica) checkFailure(err error) {
 	// The master gives up on one that takes too long to catch up.
 	slow := r.committed-r.beganBytes > r.backlog && r.master.Newest()-r.began > 2
-	refetching := r.mapped && !r.loaded && r.target != core.Newest && r.mode == core.Follow
+	refetching := r.mapped && !r.loaded && r.target != core.Newest && r.mode == core.Stream
 	var ok bool
 	switch {
 	case errors.Is(err, net.ErrClosed):
@@ -172,7 +172,7 @@ func (r *replica) checkFailure(err error) {
 	case errors.Is(err, errLost):
 		ok = r.lost
 	case errors.Is(err, fault.ErrMasterGone):
-		complete := r.mode != core.Follow || !r.loaded || r.value == r.master.Newest()
+		complete := r.mode != core.Stream || !r.loaded || r.value == r.master.Newest()
 		ok = r.world.closed && (complete || r.excuses != 0 || slow || r.lost)
 	case errors.Is(err, errMisfit):
 		ok = r.excuses&misfit != 0

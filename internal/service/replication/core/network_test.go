@@ -179,14 +179,11 @@ func (l *link) deliverUp() {
 	l.up = l.up[1:]
 	r := wire.Read(p.fields)
 	number := r.Uint()
-	var replaced *core.Subscriber
 	switch p.kind {
-	case core.KindResubscribe:
-		replaced, number = l.subscribers[number], r.Uint()
-		fallthrough
-	case core.KindSubscribe:
-		l.subscribers[number] = new(core.Subscriber)
-		l.master.Subscribe(l.subscribers[number], l, core.ReadRequest(number, &r), replaced)
+	case core.KindSubscribe, core.KindResubscribe:
+		q, replaced := core.ReadRequest(p.kind, number, &r)
+		l.subscribers[q.Number] = new(core.Subscriber)
+		l.master.Subscribe(l.subscribers[q.Number], l, q, l.subscribers[replaced])
 	default:
 		if s := l.subscribers[number]; s != nil {
 			l.master.Receive(s, p.kind, &r)
@@ -220,8 +217,8 @@ func (l *link) deliverBulk() {
 		switch {
 		case p.kind == core.KindSnapshot && r.number == p.number:
 			r.snapshotArrives(p.version)
-			r.Snapshot(p.version, p.body)
-		case p.kind == core.KindChange && r.feed == p.number && r.mode == core.Follow:
+			r.Snapshot(p.version, nil, p.body)
+		case p.kind == core.KindChange && r.feed == p.number && r.mode == core.Stream:
 			r.changeArrives(p.version, len(p.body.Data))
 			r.Change(p.version, p.body)
 		}

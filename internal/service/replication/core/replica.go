@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -27,13 +28,15 @@ type Step struct {
 	// Snapshot says that Data is no change. A snapshot without Data is of the version that the value holds.
 	Snapshot bool
 	Data     buffer.Slice
+	Origin   *Origin // of a follower's snapshot
 }
 
-// ReplicaConfig says how a replica follows its master.
+// ReplicaConfig says how a replica keeps up with its master.
 type ReplicaConfig struct {
-	Mode        Mode
-	MaxVersions uint64
-	Backlog     int64 // bytes of changes that it holds at most
+	Mode            Mode
+	MaxVersions     uint64
+	Backlog         int64 // bytes of changes that it holds at most
+	Follow, Standby bool
 }
 
 // A Replica holds the versions that have arrived, and decides what a Sync does next.
@@ -52,6 +55,9 @@ type Replica struct {
 	bytes    int64   // of the changes
 	floor    Version // changes up to here are not needed, or were dropped before the snapshot came
 
+	origin   *Origin   // of the last subscription that has had its snapshot
+	follower *follower // nil unless it outlives its master
+
 	newer   Version // that a Latest replica has been told of
 	ticket  uint64  // numbers the questions for the master's newest version
 	newest  Version // the answer to the last
@@ -59,7 +65,26 @@ type Replica struct {
 }
 
 // NewReplica returns one that has yet to subscribe.
-func NewReplica(cfg ReplicaConfig) *Replica { return &Replica{cfg: cfg} }
+func NewReplica(cfg ReplicaConfig) *Replica {
+	r := &Replica{cfg: cfg, origin: noOrigin}
+	if cfg.Follow {
+		r.follower = &follower{standby: cfg.Standby, origin: noOrigin}
+	}
+	return r
+}
+
+// FirstNumber is Version, unless that is a second number for the same content.
+func (r *Replica) FirstNumber() Version {
+	o := r.origin
+	if r.follower != nil {
+		o = r.follower.origin
+	}
+	position, _ := positionOf(&o.Lineage, r.version)
+	return versionAt(&o.Lineage, position)
+}
+
+// VersionAt gives the number by which the application knows one of the master's positions.
+func (r *Replica) VersionAt(position Version) Version { return versionAt(&r.origin.Lineage, position) }
 
 // Version is the one that the value holds.
 func (r *Replica) Version() Version { return r.version }
@@ -88,10 +113,17 @@ func (r *Replica) Offer(s Step) {
 // It fills in what the request takes from the replica's configuration and state.
 func (r *Replica) Subscribe(master Peer, q Request) {
 	q.Mode, q.MaxVersions, q.Held = r.cfg.Mode, r.cfg.MaxVersions, r.offered.Version
-	if master == r.master && master.Supports(wire.FeatureResubscribe) {
-		master.Notify(KindResubscribe, q.append(r.scratch.begin(r.number)))
-	} else {
+	replaced := r.number
+	if master != r.master || !master.Supports(wire.FeatureResubscribe) {
 		r.unsubscribe()
+		replaced = 0
+	}
+	switch {
+	case q.Ranked:
+		master.Notify(KindRankedSubscribe, q.append(r.scratch.begin(replaced).Bool(q.Resume).Bool(r.cfg.Standby)))
+	case replaced != 0:
+		master.Notify(KindResubscribe, q.append(r.scratch.begin(replaced)))
+	default:
 		master.Notify(KindSubscribe, q.append(r.scratch[:0]))
 	}
 	r.discard()
@@ -99,6 +131,11 @@ func (r *Replica) Subscribe(master Peer, q Request) {
 	r.master, r.number, r.state, r.cause, r.last = master, q.Number, subscribed, nil, 0
 	if r.floor = max(r.version, First); q.Version.IsNumber() {
 		r.floor = q.Version
+	}
+	if f := r.follower; f != nil {
+		if f.asked, f.acknowledged, f.reported = q.Object, 0, false; r.version != 0 {
+			r.floor = First // the next master may count lower
+		}
 	}
 }
 
@@ -114,7 +151,9 @@ func (r *Replica) Close() {
 		r.unsubscribe()
 		r.discard()
 		r.Offer(Step{})
-		r.state = closed
+		if r.state = closed; r.follower != nil {
+			r.follower.drop()
+		}
 	}
 }
 
@@ -125,27 +164,49 @@ func (r *Replica) receives() bool { return r.state == subscribed || r.state == e
 
 func (r *Replica) awaitsSnapshot() bool { return r.receives() && r.arrived() == 0 }
 
-// Snapshot takes a KindSnapshot, and reports whether it has retained data.
-func (r *Replica) Snapshot(v Version, data buffer.Slice) (retained bool) {
-	if !r.awaitsSnapshot() || v < max(r.version, First) {
+// Snapshot takes a snapshot at a position, and reports whether it has retained data. The origin may be nil.
+func (r *Replica) Snapshot(position Version, origin *Origin, data buffer.Slice) (retained bool) {
+	f := r.follower
+	if !r.awaitsSnapshot() || position < First || f == nil && position < r.version {
 		return false
 	}
-	switch retained = len(data.Data) > 0; {
-	case retained:
-		r.snapshot = Step{v, true, data.Retain()}
-	case r.offered.Version == v:
-		r.snapshot = Step{v, true, r.offered.Data.Retain()}
+	if origin == nil && f != nil {
+		origin = new(Origin)
+	}
+	r.origin = cmp.Or(origin, noOrigin)
+	s := Step{Version: r.VersionAt(position), Snapshot: true}
+	switch offered, inherited := positionOf(&r.origin.Lineage, r.offered.Version); {
+	case len(data.Data) > 0:
+		s.Data, retained = data.Retain(), true
+	case r.offered.Version != 0 && inherited && offered == position:
+		s.Data = r.offered.Data.Retain()
 	default:
-		r.stop(fmt.Errorf("the master sent version %d without its data", v))
+		r.stop(fmt.Errorf("the master sent version %d without its data", s.Version))
 		return false
+	}
+	if f == nil {
+		r.snapshot = s
+	} else {
+		r.origin.Object, s.Origin = f.asked, r.origin
+		f.queue(s)
 	}
 	r.Offer(Step{})
-	r.changes.SkipTo(uint64(v), r.drop)
-	if v < r.floor {
+	r.changes.SkipTo(uint64(position), r.drop)
+	if position < r.floor {
 		r.overflow()
 	}
+	r.acknowledge()
 	r.checkEnd()
 	return retained
+}
+
+// popChange takes the next change. There must be one that is ready.
+func (r *Replica) popChange() Step {
+	s := Step{Version: r.VersionAt(r.arrived() + 1 - Version(r.changes.Ready())), Data: r.changes.Pop()}
+	if r.bytes -= cost(len(s.Data.Data)); r.follower != nil {
+		r.follower.tip = s.Version
+	}
+	return s
 }
 
 // Change takes a KindChange, and retains data if it needs it.
@@ -156,7 +217,7 @@ func (r *Replica) Change(v Version, data buffer.Slice) {
 	r.bytes += cost(len(data.Data))
 	r.changes.Add(uint64(v), data.Retain())
 	// Two changes of any size are allowed.
-	for r.bytes > r.cfg.Backlog && r.changes.Len() > 2 {
+	for r.backlog() > r.cfg.Backlog && r.changes.Len() > 2 {
 		if r.arrived() != 0 {
 			r.overflow()
 			break
@@ -166,7 +227,16 @@ func (r *Replica) Change(v Version, data buffer.Slice) {
 		r.floor = max(r.floor, Version(oldest))
 		r.drop(change)
 	}
+	r.acknowledge()
 	r.checkEnd()
+}
+
+// backlog counts what came before the present subscription only once that has gone on from it.
+func (r *Replica) backlog() int64 {
+	if r.follower != nil && r.arrived() != 0 {
+		return r.bytes + r.follower.bytes
+	}
+	return r.bytes
 }
 
 // Receive handles a notice from the master. The subscription's number has been read.
@@ -212,6 +282,9 @@ func (r *Replica) checkEnd() {
 
 // overflow keeps a snapshot that is not applied yet, or a fast master could never be mapped.
 func (r *Replica) overflow() {
+	if r.cfg.Standby { // it must not lose what it has acknowledged, until it has the next snapshot
+		r.salvage()
+	}
 	r.stop(fmt.Errorf("%w: more than Limits.Backlog (%d bytes) was waiting; sync to Newest", fault.ErrGone, r.cfg.Backlog))
 }
 

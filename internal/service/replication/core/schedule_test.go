@@ -71,7 +71,7 @@ func TestRandomSchedules(t *testing.T) {
 
 func (w *world) run() {
 	w.keep, w.backlog = pick(w, 0, 0, 3, 100), pick[int64](w, 700, 3000, 1<<30, 1<<30)
-	w.master = core.NewMaster(core.MasterConfig{Keep: w.keep, Backlog: w.backlog}, w)
+	w.master = core.NewMaster(core.MasterConfig{Settings: core.Settings{Keep: w.keep}, Backlog: w.backlog}, w)
 	for range 1 + w.rand.IntN(3) {
 		w.links = append(w.links, &link{
 			world: w, features: pick(w, 0, wire.Features, wire.Features), grouped: w.oneIn(2), slow: w.oneIn(3),
@@ -208,9 +208,9 @@ func (l *link) deliver() bool {
 
 func (l *link) mapReplica() {
 	w, newest := l.world, l.master.Newest()
-	r := &replica{link: l, mode: pick(w, core.Follow, core.Follow, core.Follow, core.Latest, core.Once), numbers: map[uint64]bool{}}
+	r := &replica{link: l, mode: pick(w, core.Stream, core.Stream, core.Stream, core.Latest, core.Once), numbers: map[uint64]bool{}}
 	r.slot = uint64(len(l.replicas) + 1)
-	if r.mode == core.Follow && w.oneIn(5) {
+	if r.mode == core.Stream && w.oneIn(5) {
 		r.maxVersions = pick[uint64](w, 1, 4)
 	}
 	if w.oneIn(5) {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/collage/collage/internal/encoding/buffer"
+	"github.com/collage/collage/internal/encoding/wire"
 	"github.com/collage/collage/internal/fault"
 )
 
@@ -55,7 +56,7 @@ func (m *Master) NextJob(size int) (Job, bool) {
 	}
 	for _, at := range []stage{due, ready} {
 		for first := range m.at[at].all {
-			if err := m.log.checkKept(m.log.resolve(first.want)); err != nil {
+			if err := m.checkKept(m.log.resolve(first.want)); err != nil {
 				m.cutOff(first, err)
 				continue
 			}
@@ -63,6 +64,13 @@ func (m *Master) NextJob(size int) (Job, bool) {
 		}
 	}
 	return Job{}, false
+}
+
+func (m *Master) checkKept(v Version) error {
+	if v < m.log.oldest {
+		return fmt.Errorf("%w: %d was asked for, and the oldest kept is %d", fault.ErrGone, m.Version(v), m.Version(m.log.oldest))
+	}
+	return nil
 }
 
 func (m *Master) jobFor(first *Subscriber) Job {
@@ -113,12 +121,23 @@ func (m *Master) Serve(job Job, snapshot buffer.Slice, err error) {
 	m.sendSnapshot(job.Version, snapshot, served...)
 }
 
+// resumeAt starts a subscriber from a version that it holds, which needs no Job.
+func (m *Master) resumeAt(s *Subscriber, v Version) {
+	s.start, s.next, s.since, s.body = v, v+1, mark{m.log.newest, m.log.bytes}, new(buffer.Slice)
+	m.move(s, sending)
+	m.Resume(&s.Cursor)
+}
+
 // sendSnapshot is for subscribers that have room for it.
 func (m *Master) sendSnapshot(v Version, snapshot buffer.Slice, to ...*Subscriber) {
-	for _, s := range to {
-		m.to = append(m.to, &s.Cursor)
+	for _, kind := range []wire.Kind{KindSnapshot, KindRankedSnapshot} {
+		for _, s := range to {
+			if s.ranked == (kind == KindRankedSnapshot) {
+				m.to = append(m.to, &s.Cursor)
+			}
+		}
+		m.send(kind, v, snapshot)
 	}
-	m.send(KindSnapshot, v, snapshot)
 	for _, s := range to {
 		s.mapped, s.synced = true, v
 		switch {
@@ -130,7 +149,9 @@ func (m *Master) sendSnapshot(v Version, snapshot buffer.Slice, to ...*Subscribe
 			m.move(s, watching)
 		default:
 			m.move(s, catchingUp)
-			m.rest(&s.Cursor)
+			if m.rest(&s.Cursor); s.Feed.standby {
+				m.addStandby(s, len(snapshot.Data))
+			}
 			s.end = s.Feed.next
 			m.catchUp(s, turnLength)
 		}

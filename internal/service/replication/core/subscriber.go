@@ -16,8 +16,8 @@ const (
 	ready                   // it has room, and is part of the next Job for its version
 	due                     // its version has just been made, and is encoded before the next, with room or without
 	sending                 // its snapshot is encoded, and waits for room
-	catchingUp              // it follows its feed, and is sent the changes from before it did
-	following               // it is sent each change, through its feed
+	catchingUp              // it is on its feed, and is sent the changes from before it was
+	streaming               // it is sent each change, through its feed
 	watching                // it is told of the next version
 	idle                    // it is sent nothing: it has paused, was cut off, or was told of a newer version
 	stages
@@ -33,6 +33,7 @@ type Subscriber struct {
 	mode        Mode
 	stage       stage
 	mapped      bool // it has been sent a snapshot, or replaces one that has
+	ranked      bool // it is sent the master's Origin
 
 	before, after *Subscriber // among those at its stage
 	order         uint64
@@ -54,11 +55,12 @@ type Feed struct {
 	Number    uint64
 	Selection []string
 
-	index, members, followers int32
+	index, members, streams int32
+	standby                 bool // it is a standby's own
 }
 
 // multicasts reports whether its changes may go out together with those of other feeds.
-func (f *Feed) multicasts() bool { return f.Selection == nil && f.Peer.SharesGroup() }
+func (f *Feed) multicasts() bool { return f.Selection == nil && !f.standby && f.Peer.SharesGroup() }
 
 // A Cursor is a place in the log, from which changes are sent as room for them appears.
 type Cursor struct {
@@ -83,22 +85,25 @@ func (c *Cursor) dropBody() {
 func (s *Subscriber) Mapped() bool { return s.mapped && s.mode != Once }
 
 // Dropped reports whether it wants each change, and is sent none.
-func (s *Subscriber) Dropped() bool { return s.mode == Follow && s.stage == idle }
+func (s *Subscriber) Dropped() bool { return s.mode == Stream && s.stage == idle }
+
+// IsStandby reports whether its replica is one.
+func (s *Subscriber) IsStandby() bool { return s.Feed.standby }
+
+// Held is the position of which it needs no snapshot, or zero.
+func (s *Subscriber) Held() Version { return s.held }
 
 // Order counts a Master's subscribers as they come. One that replaces another keeps its place.
 func (s *Subscriber) Order() uint64 { return s.order }
 
-// Synced is the version that its replica is known to have reached.
-func (s *Subscriber) Synced() Version { return s.synced }
-
-func (s *Subscriber) follows() bool { return s.stage == catchingUp || s.stage == following }
+func (s *Subscriber) streams() bool { return s.stage == catchingUp || s.stage == streaming }
 
 // sent is the last version that is sure to reach it, with all before.
 func (s *Subscriber) sent() Version {
 	switch s.stage {
 	case catchingUp:
 		return s.next - 1
-	case following:
+	case streaming:
 		return max(s.Feed.next-1, s.start)
 	case watching, idle:
 		return s.synced
@@ -116,21 +121,22 @@ func (m *Master) move(s *Subscriber, to stage) {
 	if s.stage == sending {
 		m.unsentBytes -= int64(len(s.body.Data))
 	}
-	followed := s.follows()
+	streamed := s.streams()
 	if s.stage = to; to != gone {
 		m.at[to].add(s)
 	}
 	if to == sending {
 		m.unsentBytes += int64(len(s.body.Data))
 	}
-	if to == gone || to >= following {
+	if to == gone || to >= streaming {
 		m.rest(&s.Cursor)
 	}
 	switch {
-	case s.follows() && !followed:
-		m.countFollower(s, 1)
-	case followed && !s.follows():
-		m.countFollower(s, -1)
+	case s.streams() && !streamed:
+		m.countStream(s, 1)
+	case streamed && !s.streams():
+		m.countStream(s, -1)
+		m.removeStandby(s)
 	}
 	if to == gone {
 		if f.members--; f.members == 0 {
@@ -140,15 +146,18 @@ func (m *Master) move(s *Subscriber, to stage) {
 	}
 }
 
-func (m *Master) countFollower(s *Subscriber, n int32) {
+func (m *Master) countStream(s *Subscriber, n int32) {
 	if s.maxVersions > 0 {
 		m.pacing += n
 	}
 	f := s.Feed
-	if f.followers == 0 {
-		f.next = m.log.newest + 1
+	if f.streams == 0 {
+		if f.next = m.log.newest + 1; m.withheld && !f.standby {
+			f.next--
+			m.unsentFeeds++
+		}
 	}
-	if f.followers += n; f.followers == 0 {
+	if f.streams += n; f.streams == 0 {
 		if f.next <= m.log.newest {
 			m.unsentFeeds--
 		}
@@ -170,7 +179,7 @@ func (m *Master) sendEnd(s *Subscriber, last Version, err error) {
 // cutOff stops sending to a subscriber. Its replica can start again from a snapshot.
 func (m *Master) cutOff(s *Subscriber, err error) {
 	m.sendEnd(s, s.sent(), err)
-	if s.follows() {
+	if s.streams() {
 		m.move(s, idle)
 	} else {
 		m.move(s, gone)

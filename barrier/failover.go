@@ -1,0 +1,43 @@
+package barrier
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/collage/collage/internal/service/barrier"
+	"github.com/collage/collage/internal/service/directory"
+)
+
+type roleOption directory.Role
+
+func (roleOption) mapOption() {}
+
+// Follow makes a participant outlive its master. It stays a member, and an Enter that is waiting is answered by the
+// name's next master. A restarted master is a new barrier, whose versions and rounds count from 1 again.
+func Follow() MapOption { return roleOption(directory.Follower) }
+
+// Standby is [Follow], for a participant that stands ready to be promoted. It hears of each round, and need not enter.
+func Standby() MapOption { return roleOption(directory.Standby) }
+
+// Epoch ranks the masters of one name, as [object.Epoch] does.
+func Epoch(n uint64) Option {
+	return optionFunc(func(c *barrier.Config) error { c.Epoch = n; return nil })
+}
+
+// Epoch is that of the participant's present master, or of its last.
+func (b *Barrier) Epoch() uint64 { return b.participant.Entry().Epoch }
+
+// HasMaster reports false once the master is gone, until a participant that follows has found the next.
+func (b *Barrier) HasMaster() bool { return b.participant.HasMaster() }
+
+// Promote turns a [Standby] into the master, with the same ID, name, heights and options, and tracks the
+// barrier on its own node. The epoch must be above any that the name has had. After an error it is still a standby.
+//
+// The members that follow stay members, and the rounds' numbers go on. If the old master entered the rounds,
+// this value takes its place. The next version leaps, as after [object.Replica.Promote].
+func (b *Barrier) Promote(ctx context.Context, epoch uint64) error {
+	if err := b.participant.Promote(ctx, epoch); err != nil {
+		return fmt.Errorf("promote %v: %w", b.participant.Entry(), err)
+	}
+	return nil
+}

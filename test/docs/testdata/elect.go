@@ -1,0 +1,5 @@
+package main
+
+import "github.com/collage/collage/object"
+
+var replica *object.Replica
