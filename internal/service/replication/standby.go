@@ -96,7 +96,7 @@ func (r *Replica) Promote(ctx context.Context, epoch uint64) (*Master, error) {
 	r.target.Begin()
 	err := r.pursue(ctx, r.core.Promoting(), false)
 	var m *Master
-	if origin, v, name := r.core.Origin(), r.core.Version(), r.master.Entry.Name; err == nil {
+	if origin, v, name := r.core.Origin(), r.core.FirstNumber(), r.master.Entry.Name; err == nil {
 		unlocked(&r.mu, func() { m, err = r.mirror.promote(r.service, origin, v, name, epoch) })
 	}
 	if err != nil {

@@ -50,6 +50,7 @@ type follower struct {
 	*succession
 	name     string
 	standby  bool
+	slow     bool     // its link is
 	mirrored []uint64 // the values since its snapshot, before the present one
 	wire     *connection
 	number   uint64
@@ -271,7 +272,7 @@ func (f *follower) request(a *app) core.Request {
 func (s *succession) follow(standby bool) {
 	f := &follower{succession: s, standby: standby, name: fmt.Sprint("tile ", len(s.trace)), calling: true, goal: core.Mapping()}
 	if standby {
-		f.name = fmt.Sprint("standby ", len(s.trace))
+		f.name, f.slow = fmt.Sprint("standby ", len(s.trace)), !s.calm && !s.oneIn(8)
 	}
 	f.Replica = core.NewReplica(core.ReplicaConfig{Backlog: s.backlog, Follow: true, Standby: standby})
 	s.followers = append(s.followers, f)
@@ -316,8 +317,10 @@ func (f *follower) apply(s core.Step) {
 	if at.object == f.held.object && (at.version < f.held.version || at.version == f.held.version && after != f.value) {
 		f.fail("%s goes from version %d to %d", f.name, f.held.version, at.version)
 	}
-	if s.Snapshot && at.object == f.held.object && after < f.value {
-		f.seen["lost version"]++
+	if s.Snapshot && at.object == f.held.object {
+		if _, inherited := s.Origin.Position(uint64(f.FirstNumber())); !inherited {
+			f.seen["lost version"]++
+		}
 	}
 	f.note("%s applies %d as %d", f.name, after, at.version)
 	f.value, f.held = after, at
@@ -388,7 +391,7 @@ func (f *follower) promote() {
 	origin := f.Origin()
 	a := f.newApp(origin.Object, f.newest().epoch+1, f.value)
 	f.note("%s is promoted to epoch %d, with %d", f.name, a.epoch, f.value)
-	at, _ := origin.Position(uint64(f.Version()))
+	at, _ := origin.Position(uint64(f.FirstNumber()))
 	a.Master, a.inherited = core.NewMaster(core.MasterConfig{Backlog: f.backlog, Mirror: true}, a), map[uint64]bool{f.value: true}
 	a.after = origin.Epoch
 	for i, before := range f.mirrored {
@@ -418,24 +421,30 @@ func (s *succession) act() {
 	case n < 115 && len(s.followers) < 6:
 		s.follow(s.oneIn(2))
 	case n < 140:
-		f.promote()
-	case n < 142:
+		if !f.slow || s.oneIn(3) {
+			f.promote()
+		}
+	case n < 141:
 		s.register()
 	case n < 160:
 		f.hear()
 	case n < 170 && a != s.newest():
 		a.end(true)
-	case n < 180 && !s.calm:
+	case n < 180 && !s.calm && s.oneIn(3):
 		s.note("%s loses its link", f.name)
 		f.wire.lose()
 	case n < 220 && !s.calm:
-		a.TickStandbys()
+		for range 1 + s.rand.IntN(3) {
+			a.TickStandbys()
+		}
 	case n < 280:
 		f.search(a)
 	case n < 350:
 		a.serve()
 	case n < 800:
-		f.wire.deliver()
+		if !f.slow || f.wire.inStepAt == 0 || len(f.wire.received) == 0 || s.oneIn(100) {
+			f.wire.deliver()
+		}
 	default:
 		f.act()
 	}
@@ -490,7 +499,7 @@ func TestRandomSuccessions(t *testing.T) {
 			s.backlog = 700
 		}
 		s.register()
-		for range 1500 {
+		for range 3000 {
 			s.act()
 		}
 		s.finish()

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"errors"
 
 	"github.com/google/uuid"
@@ -12,6 +13,7 @@ import (
 type follower struct {
 	standby bool
 	origin  *Origin   // of the version that the value holds
+	first   Version   // its first number
 	asked   uuid.UUID // the object of the present subscription
 	resumes uint64    // counts the subscriptions that no call has started
 
@@ -83,17 +85,28 @@ func (f *follower) queue(s Step) {
 	f.earlier, f.tipObject, f.tip = append(f.earlier, s), s.Origin.Object, s.Version
 }
 
-func (r *Replica) popEarlier() Step {
-	f := r.follower
+func (f *follower) pop() Step {
 	s := f.earlier[0]
-	switch f.earlier[0], f.earlier = (Step{}), f.earlier[1:]; {
-	case !s.Snapshot:
+	if f.earlier[0], f.earlier = (Step{}), f.earlier[1:]; !s.Snapshot {
 		f.bytes -= cost(len(s.Data.Data))
-	case s.Origin.Object != f.origin.Object || s.Version >= r.version:
-	case len(s.Data.Data) == 0:
-		s.Version = r.version
-	default: // the value has a version that this master lacks, so the snapshot goes by its second number
-		s.Version, _ = positionOf(&s.Origin.Lineage, s.Version)
+	}
+	return s
+}
+
+// rising keeps the value's version from going back, as it would after a master that lacked one of its versions.
+// Such a step goes by its second number.
+func (r *Replica) rising(s Step) Step {
+	f := r.follower
+	if f == nil {
+		return s
+	}
+	switch o := cmp.Or(s.Origin, f.origin); {
+	case o.Object != f.origin.Object || s.Version > r.version:
+	case s.Snapshot && (len(s.Data.Data) == 0 || s.Version == r.version):
+		s.first, s.Version = s.Version, r.version
+	default:
+		s.first = s.Version
+		s.Version, _ = positionOf(&o.Lineage, s.Version)
 	}
 	return s
 }

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"fmt"
 	"net"
 	"slices"
@@ -93,7 +94,7 @@ func (r *Replica) goal(v Version) Goal {
 		return Goal{target: r.firstNumber(v)}
 	case r.follower != nil && r.pending() > 0:
 		return Goal{aim: toArrived, steps: r.pending()}
-	case r.cfg.Mode == Latest && (r.VersionAt(r.newer) > r.version || r.obstacle() != nil):
+	case r.cfg.Mode == Latest && (r.toldOfNewer() || r.obstacle() != nil):
 		return Goal{aim: toSnapshot}
 	case r.changes.Ready() > 0:
 		return Goal{target: r.VersionAt(r.arrived())}
@@ -107,8 +108,10 @@ func (r *Replica) HasNews() bool {
 	if f := r.follower; f != nil && r.masterless() {
 		return !f.reported
 	}
-	return r.pending() > 0 || r.VersionAt(r.newer) > r.version || r.obstacle() != nil
+	return r.pending() > 0 || r.toldOfNewer() || r.obstacle() != nil
 }
+
+func (r *Replica) toldOfNewer() bool { return r.VersionAt(r.newer) > r.FirstNumber() }
 
 // HasNewer reports whether a step has arrived that would change the value.
 func (r *Replica) HasNewer() bool {
@@ -149,7 +152,7 @@ func (r *Replica) reached(g *Goal) bool {
 	case toSnapshot:
 		return g.loaded
 	case toNewest:
-		return g.fetched && g.loaded || g.asked && r.newest != 0 && r.version >= r.VersionAt(r.newest)
+		return g.fetched && g.loaded || g.asked && r.newest != 0 && r.FirstNumber() >= r.VersionAt(r.newest)
 	default:
 		return r.obstacle() == nil
 	}
@@ -173,7 +176,7 @@ func (r *Replica) Next(g *Goal) (Action, Step, error) {
 	case g.failure != nil && (!skips || g.fetched || r.MasterGone() != nil):
 		return Return, Step{}, g.failure
 	case f != nil && len(f.earlier) > 0:
-		return Apply, r.popEarlier(), nil
+		return Apply, r.rising(f.pop()), nil
 	case r.masterless() && g.Patience == Impatient:
 		return Return, Step{}, r.cause
 	case r.masterless() && g.Patience == Quiet:
@@ -192,7 +195,7 @@ func (r *Replica) Next(g *Goal) (Action, Step, error) {
 		return Return, Step{}, r.cause
 	case skips && r.needsSnapshot(g):
 		if r.Offer(Step{}); r.cause == nil && !g.Outgrown {
-			r.Offer(Step{Version: r.version})
+			r.Offer(Step{Version: r.FirstNumber()})
 		}
 		g.fetched, g.loaded, g.failure = true, false, nil
 		return Subscribe, Step{}, nil
@@ -204,7 +207,7 @@ func (r *Replica) Next(g *Goal) (Action, Step, error) {
 	}
 	switch {
 	case r.changes.Ready() > 0:
-		return Apply, r.popChange(), nil
+		return Apply, r.rising(r.popChange()), nil
 	case r.state == stopped:
 		return Return, Step{}, r.cause
 	default:
@@ -216,7 +219,7 @@ func (r *Replica) needsSnapshot(g *Goal) bool {
 	switch {
 	case r.MasterGone() != nil || r.NeedsMaster():
 		return false
-	case r.cfg.Mode == Latest && (g.aim != toVersion || r.VersionAt(r.newer) > r.version):
+	case r.cfg.Mode == Latest && (g.aim != toVersion || r.toldOfNewer()):
 		return true
 	default:
 		return r.cause != nil || g.Outgrown
@@ -231,14 +234,15 @@ func (r *Replica) Applied(g *Goal, s Step, err error) {
 		}
 		if f := r.follower; f != nil { // what was to follow builds on the step
 			f.drop()
-			f.tipObject, f.tip = f.origin.Object, r.version
+			f.tipObject, f.tip = f.origin.Object, f.first
 		}
 		return
 	}
 	r.version, g.loaded = s.Version, g.loaded || s.Snapshot
-	if g.steps--; s.Origin != nil {
-		r.follower.origin = s.Origin
+	if f := r.follower; f != nil {
+		f.origin, f.first = cmp.Or(s.Origin, f.origin), cmp.Or(s.first, s.Version)
 	}
+	g.steps--
 	if r.cfg.MaxVersions > 0 && r.state != closed && !r.Restarted() {
 		r.master.Notify(KindSynced, r.scratch.begin(r.number).Uint(uint64(s.Version)))
 	}

@@ -29,6 +29,8 @@ type Step struct {
 	Snapshot bool
 	Data     buffer.Slice
 	Origin   *Origin // of a follower's snapshot
+
+	first Version // the content's first number, if Version is another
 }
 
 // ReplicaConfig says how a replica keeps up with its master.
@@ -75,12 +77,10 @@ func NewReplica(cfg ReplicaConfig) *Replica {
 
 // FirstNumber is Version, unless that is a second number for the same content.
 func (r *Replica) FirstNumber() Version {
-	o := r.origin
 	if r.follower != nil {
-		o = r.follower.origin
+		return r.follower.first
 	}
-	position, _ := positionOf(&o.Lineage, r.version)
-	return versionAt(&o.Lineage, position)
+	return r.version
 }
 
 // VersionAt gives the number by which the application knows one of the master's positions.
