@@ -52,6 +52,7 @@ func NewFrameLock(swap *Barrier, frame *object.Replica) *FrameLock {
 }
 
 // Err is why Next or Swap has ended the loop: the context's error, or one that no next master mends.
+// It matches [errors.ErrUnsupported] if the barrier's tracker is of the first release.
 func (l *FrameLock) Err() error { return l.err }
 
 // Next waits for a frame to draw, and syncs the replica to it. [object.Replica.Changes] then gives all

@@ -55,8 +55,8 @@ func (r *Replica) HasMaster() bool {
 }
 
 // Promote brings a [Standby] replica's value up to all that it has received, and makes it the object's master,
-// with the same ID, name and options. That closes the replica. The epoch must be above any that the name has had.
-// After an error the replica goes on as a standby.
+// with the same ID, name and options. That closes the replica. The epoch must be above any that the name has had,
+// or the error is [ErrSuperseded]. After an error the replica goes on as a standby.
 //
 // The first Commit's version leaps by a multiple of ten thousand million, as the old master may
 // still be making versions out of this node's reach.

@@ -28,7 +28,7 @@ func startTiles(o *options, address string, failed func(error)) *child.Set {
 }
 
 func childArgs(o *options, tile int, address string) []string {
-	return append([]string{"-role", "tile", "-child", "-tile", strconv.Itoa(tile)}, child.NodeArgs(o.flags, address, "multicast")...)
+	return append([]string{"-role", "tile", "-child", "-tile", strconv.Itoa(tile)}, child.NodeArgs(o.flags, address, "multicast", "voters")...)
 }
 
 func inProcess(address string) bool {
@@ -46,7 +46,7 @@ func startInProcess(o *options, address string, failed func(error)) *child.Set {
 			cfg.Listen = append(cfg.Listen, o.multicast)
 		}
 		tiles.Go(func(ctx context.Context) {
-			if err := runTileNode(ctx, cfg, i); err != nil {
+			if err := runTileNode(ctx, cfg, i, o.voters); err != nil {
 				failed(fmt.Errorf("tile %d ended: %w", i, err))
 			}
 		})

@@ -1,11 +1,13 @@
 package main
 
 import (
+	"context"
 	"math"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/collage/collage/barrier"
 	"github.com/collage/collage/examples/internal/raster"
 )
 
@@ -17,13 +19,19 @@ const (
 	swapTime = 20 * time.Millisecond
 )
 
+// Pace says how many frames a wall shows, and how fast.
+type Pace struct {
+	Frames uint64 // 0 is until Ctrl-C
+	FPS    uint   // 0 is as fast as the tiles draw
+}
+
 // director decides what each frame shows, when it starts, and which is the last.
 type director struct {
 	*options
 	monitor   *monitor
 	finishing atomic.Bool
 
-	// Only direct uses these.
+	// Only the application's loop uses these.
 	began, due time.Time
 	last       bool   // the current frame is meant to be the last
 	rested     uint64 // frames in which the model stood still
@@ -40,21 +48,48 @@ func cameraAt(frame uint64) raster.Camera {
 	return raster.Camera{Yaw: 0.3 + 2*math.Pi*float64(frame%framesPerTurn)/framesPerTurn, Pitch: 0.25}
 }
 
-// direct waits until the frame with this number is due, and fills it in.
-func (d *director) direct(f *Frame, number uint64) {
-	if d.last && number == f.Number+1 {
-		f.Done = true
+// goOnFrom makes the next frames follow on from f, which another application may have made.
+func (d *director) goOnFrom(f *Frame) {
+	d.last, d.limit, d.rested = false, 0, 0
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	plain := cameraAt(f.Number)
+	d.turned = raster.Camera{Yaw: f.Camera.Yaw - plain.Yaw, Pitch: f.Camera.Pitch - plain.Pitch}
+}
+
+// awaitTile keeps a new wall from starting with no tile at all.
+func awaitTile(ctx context.Context, swap *barrier.Barrier) error {
+	for tick := time.Tick(10 * time.Millisecond); ; <-tick {
+		status, err := swap.Status(ctx)
+		if err != nil || status.Round > 1 || len(status.Waiting) > 0 {
+			return err
+		}
+	}
+}
+
+// advance follows the round that has shown f, which is zero if the tiles swapped without the application.
+func (d *director) advance(f *Frame, round barrier.Round, entered time.Time) {
+	if round.Number == 0 {
+		d.direct(f, f.Number+1)
 		return
 	}
+	d.monitor.released(round, entered)
+	if f.Done = d.last && round.Number == f.Number; !f.Done {
+		d.direct(f, round.Number+1)
+	}
+}
+
+// direct waits until the frame with this number is due, and fills it in.
+func (d *director) direct(f *Frame, number uint64) {
 	if number > 1 {
-		if d.role == "all" {
+		if d.role == "all" || d.child {
 			// These tiles share cores, and one that began to draw would keep another from its swap.
 			d.monitor.awaitReports(swapTime)
 		}
-		d.pace()
+		d.wait(f.Pace.FPS)
 	}
 	d.last = d.finishing.Load() ||
-		d.frames > 0 && number >= d.frames ||
+		f.Pace.Frames > 0 && number >= f.Pace.Frames ||
 		d.limit > 0 && number > 1 && time.Since(d.began) > d.limit
 	f.Number = number
 	f.Capture = d.monitor.watched.Swap(false) || d.last
@@ -69,16 +104,16 @@ func (d *director) direct(f *Frame, number uint64) {
 	f.Camera.Pitch += d.turned.Pitch
 }
 
-// pace keeps to -fps. It does not hurry to make up for a slow frame.
-func (d *director) pace() {
+// wait keeps to a frame rate. It does not hurry to make up for a slow frame.
+func (d *director) wait(fps uint) {
 	now := time.Now()
 	if d.began.IsZero() {
 		d.began = now
 	}
-	if d.fps == 0 {
+	if fps == 0 {
 		return
 	}
-	if d.due = d.due.Add(time.Second / time.Duration(d.fps)); d.due.Before(now) {
+	if d.due = d.due.Add(time.Second / time.Duration(fps)); d.due.Before(now) {
 		d.due = now
 	}
 	time.Sleep(d.due.Sub(now))

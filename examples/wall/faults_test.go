@@ -92,8 +92,8 @@ func TestFrozenTileHoldsTheWallOnce(t *testing.T) {
 	}
 }
 
-// Tiles that join while a slow application rests finish a round without it.
-// It must not then wait for them while they wait for its next frame.
+// Tiles that join while a slow application rests find its frame shown.
+// It must not then go on without them for good.
 func TestWallSurvivesARoundWithoutTheApplication(t *testing.T) {
 	t.Parallel()
 	model := tetrahedron(t)
@@ -108,6 +108,19 @@ func TestWallSurvivesARoundWithoutTheApplication(t *testing.T) {
 	for range tiles {
 		app.Expect("is in step")
 	}
+}
+
+func TestWallStartsWithATileAbsent(t *testing.T) {
+	t.Parallel()
+	model := tetrahedron(t)
+	app := start(t, "-role", "app", "-model", model, "-layout", "2x1", "-size", "40x60", "-frames", "0", "-start", "50ms")
+	address := app.Expect(`application at (\S+)\n`)[0]
+	startTile(t, 1, address)
+	app.Expect("1 of 2 tiles")
+	startTile(t, 0, address)
+	app.Expect("tile 0 is in step")
+	app.Signal(os.Interrupt)
+	app.showed(model, 80, 60)
 }
 
 func TestMissingTileIsReported(t *testing.T) {

@@ -108,12 +108,12 @@ func (f figures) progress() string {
 func (m *monitor) showSummary() {
 	f := m.figures(time.Time{})
 	m.mu.Lock()
-	took := m.rounds[f.Frame%keptRounds].at.Sub(m.first).Seconds()
+	took, frames := m.rounds[f.Frame%keptRounds].at.Sub(m.first.at).Seconds(), f.Frame-m.first.number+1
 	m.mu.Unlock()
 
 	var s strings.Builder
 	if took > 0 {
-		fmt.Fprintf(&s, "%d frames in %.1f s: %.1f frames/s\n", f.Frame, took, float64(f.Frame-1)/took)
+		fmt.Fprintf(&s, "%d frames in %.1f s: %.1f frames/s\n", frames, took, float64(frames-1)/took)
 	}
 	if f.Rounds > 0 {
 		fmt.Fprintf(&s, "barrier latency  %v (last in to last out)\n", f.Latency)

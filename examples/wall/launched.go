@@ -26,6 +26,8 @@ func (o *options) takeRank(given map[string]bool) error {
 		return errors.New("-tile and -child need -role tile")
 	case tiles == 0:
 		return nil
+	case o.standby:
+		return errors.New("-standby is of no use under a launcher, which ends the job with its first failure: use -role")
 	case !given["layout"]:
 		o.layout.Grid = squarest(tiles)
 	case o.layout.tiles() != tiles:
@@ -58,7 +60,7 @@ func startNode(ctx context.Context, o *options) (*co.Node, error) {
 	return node, err
 }
 
-// runLaunchedTile follows one application, as a job has no other.
+// runLaunchedTile shows one application, as a job has no other.
 func runLaunchedTile(o *options) error {
 	if o.node.Name == "" {
 		o.node.Name = fmt.Sprintf("tile-%d", o.tile)
@@ -71,7 +73,11 @@ func runLaunchedTile(o *options) error {
 		ctx, cancel := context.WithCancel(context.Background())
 		defer cancel()
 		context.AfterFunc(stopped, func() { time.AfterFunc(patience, cancel) })
-		if err = follow(ctx, node, o.tile); err != nil {
+		s := &screen{node: node, index: o.tile}
+		if err = show(ctx, s, nil, nil); errors.Is(err, errors.ErrUnsupported) {
+			err = showUnlocked(ctx, s)
+		}
+		if err != nil {
 			// If the application failed, its exit code should be the first that the launcher sees.
 			select {
 			case <-stopped.Done():

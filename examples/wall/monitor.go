@@ -44,14 +44,14 @@ const (
 // monitor joins the barrier's rounds and the tiles' reports into pictures and
 // figures. A report may come before the application has left the same round.
 type monitor struct {
-	layout  Layout
 	watched atomic.Bool // a viewer wants another picture
 
 	mu      sync.Mutex
 	out     io.Writer
+	layout  Layout
 	rounds  [keptRounds]record // round n is at n % keptRounds
 	newest  uint64             // the last round that the application left
-	first   time.Time          // when it left its first
+	first   record             // the first that it left
 	tiles   []tileState
 	picture *picture      // the newest complete one
 	changed chan struct{} // closed and replaced when a round has all its reports
@@ -80,6 +80,14 @@ func newMonitor(l Layout, out io.Writer) *monitor {
 	return &monitor{layout: l, out: out, tiles: make([]tileState, l.tiles()), changed: make(chan struct{})}
 }
 
+// reset forgets all rounds, for an application that starts to lead.
+func (m *monitor) reset(l Layout) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	clear(m.rounds[:])
+	m.layout, m.newest, m.tiles, m.picture = l, 0, make([]tileState, l.tiles()), nil
+}
+
 func (m *monitor) started() bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -103,7 +111,7 @@ func (m *monitor) released(round barrier.Round, entered time.Time) {
 	r := m.record(round.Number, entered.Sub(round.Time.Round(0)))
 	r.at, r.expected, r.held = time.Now(), round.Entered-1, len(round.Dropped) > 0
 	if m.newest == 0 {
-		m.first = r.at
+		m.first = *r
 	}
 	m.newest = round.Number
 	m.rounds[(round.Number-keptPixels)%keptRounds].parts = nil

@@ -1,9 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"flag"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/collage/collage/co"
@@ -26,10 +28,12 @@ type options struct {
 	child     bool
 	launched  bool // the role comes from a launcher's rank
 	layout    Layout
-	frames    uint64        // 0 is until Ctrl-C
+	pace      Pace
 	limit     time.Duration // 0 is none
-	fps       uint
 	grace     time.Duration
+	start     time.Duration
+	standby   bool // the application has to be elected
+	voters    []string
 	model     string
 	out       string
 	serve     bool
@@ -41,14 +45,17 @@ type options struct {
 func parseOptions(args []string) (*options, error) {
 	fs := flag.NewFlagSet("wall", flag.ContinueOnError)
 	o := &options{flags: fs, layout: Layout{Grid: cli.Size{X: 2, Y: 2}, Tile: cli.Size{X: 480, Y: 270}}}
-	fs.StringVar(&o.role, "role", "all", "all (the application, which starts its tiles on this host), app or tile")
+	fs.StringVar(&o.role, "role", "all", "all (the application, which starts its tiles on this host), app, standby or tile")
+	fs.BoolVar(&o.standby, "standby", false, "add a second application, which takes over when the first is lost; with -role app: be elected, and hand over on SIGHUP")
+	voters := fs.String("voters", "app,standby,tile-0", "the `names` of the nodes that elect the application, the same in every process")
 	fs.IntVar(&o.tile, "tile", 0, "with -role tile: which one, from 0 in reading order")
-	fs.BoolVar(&o.child, "child", false, "with -role tile: ignore Ctrl-C and end when standard input does")
+	fs.BoolVar(&o.child, "child", false, "with -role: ignore Ctrl-C and end when standard input does")
 	fs.Var(&o.layout.Grid, "layout", "the `grid` of tiles, columns first")
 	fs.Var(&o.layout.Tile, "size", "`pixels` of one tile, width first")
-	fs.Uint64Var(&o.frames, "frames", framesPerTurn, "frames to show; 0, the default with -serve, runs until Ctrl-C")
-	fs.UintVar(&o.fps, "fps", 60, "most frames a second; 0 is as fast as the tiles draw")
+	fs.Uint64Var(&o.pace.Frames, "frames", framesPerTurn, "frames to show; 0, the default with -serve, runs until Ctrl-C")
+	fs.UintVar(&o.pace.FPS, "fps", 60, "most frames a second; 0 is as fast as the tiles draw")
 	fs.DurationVar(&o.grace, "grace", 500*time.Millisecond, "how long the wall waits for a late tile")
+	fs.DurationVar(&o.start, "start", 10*time.Second, "how long the first frame waits for the other tiles, once one is there")
 	fs.StringVar(&o.model, "model", "", "Wavefront OBJ `file` to show (default: a generated knot)")
 	fs.StringVar(&o.out, "out", "wall.png", "PNG `file` for the last frame; empty for none")
 	fs.BoolVar(&o.serve, "serve", false, "show the live wall in a browser")
@@ -61,11 +68,12 @@ func parseOptions(args []string) (*options, error) {
 
 	given := map[string]bool{}
 	fs.Visit(func(f *flag.Flag) { given[f.Name] = true })
+	o.voters = strings.Split(*voters, ",")
 	o.serve = o.serve || given["http"]
 	switch {
 	case given["frames"]:
 	case o.serve:
-		o.frames = 0
+		o.pace.Frames = 0
 	default:
 		o.limit = demoTime
 	}
@@ -88,20 +96,37 @@ func parseOptions(args []string) (*options, error) {
 	switch o.role {
 	case "tile":
 		return o, o.checkTile(given)
+	case "standby":
+		o.standby, o.node.Name = true, cmp.Or(o.node.Name, "standby")
+		return o, o.checkStandby(given)
 	case "all", "app":
+		if !o.launched {
+			o.node.Name = cmp.Or(o.node.Name, "app")
+		}
 		return o, o.checkApplication(given)
 	}
-	return nil, fmt.Errorf("-role %q: want all, app or tile", o.role)
+	return nil, fmt.Errorf("-role %q: want all, app, standby or tile", o.role)
 }
 
-func (o *options) checkTile(given map[string]bool) error {
-	for _, name := range []string{"layout", "size", "frames", "fps", "grace", "model", "out", "serve", "http"} {
+// wallFlags are the settings that the others get from the application.
+var wallFlags = []string{"layout", "size", "frames", "fps", "grace", "start", "model"}
+
+// checkJoining is for a process that has no use for the application's flags.
+func (o *options) checkJoining(given map[string]bool, flags ...string) error {
+	for _, name := range flags {
 		if given[name] {
-			return fmt.Errorf("-%s is the application's flag: tiles get their settings from it", name)
+			return fmt.Errorf("-%s is the application's flag: a %s gets its settings from it", name, o.role)
 		}
 	}
 	if len(o.node.Join) == 0 {
-		return errors.New("-role tile needs the application's address, as in -co-join tcp://host:4242")
+		return fmt.Errorf("-role %s needs the application's address, as in -co-join tcp://host:4242", o.role)
+	}
+	return nil
+}
+
+func (o *options) checkTile(given map[string]bool) error {
+	if err := o.checkJoining(given, append(wallFlags, "out", "serve", "http", "standby")...); err != nil {
+		return err
 	}
 	if !given["tile"] || o.tile < 0 {
 		return errors.New("-role tile needs -tile, a number from 0 in reading order")
@@ -109,9 +134,16 @@ func (o *options) checkTile(given map[string]bool) error {
 	return nil
 }
 
+func (o *options) checkStandby(given map[string]bool) error {
+	if given["tile"] {
+		return errors.New("-tile needs -role tile")
+	}
+	return cmp.Or(o.checkJoining(given, wallFlags...), cli.CheckOut(o.out))
+}
+
 func (o *options) checkApplication(given map[string]bool) error {
 	switch whole := o.layout.whole(); {
-	case given["tile"] || o.child:
+	case given["tile"] || o.child && o.role == "all":
 		return errors.New("-tile and -child need -role tile")
 	case max(whole.Dx(), whole.Dy()) > cli.MaxSide:
 		return fmt.Errorf("-layout and -size give %dx%d pixels, and a side may have %d", whole.Dx(), whole.Dy(), cli.MaxSide)
@@ -119,6 +151,10 @@ func (o *options) checkApplication(given map[string]bool) error {
 		return fmt.Errorf("-layout %v needs more than %d processes: use -role app, and start the tiles yourself", o.layout.Grid, maxLocalTiles)
 	case o.role == "app" && len(o.node.Listen) > 0 && inProcess(o.node.Listen[0]):
 		return fmt.Errorf("%s is inside this process, where tiles cannot reach it: use -role all, or another transport", o.node.Listen[0])
+	case o.standby && len(o.node.Listen) > 0 && inProcess(o.node.Listen[0]):
+		return fmt.Errorf("%s is inside this process, where a standby cannot reach it: use another transport", o.node.Listen[0])
+	case o.start <= 0:
+		return fmt.Errorf("-start %v: want more than 0, as in 10s", o.start)
 	case o.grace <= 0:
 		return fmt.Errorf("-grace %v: want more than 0, as in 500ms", o.grace)
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"embed"
 	"encoding/json"
@@ -11,6 +12,7 @@ import (
 	"net"
 	"net/http"
 	"strconv"
+	"sync"
 	"time"
 
 	"golang.org/x/net/netutil"
@@ -24,30 +26,69 @@ var page embed.FS
 
 const maxConnections = 64
 
-// serve shows the wall at an address. Without a host, that is on loopback.
-func serve(address string, d *director) (*http.Server, error) {
+// A pageServer shows the wall while its application leads, so that a standby on the same host can take its address.
+type pageServer struct {
+	host, port string
+	listener   net.Listener // until it is used
+}
+
+// newPageServer takes an address that is on loopback if it has no host. With now, it fails if that is in use.
+func newPageServer(address string, now bool) (*pageServer, error) {
 	host, port, err := net.SplitHostPort(address)
 	if err != nil {
 		return nil, fmt.Errorf("-http: %w; want host:port, as in 127.0.0.1:8080", err)
 	}
-	if host == "" {
-		host = "127.0.0.1"
+	p := &pageServer{host: cmp.Or(host, "127.0.0.1"), port: port}
+	if now {
+		err = p.listen()
 	}
-	listener, err := net.Listen("tcp", net.JoinHostPort(host, port))
-	if err != nil {
-		return nil, fmt.Errorf("-http: %w", err)
+	return p, err
+}
+
+func (p *pageServer) listen() (err error) {
+	if p.listener, err = net.Listen("tcp", net.JoinHostPort(p.host, p.port)); err != nil {
+		return fmt.Errorf("-http: %w", err)
 	}
-	if bound, ok := listener.Addr().(*net.TCPAddr); ok && !bound.IP.IsLoopback() {
+	_, p.port, _ = net.SplitHostPort(p.listener.Addr().String())
+	return nil
+}
+
+// start serves as soon as the address is free, and until stop is called.
+func (p *pageServer) start(d *director) (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() {
+		for tries, tick := 1, time.Tick(100*time.Millisecond); p.listener == nil; tries++ {
+			if err := p.listen(); err != nil {
+				if tries == 10 {
+					log.Printf("%v; waiting for the address", err)
+				}
+				if <-tick; ctx.Err() != nil {
+					return
+				}
+			}
+		}
+		p.serve(ctx, d)
+		p.listener = nil
+	})
+	return func() {
+		cancel()
+		running.Wait()
+	}
+}
+
+func (p *pageServer) serve(ctx context.Context, d *director) {
+	if bound, ok := p.listener.Addr().(*net.TCPAddr); ok && !bound.IP.IsLoopback() {
 		log.Print("the page has no password: whoever can reach it can see and turn the model")
 	}
 	server := &http.Server{
-		Handler:      webguard.Handler(host, routes(d)),
+		Handler:      webguard.Handler(p.host, routes(d)),
 		ReadTimeout:  10 * time.Second,
 		WriteTimeout: 30 * time.Second,
 	}
-	go func() { _ = server.Serve(netutil.LimitListener(listener, maxConnections)) }()
-	fmt.Printf("watch the wall at http://%s/ (Ctrl-C ends it)\n", listener.Addr())
-	return server, nil
+	context.AfterFunc(ctx, func() { _ = server.Close() })
+	d.monitor.print(fmt.Sprintf("watch the wall at http://%s/ (Ctrl-C ends it)\n", p.listener.Addr()))
+	_ = server.Serve(netutil.LimitListener(p.listener, maxConnections))
 }
 
 // routes ignores errors from writing: they mean that the browser has gone.

@@ -48,7 +48,7 @@ func run(ctx context.Context, args []string, secret string, started func(pid int
 		return err
 	}
 	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.Env, cmd.Stderr, cmd.SysProcAttr = environment(secret), os.Stderr, attributes()
+	cmd.Env, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = environment(secret), os.Stdout, os.Stderr, attributes()
 	if _, err := cmd.StdinPipe(); err != nil { // never written: see DependOnParent
 		return err
 	}
@@ -58,6 +58,9 @@ func run(ctx context.Context, args []string, secret string, started func(pid int
 	started(cmd.Process.Pid)
 	return cmd.Wait()
 }
+
+// Wait returns once all children have ended.
+func (s *Set) Wait() { s.running.Wait() }
 
 // Stop kills the children that are left, frozen ones too, and waits for them.
 func (s *Set) Stop() {

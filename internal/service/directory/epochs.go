@@ -43,7 +43,7 @@ func (d *Directory) Claim(name string) Claim {
 // CheckEpoch refuses one that would not supersede all masters of a name.
 func (d *Directory) CheckEpoch(name string, epoch uint64) error {
 	if known := d.Claim(name).Epoch; epoch <= known {
-		return fmt.Errorf("the epoch %d is not above %d, which the name has had", epoch, known)
+		return fmt.Errorf("%w: the epoch %d is not above %d, which the name has had", fault.ErrSuperseded, epoch, known)
 	}
 	return nil
 }

@@ -1,0 +1,138 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+
+	"github.com/collage/collage/barrier"
+	"github.com/collage/collage/co"
+	"github.com/collage/collage/co/elect"
+	"github.com/collage/collage/examples/internal/mesh"
+	"github.com/collage/collage/object"
+)
+
+const electionName = "wall"
+
+// errEnded says that another application has shown the last frame.
+var errEnded = errors.New("the wall has ended")
+
+// A standby has copies of all that an application owns.
+type standby struct {
+	application  // that it becomes
+	model        mesh.Mesh
+	meshReplica  *object.Replica
+	frameReplica *object.Replica
+}
+
+// takeOver stands by until this node is elected, and then makes s the application.
+// If there is none to take over from, it starts a wall with the model, unless that is nil.
+func (s *standby) takeOver(ctx context.Context, node *co.Node, election *elect.Election, model *mesh.Mesh, d *director) (*elect.Term, error) {
+	var (
+		term   *elect.Term
+		failed error
+		asking sync.WaitGroup
+	)
+	waiting, stop := context.WithCancel(ctx)
+	stand := sync.OnceFunc(func() {
+		asking.Go(func() {
+			defer stop()
+			term, failed = election.Lead(waiting)
+		})
+	})
+	if model != nil {
+		stand()
+	}
+	err := s.keepUp(waiting, node, stand)
+	stop()
+	asking.Wait()
+
+	switch {
+	case !errors.Is(err, context.Canceled):
+		return term, err
+	case term == nil:
+		return nil, errors.Join(ctx.Err(), failed)
+	case s.frameReplica == nil:
+		s.close()
+		return term, s.register(node, model, d, term.Epoch())
+	default:
+		err = s.promote(ctx, node, term.Epoch())
+		d.goOnFrom(&s.frame)
+		return term, err
+	}
+}
+
+// keepUp maps what the application owns, and syncs until ctx or the wall ends.
+// It calls stand once this node should stand for election.
+func (s *standby) keepUp(ctx context.Context, node *co.Node, stand func()) (err error) {
+	if s.meshReplica, err = object.Map(ctx, node, object.Named("mesh"), &s.model, object.Standby()); err != nil {
+		return err
+	}
+	if s.swap, err = barrier.Map(ctx, node, object.Named("swap"), barrier.Standby()); err != nil {
+		return err
+	}
+	if s.frameReplica, err = object.Map(ctx, node, object.Named("frame"), &s.frame, object.Standby()); err != nil {
+		return err
+	}
+	fmt.Printf("%s stands by from frame %d\n", node.Name(), s.frame.Number)
+	for err == nil && !s.frame.Done {
+		// An application without an epoch was not elected, so this node would win at once.
+		if s.frameReplica.Epoch() > 0 || !s.frameReplica.HasMaster() {
+			stand()
+		}
+		select {
+		case <-s.frameReplica.Changed():
+			_, err = s.frameReplica.Sync(ctx, object.Head)
+		case <-s.meshReplica.Changed():
+			_, err = s.meshReplica.Sync(ctx, object.Head)
+		case <-ctx.Done():
+			err = ctx.Err()
+		}
+	}
+	if s.frame.Done {
+		return errEnded
+	}
+	return err
+}
+
+func (s *standby) promote(ctx context.Context, node *co.Node, epoch uint64) (err error) {
+	// The barrier is first, as that is where the old application waits.
+	if err = s.swap.Promote(ctx, epoch); err != nil {
+		return err
+	}
+	if s.mesh, err = s.meshReplica.Promote(ctx, epoch); err != nil {
+		return err
+	}
+	if s.frames, err = s.frameReplica.Promote(ctx, epoch); err != nil {
+		return err
+	}
+	if s.frame.Done {
+		return errEnded
+	}
+	fmt.Printf("%s takes over at frame %d, with epoch %d\n", node.Name(), s.frame.Number, epoch)
+	s.frame.App, s.frame.Mesh = node.ID(), s.mesh.Ref()
+	return nil
+}
+
+func (s *standby) close() {
+	closeAll(s.meshReplica, s.frameReplica)
+	s.application.close()
+}
+
+func (a *application) close() {
+	closeAll(a.mesh, a.frames)
+	closeAll(a.swap)
+}
+
+func closeAll[T interface {
+	comparable
+	io.Closer
+}](all ...T) {
+	for _, c := range all {
+		if c != *new(T) {
+			_ = c.Close()
+		}
+	}
+}
