@@ -28,6 +28,7 @@ type listedRef struct {
 	ID      object.ID      `json:"id"`
 	Node    string         `json:"node"`
 	Version object.Version `json:"version"`
+	cli.Failover
 }
 
 type listedObject struct {
@@ -55,9 +56,10 @@ type listedBarrier struct {
 
 func objectsCommand(a *cli.App) *cobra.Command {
 	return &cobra.Command{
-		Use:     "objects",
-		Short:   "List the objects and barriers of the cluster",
-		Long:    "List the objects and barriers of every node. LAG is how many versions the slowest replica is behind.",
+		Use:   "objects",
+		Short: "List the objects and barriers of the cluster",
+		Long: "List the objects and barriers of every node. LAG is how many versions the slowest replica is behind.\n" +
+			"EPOCH and STANDBYS appear once a master has either, or two masters have one name and one epoch.",
 		Example: "  collage objects --join tcp://head:4242",
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return listObjects(cmd.Context(), a) },
@@ -87,6 +89,13 @@ func listObjects(ctx context.Context, a *cli.App) error {
 	for _, part := range parts {
 		all.Objects, all.Barriers = append(all.Objects, part.Objects...), append(all.Barriers, part.Barriers...)
 	}
+	masters := cli.Masters{}
+	for i, o := range all.Objects {
+		masters.Add(o.Name, &all.Objects[i].Failover)
+	}
+	for i, b := range all.Barriers {
+		masters.Add(b.Name, &all.Barriers[i].Failover)
+	}
 	if a.JSON {
 		err = cli.WriteJSON(a.Out, all, true)
 	} else {
@@ -96,7 +105,7 @@ func listObjects(ctx context.Context, a *cli.App) error {
 }
 
 func (l *objectListing) fill(ctx context.Context, p *co.Peer) error {
-	listed := func(r object.Ref) listedRef { return listedRef{r.Name, r.ID, p.Name(), r.Version} }
+	listed := func(r object.Ref, f cli.Failover) listedRef { return listedRef{r.Name, r.ID, p.Name(), r.Version, f} }
 	objects, err := object.ListPeer(ctx, p)
 	if err != nil {
 		return err
@@ -106,11 +115,13 @@ func (l *objectListing) fill(ctx context.Context, p *co.Peer) error {
 		for _, r := range o.Replicas {
 			replicas = append(replicas, listedReplica{r.Name, r.Version, r.Lag, r.Dropped, r.Silent})
 		}
-		l.Objects = append(l.Objects, listedObject{listed(o.Ref), o.Oldest, o.Size, replicas})
+		l.Objects = append(l.Objects, listedObject{listed(o.Ref, cli.ObjectFailover(o)), o.Oldest, o.Size, replicas})
 	}
 	barriers, err := barrier.ListPeer(ctx, p)
 	for _, b := range barriers {
-		l.Barriers = append(l.Barriers, listedBarrier{listed(b.Ref), b.Height, b.Round, participantNames(b.Waiting), participantNames(b.Missing)})
+		l.Barriers = append(l.Barriers, listedBarrier{
+			listed(b.Ref, cli.BarrierFailover(b)), b.Height, b.Round, participantNames(b.Waiting), participantNames(b.Missing),
+		})
 	}
 	return err
 }
@@ -148,6 +159,18 @@ func (o listedObject) lag() string {
 	return "0"
 }
 
+// printMasters adds the columns on failover if they tell anything. Each row starts with a listedRef.
+func printMasters(a *cli.App, header []string, rows [][]any) error {
+	if slices.ContainsFunc(rows, func(row []any) bool { return row[0].(listedRef).Tells() }) {
+		header = append(header, "EPOCH", "STANDBYS")
+		for i, row := range rows {
+			epoch, standbys := row[0].(listedRef).Cells()
+			rows[i] = append(row, epoch, standbys)
+		}
+	}
+	return cli.Table(a.Out, header, rows)
+}
+
 func (l *objectListing) print(a *cli.App) error {
 	var objects, barriers [][]any
 	for _, o := range l.Objects {
@@ -156,10 +179,10 @@ func (l *objectListing) print(a *cli.App) error {
 	for _, b := range l.Barriers {
 		barriers = append(barriers, []any{b.listedRef, b.Node, b.Version, b.Height, b.Round, len(b.Waiting), cmp.Or(strings.Join(b.Missing, ", "), "-")})
 	}
-	err := cli.Table(a.Out, []string{"OBJECT", "NODE", "VERSION", "SIZE", "REPLICAS", "LAG"}, objects)
+	err := printMasters(a, []string{"OBJECT", "NODE", "VERSION", "SIZE", "REPLICAS", "LAG"}, objects)
 	if err != nil || len(barriers) == 0 {
 		return err
 	}
 	fmt.Fprintln(a.Out)
-	return cli.Table(a.Out, []string{"BARRIER", "NODE", "VERSION", "HEIGHT", "ROUND", "WAITING", "MISSING"}, barriers)
+	return printMasters(a, []string{"BARRIER", "NODE", "VERSION", "HEIGHT", "ROUND", "WAITING", "MISSING"}, barriers)
 }

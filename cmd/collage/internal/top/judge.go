@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/collage/collage/barrier"
+	"github.com/collage/collage/cmd/collage/internal/cli"
 	"github.com/collage/collage/co"
 )
 
@@ -27,6 +28,7 @@ const (
 // judge finds who holds a barrier up.
 func judge(status barrier.Status, tracker string) Barrier {
 	b := Barrier{Name: title(status.Ref), Tracker: tracker, Height: status.Height, Round: status.Round, Members: []Member{}, Rounds: []Round{}}
+	b.Failover = cli.BarrierFailover(status)
 	onNode := map[co.ID][]uint64{}
 	var waited float64
 	for state, list := range map[string][]barrier.Participant{"waiting": status.Waiting, "working": status.Missing, "out": status.Idle} {
@@ -147,7 +149,7 @@ func (s *Snapshot) judge(others []Verdict) Verdict {
 	for _, b := range s.Barriers {
 		all = append(all, b.Verdict)
 	}
-	all = append(all, others...)
+	all = slices.Concat(all, others, s.conflicts())
 	if names := byState["silent"]; len(names) > 0 {
 		all = append(all, blame(Absent, "No answer from %s.", names))
 	}
@@ -159,6 +161,28 @@ func (s *Snapshot) judge(others []Verdict) Verdict {
 	}
 	all = append(all, verdict(OK, "Nobody waits: the cluster has no barrier."))
 	return slices.MaxFunc(all, func(a, b Verdict) int { return a.Level.rank() - b.Level.rank() })
+}
+
+// conflicts marks the masters that have one name and one epoch. Those without a name go by their ids.
+func (s *Snapshot) conflicts() (all []Verdict) {
+	masters, nodes := cli.Masters{}, map[string][]string{}
+	var names []string
+	add := func(name, node string, f *cli.Failover) {
+		masters.Add(name, f)
+		if nodes[name] = append(nodes[name], node); f.Conflict {
+			names = append(names, name)
+		}
+	}
+	for i, o := range s.Objects {
+		add(o.Name, o.Master, &s.Objects[i].Failover)
+	}
+	for i, b := range s.Barriers {
+		add(b.Name, b.Tracker, &s.Barriers[i].Failover)
+	}
+	for _, name := range names {
+		all = append(all, blame(Conflict, "%s each have a master of %s, with the same epoch.", nodes[name], name))
+	}
+	return all
 }
 
 func verdict(level Level, format string, args ...any) Verdict {

@@ -21,6 +21,8 @@ const (
 	mourning = 30 * time.Second
 	// warmUp is the longest time over which the first frame's rates are taken.
 	warmUp = 300 * time.Millisecond
+	// leap divides what a promoted master's first commit adds to the version.
+	leap = 10_000_000_000
 )
 
 // Watch gives a snapshot of n's cluster every interval, until ctx ends.
@@ -185,8 +187,9 @@ func (s *Snapshot) addObjects(a, before answer) {
 	}
 	for _, info := range a.objects {
 		o := Object{Name: title(info.Ref), Master: a.Stats.Name, Version: uint64(info.Ref.Version), Size: info.Size, Replicas: len(info.Replicas)}
-		if was, known := versions[info.Ref.ID]; known {
-			o.Rate = rate(o.Version, uint64(was), a.listed.Sub(before.listed))
+		o.Failover = cli.ObjectFailover(info)
+		if was, known := versions[info.Ref.ID]; known && info.Ref.Version >= was {
+			o.Rate = rate(uint64(info.Ref.Version-was)%leap, 0, a.listed.Sub(before.listed))
 		}
 		for _, r := range info.Replicas {
 			if r.Lag > o.Lag {

@@ -1,7 +1,11 @@
 // Package top samples a cluster, finds who holds it up, and shows that in a terminal or a browser.
 package top
 
-import "time"
+import (
+	"time"
+
+	"github.com/collage/collage/cmd/collage/internal/cli"
+)
 
 // A Snapshot is one frame of the view, and what --json prints. Its text is the peers', unescaped.
 type Snapshot struct {
@@ -25,13 +29,14 @@ type Level string
 
 // The levels, from good to bad.
 const (
-	OK     Level = "ok"
-	Absent Level = "absent" // the rest go on without a node
-	Slow   Level = "slow"
-	Stuck  Level = "stuck"
+	OK       Level = "ok"
+	Absent   Level = "absent" // the rest go on without a node
+	Slow     Level = "slow"
+	Conflict Level = "conflict" // a name has two masters, and neither gives way
+	Stuck    Level = "stuck"
 )
 
-func (l Level) rank() int { return map[Level]int{Absent: 1, Slow: 2, Stuck: 3}[l] }
+func (l Level) rank() int { return map[Level]int{Absent: 1, Slow: 2, Conflict: 3, Stuck: 4}[l] }
 
 // A Barrier is judged by its last rounds.
 type Barrier struct {
@@ -43,6 +48,7 @@ type Barrier struct {
 	Verdict Verdict  `json:"verdict"`
 	Members []Member `json:"members"`
 	Rounds  []Round  `json:"rounds"` // oldest first
+	cli.Failover
 }
 
 // A Member is a participant of a barrier.
@@ -89,6 +95,7 @@ type Object struct {
 	Replicas int     `json:"replicas"`
 	Lag      uint64  `json:"lag"`
 	Furthest string  `json:"furthest"`
+	cli.Failover
 }
 
 // A Group is one node's part in a multicast group.

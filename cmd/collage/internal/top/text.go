@@ -66,6 +66,9 @@ func tables(s Snapshot) (all []table) {
 			title:  cli.Safe(fmt.Sprintf("Barrier %s on %s: height %d, round %d, %.1f rounds/s", b.Name, b.Tracker, b.Height, b.Round, b.Rate)),
 			header: []string{"MEMBER", "HOLDS UP", "LATE", "STATE", "LAST ROUNDS"},
 		}
+		if epoch, standbys := b.Cells(); b.Tells() {
+			t.title += cli.Safe(fmt.Sprintf("; epoch %s, standbys: %s", epoch, standbys))
+		}
 		sparks := sparks(b)
 		for _, m := range b.Members {
 			t.add(when(m.Blamed, red), m.Name, fmt.Sprintf("%.0f%%", 100*m.Holds), millis(m.Late), m.State, sparks(m.Number))
@@ -81,8 +84,13 @@ func tables(s Snapshot) (all []table) {
 		nodes.add("", n.Name, n.State, perSecond(n.Sent), perSecond(n.Received), cli.Bytes(float64(n.Queued)), millis(n.Trip), n.Peers, n.Lost, n.Addr)
 	}
 	objects := table{header: []string{"OBJECT", "LAG", "FURTHEST", "COMMITS/S", "VERSION", "REPLICAS", "SIZE", "MASTER"}}
+	if slices.ContainsFunc(s.Objects, Object.Tells) {
+		objects.header = append(objects.header, "STANDBYS", "EPOCH")
+	}
 	for _, o := range s.Objects {
-		objects.add(when(o.Lag > 2, yellow), o.Name, o.Lag, cmp.Or(o.Furthest, "-"), decimal(o.Rate), o.Version, o.Replicas, cli.Bytes(float64(o.Size)), o.Master)
+		epoch, standbys := o.Cells()
+		objects.add(cmp.Or(when(o.Conflict, red), when(o.Lag > 2, yellow)),
+			o.Name, o.Lag, cmp.Or(o.Furthest, "-"), decimal(o.Rate), o.Version, o.Replicas, cli.Bytes(float64(o.Size)), o.Master, standbys, epoch)
 	}
 	groups := table{header: []string{"MULTICAST", "REPAIRS/S", "ASKED/S", "SENT", "RECEIVED", "EVICTED", "SLOWEST", "GROUP"}}
 	for _, g := range s.Groups {
@@ -149,7 +157,7 @@ func (t table) lines(columns, limit int) []line {
 
 // layOut fits a snapshot to a screen, by shortening the longest tables.
 func layOut(s Snapshot, columns, height int) []line {
-	style := map[Level]string{OK: green, Absent: yellow, Slow: red, Stuck: red}[s.Verdict.Level]
+	style := map[Level]string{OK: green, Absent: yellow, Slow: red, Conflict: red, Stuck: red}[s.Verdict.Level]
 	head := []line{{cli.Safe(s.Verdict.Text), style}, {text: fmt.Sprintf("%s  nodes: %d", s.Time.Format(time.TimeOnly), len(s.Nodes))}}
 	all := tables(s)
 	limit := 2

@@ -16,6 +16,7 @@ import (
 	"github.com/collage/collage/barrier"
 	"github.com/collage/collage/cmd/collage/internal/cli"
 	"github.com/collage/collage/co"
+	"github.com/collage/collage/internal/lineage"
 	"github.com/collage/collage/object"
 )
 
@@ -80,6 +81,18 @@ func TestRates(t *testing.T) {
 	}
 	if s := h.add([]answer{node(1, "a", 4*time.Second, 300)}, epoch); s.Nodes[0].Sent != 300 {
 		t.Errorf("after a redial: %+v", s.Nodes)
+	}
+}
+
+func TestAPromotionsLeapIsNoCommits(t *testing.T) {
+	var h history
+	a, s := node(1, "standby", 1, 0), Snapshot{}
+	for i, v := range []object.Version{7, 2*lineage.Stride + 67} {
+		a.objects, a.listed = []object.Info{{Ref: object.Ref{Version: v}}}, epoch.Add(time.Duration(i)*time.Second)
+		s = h.add([]answer{a}, epoch)
+	}
+	if s.Objects[0].Rate != 60 {
+		t.Errorf("got %+v", s.Objects)
 	}
 }
 

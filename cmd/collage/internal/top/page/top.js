@@ -29,6 +29,10 @@ function bytes(n) {
 const perSecond = (n) => `${bytes(n)}/s`;
 const millis = (v) => (v >= 1000 ? `${(v / 1000).toFixed(1)} s` : `${v.toFixed(v >= 10 ? 0 : 2)} ms`);
 
+const tellsFailover = (m) => m.epoch > 0 || m.standbys.length > 0 || m.conflict;
+const epoch = (m) => `${m.epoch}${m.conflict ? " (conflict)" : ""}`;
+const standbys = (m) => m.standbys.map((s) => `${s.node} (${s.silent ? "silent" : `${s.lag} behind`})`).join(", ") || "–";
+
 // lane draws a member's rounds from the time start, which is negative, until now.
 function lane(member, rounds, start, open) {
   const svg = shape("svg", { role: "img", "aria-label": `arrivals of ${safe(member.name)}` });
@@ -61,8 +65,9 @@ function barrier(b) {
     lanes.append(...cells.map((c) => el("span", m.blamed ? b.verdict.level : "", c)), lane(m, rounds, start, open));
   }
   const key = (kind, mark, text) => el("span", "", el("b", kind, mark), ` ${text}`);
+  const failover = tellsFailover(b) ? ` · epoch ${epoch(b)} · standbys: ${standbys(b)}` : "";
   return el("section", "",
-    el("h2", "", `Barrier ${b.name} `, el("small", "", `on ${b.tracker} · height ${b.height} · round ${b.round} · ${b.rounds_per_s.toFixed(1)} rounds/s`)),
+    el("h2", "", `Barrier ${b.name} `, el("small", "", `on ${b.tracker} · height ${b.height} · round ${b.round} · ${b.rounds_per_s.toFixed(1)} rounds/s${failover}`)),
     lanes,
     el("p", "legend", key("late", "■", "keeps the others waiting"), key("waits", "■", "has arrived and waits"), key("", "|", "release")));
 }
@@ -94,9 +99,10 @@ function show(s) {
       Received: up((n) => perSecond(n.received_per_s)), Queued: up((n) => bytes(n.queued)),
       "Round trip": up((n) => millis(n.round_trip_ms)), Peers: up((n) => n.peers), Lost: up((n) => n.lost), Address: (n) => n.addr,
     }),
-    ...table("Objects", s.objects, (o) => (o.lag > 2 ? "absent" : ""), {
+    ...table("Objects", s.objects, (o) => (o.conflict ? "conflict" : o.lag > 2 ? "absent" : ""), {
       Object: (o) => o.name, Lag: (o) => o.lag, Furthest: (o) => o.furthest || "–", "Commits/s": (o) => o.commits_per_s.toFixed(1),
       Version: (o) => o.version, Replicas: (o) => o.replicas, Size: (o) => bytes(o.size), Master: (o) => o.master,
+      ...(s.objects.some(tellsFailover) && { Standbys: standbys, Epoch: epoch }),
     }),
     ...table("Multicast", s.groups, (g) => (g.repairs_per_s + g.asked_per_s > 0 ? "absent" : ""), {
       Node: (g) => g.node, "Repairs/s": (g) => g.repairs_per_s.toFixed(1), "Asked/s": (g) => g.asked_per_s.toFixed(1),
