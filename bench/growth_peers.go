@@ -95,7 +95,7 @@ func starPeer(ctx context.Context, parent *harness.Parent, r rank[int]) error {
 		return endStage(ctx, m.node)
 	}
 	mapBoth := func() error {
-		if err := m.follow(ctx, &value); err != nil {
+		if err := m.join(ctx, &value, false); err != nil {
 			return err
 		}
 		return endStage(ctx, m.node)

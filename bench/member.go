@@ -37,7 +37,7 @@ func nodeRole[W, V any](
 				err = parent.Send(node.Addr())
 			}
 		} else {
-			err = m.follow(ctx, value)
+			err = m.join(ctx, value, r.Follow)
 		}
 		if err != nil {
 			return err
@@ -56,9 +56,14 @@ func (m *member) publish(value any) (err error) {
 	return err
 }
 
-func (m *member) follow(ctx context.Context, value any) (err error) {
-	if m.replica, err = object.Map(ctx, m.node, object.Named("value"), value); err == nil {
-		m.swap, err = barrier.Map(ctx, m.node, object.Named("swap"))
+func (m *member) join(ctx context.Context, value any, follow bool) (err error) {
+	var objectOptions []object.MapOption
+	var barrierOptions []barrier.MapOption
+	if follow {
+		objectOptions, barrierOptions = append(objectOptions, object.Follow()), append(barrierOptions, barrier.Follow())
+	}
+	if m.replica, err = object.Map(ctx, m.node, object.Named("value"), value, objectOptions...); err == nil {
+		m.swap, err = barrier.Map(ctx, m.node, object.Named("swap"), barrierOptions...)
 	}
 	return err
 }

@@ -16,6 +16,7 @@ type rank[W any] struct {
 	Of     int
 	Join   string // what rank 0 has reported
 	Secret string
+	Follow bool // the replicas and participants outlive their master
 	Netlab bool // each rank has a host of its own
 }
 
@@ -48,12 +49,14 @@ type team struct {
 	size   int
 	secret string
 	netlab bool
+	follow bool
 	under  func(rank int) []string // a wrapper's command, if set
+	first  func(join string) error // if set, it runs before the ranks after 0 start
 }
 
 // startRanks starts rank 0, which sends its address first, and then the others.
 func startRanks[W any](t *harness.Trial, role harness.Role[rank[W]], tm team, work W) ([]*harness.Child, error) {
-	r := rank[W]{Work: work, Of: tm.size, Secret: tm.secret, Netlab: tm.netlab}
+	r := rank[W]{Work: work, Of: tm.size, Secret: tm.secret, Netlab: tm.netlab, Follow: tm.follow}
 	children := make([]*harness.Child, tm.size)
 	for r.Rank = range tm.size {
 		switch {
@@ -65,7 +68,11 @@ func startRanks[W any](t *harness.Trial, role harness.Role[rank[W]], tm team, wo
 			children[r.Rank] = role.Start(t, r)
 		}
 		if r.Rank == 0 {
-			if err := children[0].Recv(&r.Join); err != nil {
+			err := children[0].Recv(&r.Join)
+			if err == nil && tm.first != nil {
+				err = tm.first(r.Join)
+			}
+			if err != nil {
 				return nil, err
 			}
 		}
