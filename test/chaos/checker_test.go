@@ -31,6 +31,7 @@ type config struct {
 	scheme    string
 	multicast bool
 	secret    bool
+	failover  bool // it has a standby and voters, and all follow
 }
 
 type complaint struct {
@@ -66,8 +67,12 @@ func check(cfg config, events []event) verdict {
 			v.complain(rightTransport, e, "the link is not %s", cfg.scheme)
 		}
 	}
-	v.checkVersions(events, offers)
-	v.checkRounds(events, offers)
+	if cfg.failover {
+		v.checkSuccession(events)
+	} else {
+		v.checkVersions(events, offers)
+		v.checkRounds(events, offers)
+	}
 	v.checkDeadlines(events)
 	v.checkRecovery(cfg, events)
 	return v

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -25,6 +26,7 @@ type driver struct {
 	workerSeed uint64
 	logs       logReader
 	hosts      [hosts + 1]host
+	leader     int // the host of the application that was elected last
 }
 
 // Faults of a host's process take turns, and so do those of its cable. All others overlap.
@@ -37,7 +39,7 @@ type host struct {
 }
 
 func drive(t *testing.T, l leg) {
-	d := &driver{journal: openJournal(l.dir, "driver"), leg: l, t: t, logs: logReader{dir: l.dir}}
+	d := &driver{journal: openJournal(l.dir, "driver"), leg: l, t: t, logs: logReader{dir: l.dir}, leader: appHost}
 	defer d.file.Close()
 	random := rand.New(rand.NewPCG(l.seed, l.number))
 	d.workerSeed = random.Uint64()
@@ -45,10 +47,11 @@ func drive(t *testing.T, l leg) {
 		d.start(h)
 		defer d.kill(h)
 	}
-	for _, burst := range schedule(random, l.cfg, l.peerTimeout, l.faults) {
+	for _, burst := range append(l.script, schedule(random, l.cfg, l.peerTimeout, l.faults)...) {
 		if !d.settle() {
 			return
 		}
+		d.findLeader()
 		var faults sync.WaitGroup
 		for i, f := range burst {
 			faults.Go(func() { d.strike(f, "fault"+strconv.Itoa(i)) })
@@ -76,6 +79,24 @@ func (d *driver) settle() bool {
 	}
 }
 
+func (d *driver) findLeader() {
+	for _, e := range d.logs.events {
+		for h := appHost; h <= standbyHost; h++ {
+			if e.Kind == leads && e.Proc == d.hosts[h].proc {
+				d.leader = h
+			}
+		}
+	}
+}
+
+// place turns a fault's host into the lab's.
+func (d *driver) place(h int) int {
+	if d.leader == standbyHost && h <= standbyHost {
+		return appHost + standbyHost - h
+	}
+	return h
+}
+
 func (d *driver) start(h int) {
 	at := &d.hosts[h]
 	at.lives++
@@ -84,11 +105,22 @@ func (d *driver) start(h int) {
 		"-logs", d.dir, "-seed", fmt.Sprint(d.workerSeed), "-largest", strconv.Itoa(d.largest),
 		"-co-listen", address(h), "-co-peer-timeout", d.peerTimeout.String(),
 	}
-	if h == appHost {
+	if h == appHost || d.cfg.failover && h == standbyHost {
 		// A small queue, so that a fault of a few seconds fills it.
-		at.proc, args = fmt.Sprintf("app.%d", at.lives), append(args, "-co-max-queue", "512KiB")
+		at.proc, args = fmt.Sprintf("app%d.%d", h, at.lives), append(args, "-co-max-queue", "512KiB")
 	} else {
-		at.proc, args = fmt.Sprintf("tile%d.%d", h, at.lives), append(args, "-co-join", address(appHost))
+		at.proc = fmt.Sprintf("tile%d.%d", h, at.lives)
+	}
+	switch {
+	case d.cfg.failover:
+		args = append(args, "-failover", "-co-name", nodeName(h))
+		for voter := 1; voter <= voterHosts; voter++ {
+			args = append(args, "-co-join", address(voter))
+		}
+	case h == appHost:
+		args = append(args, "-co-name", at.proc)
+	default:
+		args = append(args, "-co-name", at.proc, "-co-join", address(appHost))
 	}
 	if h == hosts { // and one tile with a backlog that overflows
 		args = append(args, "-co-max-backlog", "128KiB")
@@ -100,7 +132,7 @@ func (d *driver) start(h int) {
 	if d.cfg.secret {
 		env = "CO_SECRET=vT3kq8ZrW1xNc6HbJ0yLm5PdF9sGa2Ue"
 	}
-	cmd := netlabtest.Command(h, d.program, append(args, "-co-name", at.proc)...)
+	cmd := netlabtest.Command(h, d.program, append(args, "-proc", at.proc)...)
 	d.log(event{Kind: started, Proc: at.proc})
 	portable := "CO_PORTABLE=" + os.Getenv("CO_PORTABLE")
 	at.process = proctest.StartProgram(d.t, cmd.Path, []string{env, portable}, cmd.Args[1:]...)
@@ -124,8 +156,14 @@ func (d *driver) reap(h int) {
 // strike does one fault from its start to its end. The table is its own in the hosts' packet filters.
 func (d *driver) strike(f fault, table string) {
 	time.Sleep(f.delay)
+	f.host = d.place(f.host)
 	at := &d.hosts[f.host]
 	switch f.kind {
+	case killVoters:
+		for h := 1; h <= voterHosts; h++ {
+			d.hosts[h].turn.Lock()
+			defer d.hosts[h].turn.Unlock()
+		}
 	case killTile, killApp, restartTile, restartApp, freezeTile, freezeApp:
 		at.turn.Lock()
 		defer at.turn.Unlock()
@@ -141,6 +179,14 @@ func (d *driver) strike(f fault, table string) {
 		d.kill(f.host)
 		time.Sleep(f.length)
 		d.start(f.host)
+	case killVoters:
+		for h := 1; h <= voterHosts; h++ {
+			d.kill(h)
+		}
+		time.Sleep(f.length)
+		for h := 1; h <= voterHosts; h++ {
+			d.start(h)
+		}
 	case restartTile, restartApp:
 		d.signal(f.host, syscall.SIGTERM)
 		d.reap(f.host)
@@ -164,20 +210,47 @@ func (d *driver) strike(f fault, table string) {
 
 var counter = regexp.MustCompile(`packets (\d+)`)
 
+// matches gives the packets that each host drops during a fault.
+func (d *driver) matches(f fault) map[int]string {
+	switch f.kind {
+	case loss:
+		return map[int]string{f.host: fmt.Sprintf("numgen random mod 100 < %d", f.percent)}
+	case cutGroup:
+		return map[int]string{f.host: "ip daddr 224.0.0.0/4"}
+	}
+	near, far := []int{d.leader}, []int{f.host}
+	if slices.Contains(failoverKinds, f.kind) {
+		far[0] = d.place(standbyHost)
+		for h := standbyHost + 1; h <= hosts; h++ {
+			if f.side&(1<<h) != 0 {
+				near = append(near, h)
+			} else {
+				far = append(far, h)
+			}
+		}
+	}
+	matches := map[int]string{}
+	deafen := func(to, from []int) {
+		var addresses []string
+		for _, h := range from {
+			addresses = append(addresses, netlabtest.IP(h))
+		}
+		for _, h := range to {
+			matches[h] = "ip saddr { " + strings.Join(addresses, ", ") + " }"
+		}
+	}
+	if f.kind != cutToApp && f.kind != splitToLeader {
+		deafen(far, near)
+	}
+	if f.kind != cutToTile && f.kind != splitToStandby {
+		deafen(near, far)
+	}
+	return matches
+}
+
 // filter drops packets where they arrive, so that the sender gets no error, and returns how many.
 func (d *driver) filter(f fault, table string) (dropped int64) {
-	matches := map[int]string{}
-	if slices.Contains([]faultKind{cut, cutToTile}, f.kind) {
-		matches[f.host] = "ip saddr " + netlabtest.IP(appHost)
-	}
-	switch f.kind {
-	case cut, cutToApp:
-		matches[appHost] = "ip saddr " + netlabtest.IP(f.host)
-	case loss:
-		matches[f.host] = fmt.Sprintf("numgen random mod 100 < %d", f.percent)
-	case cutGroup:
-		matches[f.host] = "ip daddr 224.0.0.0/4"
-	}
+	matches := d.matches(f)
 	for h, match := range matches {
 		d.run(netlabtest.Command(h, "nft", fmt.Sprintf(
 			`table ip %s { chain in { type filter hook prerouting priority -450; iifname "eth0" %s counter drop; }; }`,

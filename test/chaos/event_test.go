@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -24,6 +25,8 @@ const (
 	round    kind = "round"    // number N of Version, which Entered left at Released
 	traffic  kind = "traffic"  // N bytes have come through the group; Text is the address of a peer
 	remap    kind = "remap"    // the master of What was lost
+	leads    kind = "leads"    // it was elected, with Epoch
+	promoted kind = "promoted" // and had a standby's scene to go on with
 	surprise kind = "surprise" // an error that the manual does not list for the call
 	warning  kind = "warning"  // the library's log, for whoever reads a failure
 )
@@ -55,12 +58,14 @@ type event struct {
 	What     string        `json:",omitempty"`
 	Master   string        `json:",omitempty"` // the id of the object or barrier, new with each application
 	Version  uint64        `json:",omitempty"`
+	Epoch    uint64        `json:",omitempty"`
 	N        int64         `json:",omitempty"`
 	Sum      uint32        `json:",omitempty"`
 	Height   int           `json:",omitempty"`
 	Entered  int           `json:",omitempty"`
 	Entries  []entry       `json:",omitempty"`
 	Released time.Duration `json:",omitempty"`
+	Stamp    int64         `json:",omitempty"` // the round's own time, which tells it from another tracker's
 	Limit    time.Duration `json:",omitempty"`
 	Text     string        `json:",omitempty"`
 }
@@ -70,6 +75,8 @@ type entry struct {
 	Proc    string
 	Version uint64
 }
+
+func isTile(proc string) bool { return strings.HasPrefix(proc, "tile") }
 
 func (e event) String() string {
 	line, _ := json.Marshal(e)

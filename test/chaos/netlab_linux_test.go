@@ -20,10 +20,18 @@ const (
 	scratchVar = "CO_CHAOS_SCRATCH"
 )
 
-var configs = []struct {
+type namedConfig struct {
 	name string
 	config
-}{
+}
+
+var failoverConfigs = []namedConfig{
+	{"tcp", config{scheme: "tcp", failover: true}},
+	{"quic-secret", config{scheme: "quic", secret: true, failover: true}},
+	{"multicast", config{scheme: "tcp", multicast: true, failover: true}},
+}
+
+var plainConfigs = []namedConfig{
 	{"tcp", config{scheme: "tcp"}},
 	{"tcp-secret", config{scheme: "tcp", secret: true}},
 	{"quic", config{scheme: "quic"}},
@@ -36,6 +44,7 @@ var configs = []struct {
 type leg struct {
 	cfg          config
 	seed, number uint64
+	script       [][]fault // bursts before the random ones
 	faults       int
 	largest      int // change, in bytes
 	peerTimeout  time.Duration
@@ -90,8 +99,11 @@ func setting(t *testing.T, name string, otherwise int) int {
 	return n
 }
 
-func TestNetlabChaos(t *testing.T) {
-	seed, faults := setting(t, "CO_CHAOS_SEED", 1), setting(t, "CO_CHAOS_FAULTS", len(configs)*len(faultKinds))
+func TestNetlabChaos(t *testing.T)         { runChaos(t, plainConfigs) }
+func TestNetlabFailoverChaos(t *testing.T) { runChaos(t, failoverConfigs) }
+
+func runChaos(t *testing.T, configs []namedConfig) {
+	seed, faults := setting(t, "CO_CHAOS_SEED", 1), setting(t, "CO_CHAOS_FAULTS", len(configs)*len(configs[len(configs)-1].kinds()))
 	timeout := time.Duration(setting(t, "CO_CHAOS_TIMEOUT_MS", 1000)) * time.Millisecond
 	largest := max(groupProof, setting(t, "CO_CHAOS_LARGEST_KIB", 512)<<10)
 	legFaults := max(1, int(legTime/max(timeout, time.Second)))
@@ -118,7 +130,7 @@ func TestNetlabChaos(t *testing.T) {
 	}
 	all.Wait()
 	if sum.counts != nil {
-		sum.report(t, seed)
+		sum.report(t, seed, configs)
 	}
 }
 
@@ -183,13 +195,13 @@ func (s *summary) add(config string, events []event, v verdict) {
 	}
 }
 
-func (s *summary) report(t *testing.T, seed int) {
-	t.Logf("seed %d: %d faults; checked %d calls, %d versions held and %d rounds left; %d lost masters",
-		seed, s.counts[struck], s.counts[begin], s.counts[holds], s.counts[round], s.counts[remap])
-	for _, k := range faultKinds {
+func (s *summary) report(t *testing.T, seed int, configs []namedConfig) {
+	t.Logf("seed %d: %d faults; checked %d calls, %d versions held and %d rounds left; %d lost masters; %d terms, %d by promotion",
+		seed, s.counts[struck], s.counts[begin], s.counts[holds], s.counts[round], s.counts[remap], s.counts[leads], s.counts[promoted])
+	for _, k := range configs[len(configs)-1].kinds() {
 		c := s.faults[k]
 		t.Logf("%-28s %3d below PeerTimeout, %3d above; %d packets filtered", k, c.short, c.long, c.packets)
-		if slices.Contains([]faultKind{cut, cutToTile, cutToApp, loss}, k) && c.long >= 3 && c.packets == 0 {
+		if slices.Contains([]faultKind{cut, cutToTile, cutToApp, loss, split, splitToStandby, splitToLeader}, k) && c.long >= 3 && c.packets == 0 {
 			t.Errorf("%q dropped no packet, so the lab's filter does not work", k)
 		}
 	}

@@ -3,7 +3,6 @@ package chaos_test
 import (
 	"maps"
 	"slices"
-	"strings"
 	"time"
 )
 
@@ -68,9 +67,16 @@ func recovery(cfg config, events []event, at int) (run, group signs) {
 		for _, what := range []string{scene, strict, elastic} {
 			run.missing[proc+"/"+what] = true
 		}
-		if cfg.multicast && strings.HasPrefix(proc, "tile") {
+		if cfg.failover && !isTile(proc) {
+			delete(run.missing, proc+"/"+elastic)
+		}
+		if cfg.multicast && isTile(proc) {
 			group.missing[proc] = true
 		}
+	}
+	all, content := len(living), versionOf
+	if cfg.failover {
+		all, content = lockHeight, func(e event) masterVersion { return masterVersion{version: uint64(e.Sum)} }
 	}
 	since, fresh, received := events[at].At, map[masterVersion]bool{}, map[string]int64{}
 	for _, e := range events[at:] {
@@ -79,10 +85,10 @@ func recovery(cfg config, events []event, at int) (run, group signs) {
 			break
 		}
 		switch {
-		case e.Kind == offer && e.What == scene && e.Version > 1:
-			fresh[versionOf(e)] = true
-		case e.Kind == holds && fresh[versionOf(e)],
-			e.Kind == round && e.Released > since && (e.What == strict || e.Entered == len(living)):
+		case e.Kind == offer && e.What == scene && e.Version != 1:
+			fresh[content(e)] = true
+		case e.Kind == holds && fresh[content(e)],
+			e.Kind == round && e.Released > since && (e.What == strict || e.Entered == all):
 			run.see(e.Proc+"/"+e.What, after)
 		case e.Kind == traffic:
 			if first, ok := received[e.Proc]; !ok {

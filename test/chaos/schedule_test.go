@@ -4,6 +4,7 @@ import (
 	"math/rand/v2"
 	"reflect"
 	"slices"
+	"strconv"
 	"testing"
 	"time"
 )
@@ -11,7 +12,14 @@ import (
 const (
 	appHost = 1
 	hosts   = 5 // the application's, and one for each tile
+
+	// A wall with failover has a second application in place of a tile. Both vote, and so does the next host.
+	standbyHost = 2
+	voterHosts  = 3
+	lockHeight  = hosts - 1
 )
+
+func nodeName(host int) string { return "h" + strconv.Itoa(host) }
 
 type faultKind string
 
@@ -27,7 +35,12 @@ const (
 	cutToTile   faultKind = "cut towards a tile"
 	cutToApp    faultKind = "cut towards the application"
 	loss        faultKind = "lose packets"
-	cutGroup    faultKind = "cut multicast alone" // the last, as only some configurations have it
+	cutGroup    faultKind = "cut multicast alone"
+
+	split          faultKind = "split the applications"
+	splitToStandby faultKind = "split towards the standby"
+	splitToLeader  faultKind = "split towards the leader"
+	killVoters     faultKind = "kill all voters"
 )
 
 var faultKinds = []faultKind{
@@ -35,9 +48,20 @@ var faultKinds = []faultKind{
 	unplug, cut, cutToTile, cutToApp, loss, cutGroup,
 }
 
+var failoverKinds = []faultKind{split, splitToStandby, splitToLeader, killVoters}
+
+func (cfg config) kinds() []faultKind {
+	kinds := slices.DeleteFunc(slices.Clone(faultKinds), func(k faultKind) bool { return k == cutGroup && !cfg.multicast })
+	if cfg.failover {
+		kinds = append(kinds, failoverKinds...)
+	}
+	return kinds
+}
+
 type fault struct {
 	kind    faultKind
-	host    int
+	host    int           // with failover, 1 is whichever application leads as the burst begins, and 2 the other
+	side    uint          // of a split: a bit for each tile's host that stays with the leader
 	delay   time.Duration // from the start of its burst
 	length  time.Duration
 	percent int // of a loss
@@ -53,9 +77,7 @@ func schedule(random *rand.Rand, cfg config, peerTimeout time.Duration, n int) (
 		burst := make([]fault, min(n, 1+random.IntN(6)))
 		for i := range burst {
 			if len(deck) == 0 {
-				if deck = slices.Clone(faultKinds); !cfg.multicast {
-					deck = deck[:len(deck)-1]
-				}
+				deck = cfg.kinds()
 				random.Shuffle(len(deck), reflect.Swapper(deck))
 			}
 			f := fault{kind: deck[0], host: appHost + 1 + random.IntN(hosts-1), delay: between(0, 2*peerTimeout)}
@@ -64,6 +86,8 @@ func schedule(random *rand.Rand, cfg config, peerTimeout time.Duration, n int) (
 				f.host = appHost
 			case unplug, loss, cutGroup:
 				f.host = 1 + random.IntN(hosts)
+			case split, splitToStandby, splitToLeader:
+				f.side = random.UintN(1 << (hosts + 1))
 			}
 			// Half are shorter than the timeout, and many near it, where the two ends disagree.
 			edges := []time.Duration{0, peerTimeout * 6 / 10, peerTimeout, peerTimeout * 14 / 10, peerTimeout * 3}

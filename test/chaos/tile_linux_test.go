@@ -65,6 +65,10 @@ func (w *worker) takePart(ctx context.Context, m mapping) error {
 		return err
 	}
 	defer w.close(m.name, b.Close)
+	return w.keepEntering(ctx, m, b)
+}
+
+func (w *worker) keepEntering(ctx context.Context, m mapping, b *barrier.Barrier) (err error) {
 	for !errors.Is(err, object.ErrMasterGone) && pause(ctx, frameTime) {
 		// Participants follow the heights at their own pace, so that several versions have waiters.
 		switch {
@@ -114,13 +118,10 @@ func (w *worker) enter(ctx context.Context, m mapping, b *barrier.Barrier) error
 		}
 		return err
 	}, expected...)
-	if err != nil {
+	if err != nil || b.Ref().ID != ref.ID { // a follower has met a restarted master
 		return err
 	}
-	e := event{
-		Kind: round, What: m.name, Master: ref.ID.String(), Version: uint64(r.Version), N: int64(r.Number),
-		Entered: r.Entered, Released: now() - time.Since(r.Time),
-	}
+	e := roundEvent(m.name, ref, r)
 	for _, v := range values {
 		e.Entries = append(e.Entries, v.Value)
 	}

@@ -43,8 +43,9 @@ func work() {
 	cfg.RegisterFlags(flag.CommandLine)
 	dir, seed := flag.String("logs", "", "the directory"), flag.Uint64("seed", 0, "for all choices")
 	largest := flag.Int("largest", 0, "the bytes of the largest change")
+	proc, failover := flag.String("proc", "", "the name of its log"), flag.Bool("failover", false, "follow, and stand by")
 	flag.Parse()
-	w := &worker{journal: openJournal(*dir, cfg.Name), seed: *seed, largest: *largest, peerTimeout: cfg.PeerTimeout}
+	w := &worker{journal: openJournal(*dir, *proc), seed: *seed, largest: *largest, peerTimeout: cfg.PeerTimeout}
 	cfg.Logger = slog.New(slog.NewTextHandler(w, nil))
 
 	for w.node == nil {
@@ -57,7 +58,17 @@ func work() {
 		})
 	}
 	var loops sync.WaitGroup
-	if len(cfg.Join) == 0 {
+	if *failover {
+		w.followAll(ctx, &loops)
+	} else {
+		w.remapAll(ctx, &loops, len(cfg.Join) == 0)
+	}
+	loops.Wait()
+	w.close("node", w.node.Close)
+}
+
+func (w *worker) remapAll(ctx context.Context, loops *sync.WaitGroup, isApp bool) {
+	if isApp {
 		loops.Go(func() { w.commitScene(ctx) })
 		loops.Go(func() { w.commitHeights(ctx, strict) })
 		loops.Go(func() { w.commitHeights(ctx, elastic) })
@@ -67,8 +78,6 @@ func work() {
 	loops.Go(func() { w.keepMapped(ctx, scene, w.followScene) })
 	loops.Go(func() { w.keepMapped(ctx, strict, w.takePart) })
 	loops.Go(func() { w.keepMapped(ctx, elastic, w.takePart) })
-	loops.Wait()
-	w.close("node", w.node.Close)
 }
 
 // close holds a Close, which takes no context, to the PeerTimeout that the manual gives it.
