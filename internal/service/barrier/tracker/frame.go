@@ -42,7 +42,7 @@ func (t *Tracker) judge(p *Participant, e Entry) Outcome {
 		return Shown
 	case f == t.frame:
 		return Counted
-	case t.leader != nil && t.leader.waiting != nil,
+	case t.leaderWaits(),
 		f.Object == t.frame.Object && f.Version < t.frame.Version,
 		f.Object != t.frame.Object && t.leader != nil && !t.leader.gone:
 		return Missed
@@ -51,6 +51,8 @@ func (t *Tracker) judge(p *Participant, e Entry) Outcome {
 		return Counted
 	}
 }
+
+func (t *Tracker) leaderWaits() bool { return t.leader != nil && t.leader.waiting != nil }
 
 func (t *Tracker) moveTo(f Frame) {
 	if f != t.frame {

@@ -32,7 +32,7 @@ func (t *Tracker) adopt(r Round) {
 			t.pass(t.list[0])
 		}
 	}
-	if r.Frame != (Frame{}) {
+	if r.Frame != (Frame{}) && (r.Frame == t.frame || !t.leaderWaits()) { // the leader may lack that frame
 		t.noteShown(r.Frame)
 	}
 }

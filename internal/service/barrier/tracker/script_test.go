@@ -188,6 +188,17 @@ func TestASuccessorGoesOnFromTheLastRound(t *testing.T) {
 	}
 }
 
+// The old application had gone on to frame 9 with b, out of the successor's reach.
+func TestARecalledFrameDoesNotDisplaceTheLeaders(t *testing.T) {
+	s := &stage{now: epoch, actors: map[string]*actor{}}
+	s.Tracker = tracker.Inherit(tracker.State{Oldest: 1, Heights: []int{2}, Last: tracker.Round{Version: 1, Number: 4}, Members: 3}, tracker.Config{}, s)
+	s.play(t, `A 1 x5`)
+	if s.Recall(tracker.Round{Version: 1, Number: 9, Entered: 2, Frame: tracker.Frame{Object: uuid.UUID{'x'}, Version: 9}}, epoch); s.answers != nil {
+		t.Fatalf("the answers are %v", s.answers)
+	}
+	s.play(t, `b 1 x9 -> b:missed; b 1 x5 -> A:v1r10 b:v1r10`)
+}
+
 func (s *stage) play(t *testing.T, script string) {
 	t.Helper()
 	for i, step := range strings.FieldsFunc(script, func(r rune) bool { return r == ';' || r == '\n' }) {
