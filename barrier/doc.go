@@ -22,5 +22,8 @@
 //     the height, each survivor's pending or next Enter fails once with ErrBroken.
 //  7. An [Elastic] barrier goes on without those who are missing.
 //
+// A [FrameLock] ties the rounds to an object's versions. With [Follow] a participant outlives its master,
+// and a [Standby] can take the master's place.
+//
 // [Gather] is an entry that carries a value. [Barrier.Status] and [List] tell who holds a round up.
 package barrier

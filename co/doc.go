@@ -9,6 +9,6 @@
 // A call that can block takes a context and returns promptly when it ends.
 // Close is safe to repeat, and wakes blocked calls with an error that matches [net.ErrClosed].
 //
-// Loss is final for a value: it ends the [Peer], and the replicas and barriers mapped through it.
-// A node that comes back is a new Peer.
+// A node that is lost and comes back is a new [Peer]. The replicas and barriers that were mapped through
+// the old one end with it, unless they were mapped to follow their name.
 package co

@@ -19,5 +19,6 @@
 // mapping into a *any needs no type at all.
 //
 // With [Graph], pointers may be shared and form cycles, as a scene's do. With [TrackChanges],
-// [Replica.Changes] says what each Sync did.
+// [Replica.Changes] says what each Sync did. With [Follow] a replica outlives its master,
+// and a [Standby] can take the master's place.
 package object

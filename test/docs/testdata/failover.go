@@ -1,0 +1,3 @@
+package main
+
+var draw, present, showTestPattern func()
