@@ -1,10 +1,12 @@
 package fuzz
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"iter"
 	"math"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -50,6 +52,14 @@ const (
 	pop
 	call
 	acquire
+
+	// In place of those, with failover.
+	syncStandby
+	promoteObject
+	promoteBarrier
+	swapFrame
+	lead
+
 	actions
 )
 
@@ -105,9 +115,28 @@ func (w *world) entangle(f *fake) [actions]action {
 	}
 }
 
+// A setup is what the fake and the node are to each other.
+type setup struct {
+	features uint64
+	entangle func(*world, *fake) [actions]action
+	first    int // of its actions
+	count    int
+	skips    func(kind wire.Kind, payload []byte) bool
+}
+
+var plain = setup{entangle: (*world).entangle, count: syncStandby, skips: supersedes}
+
+// supersedes reports a claim that may be for one of the node's own names, which is any peer's right.
+func supersedes(kind wire.Kind, payload []byte) bool {
+	return kind == 0x0104 && slices.ContainsFunc([]string{"scene", "swap", "work"}, func(name string) bool {
+		return bytes.Contains(payload, []byte(name))
+	})
+}
+
 // A performance is one script, played to a new world.
 type performance struct {
 	*world
+	setup   setup
 	fake    *fake
 	actions [actions]action
 	calls   sync.WaitGroup
@@ -118,10 +147,10 @@ type performance struct {
 }
 
 // play runs script, then inspect, and checks the node once the fake has gone.
-func play(t *testing.T, script []byte, inspect func(*performance)) {
-	p := &performance{world: newWorld(t)}
-	p.fake = dialFake(p.ctx, t, p.node)
-	p.actions = p.entangle(p.fake)
+func (c setup) play(t *testing.T, script []byte, inspect func(*performance)) {
+	p := &performance{world: newWorld(t), setup: c}
+	p.fake = dialFake(p.ctx, t, p.node, c.features)
+	p.actions = c.entangle(p.world, p.fake)
 	next, stop := iter.Pull(p.node.Events(p.ctx))
 	defer stop()
 	next() // starts the watch, which would miss an earlier departure
@@ -153,7 +182,8 @@ func (p *performance) run(script []byte) {
 			if !p.fake.settle(p.t) {
 				return
 			}
-			p.act(int(message) % actions)
+			p.act(p.setup.first + int(message-byte(p.setup.first))%p.setup.count)
+		case p.setup.skips(kind, payload):
 		case kind == wire.KindGoodbye:
 			p.fake.send(control, kind, payload)
 			p.fake.send(bulk, kind, payload)
@@ -197,9 +227,11 @@ func (p *performance) act(i int) {
 	f.await(p.t, fmt.Sprintf("a message for action %d", i), func() bool { return !p.running[i] || asked() > before })
 }
 
-func FuzzPeer(f *testing.F) {
+func FuzzPeer(f *testing.F) { plain.fuzz(f, seeds) }
+
+func (c setup) fuzz(f *testing.F, seeds []seed) {
 	for _, s := range seeds {
 		f.Add(s.script)
 	}
-	f.Fuzz(func(t *testing.T, script []byte) { play(t, script, func(*performance) {}) })
+	f.Fuzz(func(t *testing.T, script []byte) { c.play(t, script, func(*performance) {}) })
 }

@@ -10,7 +10,7 @@ import (
 // Numbers belong to a link, so a third node that uses them reaches neither end of it.
 func TestMessagesAboutOthersChangeNothing(t *testing.T) {
 	w := newWorld(t)
-	toMaster, toReplica := dialFake(w.ctx, t, w.node), dialFake(w.ctx, t, w.honest)
+	toMaster, toReplica := dialFake(w.ctx, t, w.node, 0), dialFake(w.ctx, t, w.honest, 0)
 	for number := range 3 { // the honest subscription, participant and consumer are each number 1
 		toMaster.send(control, 0x0303, fields(number))
 		toMaster.send(control, 0x0302, fields(number))

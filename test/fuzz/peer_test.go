@@ -41,13 +41,13 @@ type fake struct {
 	changed chan struct{}
 }
 
-func dialFake(ctx context.Context, t *testing.T, n *co.Node) *fake {
+func dialFake(ctx context.Context, t *testing.T, n *co.Node, features uint64) *fake {
 	f := &fake{
 		id: uuid.New(), marker: 0x5eed << 40,
 		seen: map[wire.Kind]int{}, pongs: map[int64]bool{}, changed: make(chan struct{}, 1),
 	}
 	hello := wire.Hello{
-		Features: 1<<(wire.Queues+1) - 1 | wire.FeatureBlocks, Node: f.id, Session: uuid.New(),
+		Features: 1<<(wire.Queues+1) - 1 | wire.FeatureBlocks | features, Node: f.id, Session: uuid.New(),
 		Name: "fake", Timeout: time.Minute, Message: 1 << 20, Window: 1 << 20,
 	}
 	for lane := range f.lanes {
@@ -127,6 +127,13 @@ func (f *fake) host(kind wire.Kind, r wire.Reader) {
 		f.send(control, 0x0102, fields(number, 0, f.id, 0, 1, 0, kinds[name], uuid.New(), name, farHandle))
 	case 0x0301:
 		f.send(control, 0x0306, fields(number, 1, snapshot))
+	case 0x030C:
+		_, _ = r.Bool(), r.Bool()
+		f.send(control, 0x030D, fields(r.Uint(), 1, 0, 0, 2, 0, 0, 0, 0, snapshot))
+	case 0x0410:
+		f.send(control, 0x0414, fields(number, 0, 0, int64(1e6), int64(0), 0))
+		f.send(control, 0x0415, fields(number, 1, 1, 1, 2, 1, 0, round(0, 0), 0))
+		f.send(control, 0x0406, fields(number, 1, 1, 2))
 	case 0x040B:
 		f.send(control, 0x040D, fields(number, farHandle))
 		fallthrough

@@ -51,13 +51,15 @@ func via(way byte, kind wire.Kind, values ...any) []byte {
 func say(kind wire.Kind, values ...any) []byte { return via(onControl, kind, values...) }
 func act(action wire.Kind) []byte              { return via(byNode, action) }
 
-// The seeds are well-formed, and each says what shows that the node understood it.
-var seeds = []struct {
+// A seed is well-formed, and says what shows that the node understood it.
+type seed struct {
 	name      string
 	script    []byte
 	answers   []wire.Kind
 	successes []int
-}{
+}
+
+var seeds = []seed{
 	{"link", slices.Concat(
 		say(0x0003), say(0x0005, int64(1)), say(0x0006, int64(1), int64(2), int64(3)), say(0x000B, 1, "pipe://nowhere"),
 		say(0x0009, 1, 0, 0), say(0x000A, 1, 0, 0), via(onBulk, 0x000F, int64(1<<20), int64(1e6)), via(onBulk, 0x0010, int64(1<<20), int64(1e6)),
@@ -127,9 +129,14 @@ var seeds = []struct {
 
 // A seed that the protocol has left behind would make the fuzzing shallow without a sign.
 func TestSeedsAreUnderstood(t *testing.T) {
+	plain.understands(t, seeds)
+	failover.understands(t, failoverSeeds)
+}
+
+func (c setup) understands(t *testing.T, seeds []seed) {
 	for _, s := range seeds {
 		t.Run(s.name, func(t *testing.T) {
-			play(t, s.script, func(p *performance) {
+			c.play(t, s.script, func(p *performance) {
 				for _, kind := range s.answers {
 					p.fake.await(t, fmt.Sprintf("kind %04X", kind), func() bool { return p.fake.seen[kind] > 0 })
 				}
