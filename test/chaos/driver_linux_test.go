@@ -113,7 +113,7 @@ func (d *driver) start(h int) {
 	}
 	switch {
 	case d.cfg.failover:
-		args = append(args, "-failover", "-co-name", nodeName(h))
+		args = append(args, "-failover", "-resigns="+strconv.FormatBool(d.script == nil), "-co-name", nodeName(h))
 		for voter := 1; voter <= voterHosts; voter++ {
 			args = append(args, "-co-join", address(voter))
 		}

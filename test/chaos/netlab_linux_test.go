@@ -44,7 +44,7 @@ var plainConfigs = []namedConfig{
 type leg struct {
 	cfg          config
 	seed, number uint64
-	script       [][]fault // bursts before the random ones
+	script       [][]fault // bursts before the random ones; with any, no leader resigns
 	faults       int
 	largest      int // change, in bytes
 	peerTimeout  time.Duration

@@ -148,7 +148,7 @@ func (c *candidate) lead(ctx context.Context, term *elect.Term, random *rand.Ran
 		if try("commit scene", commit) || random.IntN(int(heightTime/frameTime)) == 0 && try("commit strict", setHeight) {
 			return
 		}
-		if random.IntN(resignEvery) == 0 {
+		if random.IntN(resignEvery) == 0 && c.resigns {
 			resigning.Go(func() { _ = c.call(ctx, "resign", time.Second, term.Resign) })
 		}
 	}

@@ -33,6 +33,7 @@ type worker struct {
 	seed        uint64
 	largest     int
 	peerTimeout time.Duration
+	resigns     bool
 }
 
 // work runs until SIGTERM, and then closes in order.
@@ -44,8 +45,9 @@ func work() {
 	dir, seed := flag.String("logs", "", "the directory"), flag.Uint64("seed", 0, "for all choices")
 	largest := flag.Int("largest", 0, "the bytes of the largest change")
 	proc, failover := flag.String("proc", "", "the name of its log"), flag.Bool("failover", false, "follow, and stand by")
+	resigns := flag.Bool("resigns", false, "hand over now and then")
 	flag.Parse()
-	w := &worker{journal: openJournal(*dir, *proc), seed: *seed, largest: *largest, peerTimeout: cfg.PeerTimeout}
+	w := &worker{journal: openJournal(*dir, *proc), seed: *seed, largest: *largest, peerTimeout: cfg.PeerTimeout, resigns: *resigns}
 	cfg.Logger = slog.New(slog.NewTextHandler(w, nil))
 
 	for w.node == nil {

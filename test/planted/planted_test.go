@@ -12,9 +12,11 @@ import (
 )
 
 const (
-	root      = "../../"
-	core      = "internal/service/replication/core/"
-	schedules = "TestRandomSchedules"
+	root        = "../../"
+	core        = "internal/service/replication/core/"
+	election    = "internal/service/election/core/"
+	schedules   = "TestRandomSchedules"
+	successions = "TestRandomSuccessions"
 )
 
 var bugs = []struct{ name, file, right, wrong, test string }{
@@ -22,7 +24,7 @@ var bugs = []struct{ name, file, right, wrong, test string }{
 	{"the end overtakes versions", core + "replica.go", "r.state == ending && r.arrived() >= r.last", "r.state == ending", schedules},
 	{"a repeated change is taken", core + "replica.go", "!r.changes.Wants(uint64(v))", "v <= r.arrived()", schedules},
 	{"a sibling's versions fill the backlog", core + "replica.go", "if r.arrived() != 0 {", "if true {", schedules},
-	{"dropped changes go unnoticed", core + "replica.go", "if v < r.floor {", "if false {", schedules},
+	{"dropped changes go unnoticed", core + "replica.go", "if position < r.floor {", "if false {", schedules},
 	{"an old answer counts as the newest", core + "replica.go", " && number == r.ticket", "", schedules},
 	{"a snapshot in flight is given up", core + "goal.go", "case r.awaitsSnapshot():", "case r.awaitsSnapshot() && g.fetched:", schedules},
 	{"an earlier call's snapshot counts as the newest", core + "goal.go", "return g.fetched && g.loaded ||", "return g.loaded ||", schedules},
@@ -30,9 +32,14 @@ var bugs = []struct{ name, file, right, wrong, test string }{
 	{"catching up misses a version", core + "snapshot.go", "s.end = s.Feed.next", "s.end = s.Feed.next - 1", schedules},
 	{"a change goes without room", core + "changes.go", "return m.sink.Reserve(c, size), nil", "return true, nil", schedules},
 	{"MaxVersions is off by one", core + "master.go", "-s.synced) >= s.maxVersions", "-s.synced) > s.maxVersions", schedules},
-	{"Close forgets unsent versions", core + "master.go", "!s.streams() || s.sent() == m.log.newest", "true", schedules},
+	{"Close forgets unsent versions", core + "master.go", "!s.streams() || s.sent() >= m.released()", "true", schedules},
 	{"a fetching replica misses commands", core + "master.go", "= replaced.mapped, ", "= false, ", schedules},
 	{"room is never given back", core + "subscriber.go", "\tm.sink.Release(c)\n", "", schedules},
+	{"a follower's version goes back", core + "follower.go", "s.Version, _ = positionOf(&o.Lineage, s.Version)", "", successions},
+	{"tiles get a change before the standby", core + "standby.go", "m.withheld = m.withheld || !s.late", "", successions},
+	{"a standby acknowledges during its promotion", core + "follower.go", "f.standby && !f.promoting && r.receives()", "f.standby && r.receives()", successions},
+	{"a leader outlasts its lease", election + "voter.go", "leaseTenths   = 7", "leaseTenths   = 70", schedules},
+	{"a new group's epochs start again", election + "leader.go", "if g.epoch == 0 {", "if false {", schedules},
 	{"a handled send is handled again", "internal/service/command/inbox.go", "!in.waiting.Wants(sequence) || ", "", "TestARepeatedSend"},
 	{"small sends pass a large one", "internal/service/command/send.go", "if !out.first.TryLock() {\n\t\treturn false\n\t}\n\tdefer out.first.Unlock()", "", "TestSmallSends"},
 	{"small messages pass a large one", "internal/link/budget.go", "b.waiting.Len() == 0 && ", "", "TestSmallRequests"},

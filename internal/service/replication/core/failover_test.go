@@ -357,7 +357,7 @@ func (f *follower) step() bool {
 func (f *follower) close() {
 	f.Close()
 	f.wire.lose()
-	f.succession.followers = slices.DeleteFunc(f.followers, func(other *follower) bool { return other == f })
+	f.followers = slices.DeleteFunc(f.followers, func(other *follower) bool { return other == f })
 }
 
 func (f *follower) act() {
@@ -382,6 +382,15 @@ func (f *follower) promote() {
 	for f.calling, f.goal = true, f.Promoting(); f.calling; {
 		if !f.step() {
 			f.fail("%s waits in its promotion", f.name)
+		}
+	}
+	if w := f.wire; f.oneIn(2) && !w.lost { // the driver lets go of its lock while it publishes
+		w.app.commit()
+		for range 5 {
+			w.deliver()
+		}
+		if f.calm && w.inStepAt != 0 && !w.app.ended && w.app.value != f.value && !w.app.Withheld() {
+			f.fail("%s is promoted without a version that has gone to the others", f.name)
 		}
 	}
 	if f.oneIn(5) {
