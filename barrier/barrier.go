@@ -29,7 +29,7 @@ func New(n *co.Node, height int, opts ...Option) (*Barrier, error) {
 		err = errors.Join(err, errors.New("only an Elastic barrier can go without some, as StartWithin asks"))
 	}
 	if cfg.Epoch > 0 && cfg.Name == "" {
-		err = errors.Join(err, errors.New("an Epoch ranks the masters of one name, so it needs a Name"))
+		err = errors.Join(err, directory.ErrEpochWithoutName)
 	}
 	var b Barrier
 	if err == nil {

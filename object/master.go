@@ -2,13 +2,13 @@ package object
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/collage/collage/co"
 	"github.com/collage/collage/internal/encoding/buffer"
 	"github.com/collage/collage/internal/encoding/codec"
 	"github.com/collage/collage/internal/node"
+	"github.com/collage/collage/internal/service/directory"
 	"github.com/collage/collage/internal/service/replication"
 )
 
@@ -44,7 +44,7 @@ func register(n *node.Node, value any, cfg registerConfig) (*Master, error) {
 		return nil, err
 	}
 	if cfg.epoch > 0 && cfg.name == "" {
-		return nil, errors.New("an Epoch ranks the masters of one name, so it needs a Name")
+		return nil, directory.ErrEpochWithoutName
 	}
 	head, err := newCopy(src, cfg.Settings, func() (*codec.Shadow, error) {
 		if cfg.Graph {

@@ -1,7 +1,6 @@
 package queue
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 
@@ -67,7 +66,7 @@ func nameIn(opts []Option) (name string, epoch uint64, err error) {
 		}
 	}
 	if err == nil && epoch > 0 && name == "" {
-		err = errors.New("an Epoch ranks the masters of one name, so it needs a Name")
+		err = directory.ErrEpochWithoutName
 	}
 	return name, epoch, err
 }

@@ -1,6 +1,7 @@
 package directory
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/collage/collage/internal/encoding/wire"
@@ -13,6 +14,9 @@ const (
 	claimOverhead   = 128
 	claimsPerNotice = 512
 )
+
+// ErrEpochWithoutName is a mistake in a master's options.
+var ErrEpochWithoutName = errors.New("an Epoch ranks the masters of one name, so it needs a Name")
 
 // A Claim is the highest epoch that a name is known to have had. Each node passes on what is news to it, and
 // never forgets it. So a master hears of its successor by any way that there is.

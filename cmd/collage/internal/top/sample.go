@@ -11,6 +11,7 @@ import (
 	"github.com/collage/collage/barrier"
 	"github.com/collage/collage/cmd/collage/internal/cli"
 	"github.com/collage/collage/co"
+	"github.com/collage/collage/internal/lineage"
 	"github.com/collage/collage/object"
 )
 
@@ -21,8 +22,6 @@ const (
 	mourning = 30 * time.Second
 	// warmUp is the longest time over which the first frame's rates are taken.
 	warmUp = 300 * time.Millisecond
-	// leap divides what a promoted master's first commit adds to the version.
-	leap = 10_000_000_000
 )
 
 // Watch gives a snapshot of n's cluster every interval, until ctx ends.
@@ -189,7 +188,7 @@ func (s *Snapshot) addObjects(a, before answer) {
 		o := Object{Name: title(info.Ref), Master: a.Stats.Name, Version: uint64(info.Ref.Version), Size: info.Size, Replicas: len(info.Replicas)}
 		o.Failover = cli.ObjectFailover(info)
 		if was, known := versions[info.Ref.ID]; known && info.Ref.Version >= was {
-			o.Rate = rate(uint64(info.Ref.Version-was)%leap, 0, a.listed.Sub(before.listed))
+			o.Rate = rate(uint64(info.Ref.Version-was)%lineage.Stride, 0, a.listed.Sub(before.listed)) // a promotion's leap is no commit
 		}
 		for _, r := range info.Replicas {
 			if r.Lag > o.Lag {

@@ -219,7 +219,7 @@ func (v *Voter) wantsTerm() bool {
 func (v *Voter) advance() {
 	for g := v.group; g != nil && g.node.HasReady(); v.lead() {
 		out := g.advance(v.onEpoch)
-		if term := g.node.BasicStatus().HardState.GetTerm(); term != v.term { // the votes need time to come
+		if term := g.node.BasicStatus().GetTerm(); term != v.term { // the votes need time to come
 			v.term, v.hold, v.proposed = term, 3+int(v.id&placeMask), 0
 		}
 		if v.epoch < v.floor || !g.leads() {
