@@ -73,19 +73,17 @@ func (quicTransport) Listen(ctx context.Context, d Description, cfg Config) (Lis
 	if err != nil {
 		return nil, err
 	}
-	packets, err := (&net.ListenConfig{Control: confine(cfg)}).ListenPacket(ctx, "udp", d.hostPort())
+	l, w := &quicListener{desc: d}, &warner{log: cfg.Logger}
+	bound := make(chan struct{})
+	defer close(bound)
+	l.Listener, err = quic.Listen(ctx, &net.ListenConfig{Control: confine(cfg)}, d.hostPort(), config, quicIdle(d), func(from net.Addr, why error) {
+		<-bound
+		w.warn("refused a connection", "address", l.desc.String(), "from", l.describe(from).String(), "error", why)
+	})
 	if err != nil {
 		return nil, cause(ctx, err)
 	}
-	socket := packets.(*net.UDPConn)
-	d.Port = socket.LocalAddr().(*net.UDPAddr).Port
-	l, w := &quicListener{desc: d}, &warner{log: cfg.Logger}
-	l.Listener, err = quic.Listen(socket, config, quicIdle(d), func(from net.Addr, why error) {
-		w.warn("refused a connection", "address", d.String(), "from", l.describe(from).String(), "error", why)
-	})
-	if err != nil {
-		return nil, err
-	}
+	l.desc.Port = l.Port()
 	return l, nil
 }
 

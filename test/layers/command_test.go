@@ -14,6 +14,7 @@ var commandNeeds = map[string]string{
 	"internal/encoding/codec":    "get and watch: the raw arrays and opaque values of an object of unknown type",
 	"internal/encoding/wire":     "doctor: the error of a foreign protocol, and a frame that nodes skip",
 	"internal/fault":             "doctor and perf: whether another try to connect can succeed",
+	"internal/lineage":           "top: the leap of a promotion, which is no commit",
 	"internal/transport/address": "doctor and perf: which addresses are groups or wildcards",
 	"internal/transport/group":   "doctor: which members a writer had to evict",
 	"internal/transport/secure":  "doctor: why a secret was refused, and which addresses need one",

@@ -28,15 +28,13 @@ var errCrowded = errors.New("too many handshakes are under way")
 
 // Listener takes the streams of all connections to one socket.
 type Listener struct {
-	socket    *net.UDPConn
-	transport *quicgo.Transport
-	inner     *quicgo.Listener
-	secured   bool
-	refused   func(from net.Addr, why error)
+	port    *port
+	inner   *quicgo.Listener
+	secured bool
+	refused func(from net.Addr, why error)
 
 	mostPending int32
 
-	users   users // of the socket: the listener and its sessions
 	pending atomic.Int32
 	life    context.Context
 	end     context.CancelFunc
@@ -50,10 +48,14 @@ type Listener struct {
 // settleKey finds, in a connection's context, the func that ends its time as a pending one.
 type settleKey struct{}
 
-// Listen takes over socket. refused hears of clients that fail to connect.
-func Listen(socket *net.UDPConn, config *tls.Config, idle time.Duration, refused func(net.Addr, error)) (*Listener, error) {
+// Listen binds address by bind. refused hears of clients that fail to connect.
+func Listen(ctx context.Context, bind *net.ListenConfig, address string, config *tls.Config, idle time.Duration, refused func(net.Addr, error)) (*Listener, error) {
+	p, err := openPort(ctx, bind, address)
+	if err != nil {
+		return nil, err
+	}
 	l := &Listener{
-		socket:  socket,
+		port:    p,
 		secured: !secure.IsAnonymous(config),
 		refused: refused,
 		places:  make(chan struct{}, backlog),
@@ -62,20 +64,18 @@ func Listen(socket *net.UDPConn, config *tls.Config, idle time.Duration, refused
 		mostPending: pendingBound,
 	}
 	l.life, l.end = context.WithCancel(context.Background())
-	l.transport = newTransport(socket, func(t *quicgo.Transport) {
-		t.ConnContext = l.begin
-		t.VerifySourceAddress = func(net.Addr) bool { return l.pending.Load() >= retryFrom }
-	})
-	var err error
-	if l.inner, err = l.transport.Listen(config, Settings(idle)); err != nil {
+	p.listener.Store(l)
+	if l.inner, err = p.transport.Listen(config, Settings(idle)); err != nil {
 		l.end()
-		_ = l.transport.Close()
-		_ = socket.Close()
+		p.vacate()
 		return nil, err
 	}
 	go l.run()
 	return l, nil
 }
+
+// Port is the one that was bound.
+func (l *Listener) Port() int { return l.port.address().Port }
 
 // begin decides whether a handshake may start.
 func (l *Listener) begin(ctx context.Context, client *quicgo.ClientInfo) (context.Context, error) {
@@ -115,8 +115,8 @@ func (l *Listener) run() {
 		if err != nil {
 			return
 		}
-		if l.users.add() {
-			go l.serve(newSession(conn, l.release))
+		if l.port.users.add() {
+			go l.serve(newSession(conn, l.port.release))
 		} else {
 			_ = conn.CloseWithError(0, "")
 		}
@@ -201,7 +201,7 @@ func (l *Listener) Close() error {
 			case s := <-l.ready:
 				s.abort()
 			default:
-				l.release()
+				l.port.vacate()
 				return
 			}
 		}
@@ -209,10 +209,9 @@ func (l *Listener) Close() error {
 	return nil
 }
 
-func (l *Listener) release() {
-	if l.users.remove() {
+// stopRefusing ends run.
+func (l *Listener) stopRefusing() {
+	if l.inner != nil {
 		_ = l.inner.Close()
-		_ = l.transport.Close()
-		_ = l.socket.Close()
 	}
 }

@@ -344,6 +344,24 @@ func TestClosedListenerFreesItsPortLast(t *testing.T) {
 	listen(t, l.Description().String(), plain)
 }
 
+func TestListenAgainWhileAnAcceptedConnectionLasts(t *testing.T) {
+	for _, address := range []string{anyPort, "quic://localhost:0"} {
+		old := listen(t, address, plain)
+		a, b := pair(t, old, dial(old.Description(), plain))
+		if _, err := connection.Listen(t.Context(), old.Description().String(), plain); !errors.Is(err, syscall.EADDRINUSE) {
+			t.Fatalf("beside an open listener, Listen returned %v", err)
+		}
+		must(t, old.Close())
+		for range 2 {
+			l := listen(t, old.Description().String(), secret)
+			c, d := pair(t, l, dial(l.Description(), secret))
+			exchange(t, c, d)
+			must(t, l.Close())
+		}
+		exchange(t, b, a)
+	}
+}
+
 // The reader begins only when the writer's socket is gone, as after its process has ended.
 func TestBytesOutliveTheConnection(t *testing.T) {
 	for _, size := range []int{1000, 300 << 10} {
