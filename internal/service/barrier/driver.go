@@ -75,7 +75,7 @@ func (d *driver) Release(p *tracker.Participant, r *tracker.Round) {
 	case ok && reg.framed:
 		d.scratch = appendWholeRound(d.scratch[:0], r)
 		remote.tell(kindSwapped, d.scratch)
-	case ok && len(r.Values) > 0:
+	case ok && (len(r.Values) > 0 || r.Partial && reg.serial != 0):
 		d.batch.add(remote.Address, r)
 	default:
 		reg.to.released(r)

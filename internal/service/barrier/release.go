@@ -26,7 +26,7 @@ func appendValues(f wire.Fields, values []tracker.Value) wire.Fields {
 }
 
 func appendWholeRound(f wire.Fields, r *tracker.Round) wire.Fields {
-	return appendValues(appendRound(f, r), r.Values).ID(r.Frame.Object).Uint(r.Frame.Version)
+	return appendValues(appendRound(f, r), r.Values).ID(r.Frame.Object).Uint(r.Frame.Version).Bool(r.Partial)
 }
 
 func readRound(r *wire.Reader) tracker.Round {
@@ -50,6 +50,7 @@ func readWholeRound(r *wire.Reader) tracker.Round {
 	round := readRound(r)
 	readValues(r, &round)
 	round.Frame = tracker.Frame{Object: r.ID(), Version: r.Uint()}
+	round.Partial = r.Bool()
 	return round
 }
 
@@ -78,6 +79,9 @@ func (b *batch) flush() {
 		for _, n := range numbers[1:] {
 			f = f.Uint(n)
 		}
+		if b.round.Partial && peer.Supports(wire.FeatureFailover) {
+			f = f.Bool(true)
+		}
 		peer.Urgent(kindReleased, f)
 	}
 	clear(b.to)
@@ -85,18 +89,17 @@ func (b *batch) flush() {
 
 // onReleased passes a round on to each participant that it names.
 func (s *Service) onReleased(at attach.Address, r *wire.Reader) {
-	round, further := readRound(r), 0
+	round, numbers := readRound(r), []uint64{at.Number}
 	if len(r.Rest()) > 0 {
 		readValues(r, &round)
-		further = r.Below(round.Entered)
+		for range r.Below(round.Entered) {
+			numbers = append(numbers, r.Uint())
+		}
+		round.Partial = len(r.Rest()) > 0 && at.Peer.Supports(wire.FeatureFailover) && r.Bool()
 	}
-	for ; r.Err() == nil; further-- {
-		if p, ok := s.participants.Get(at); ok {
+	for _, at.Number = range numbers {
+		if p, ok := s.participants.Get(at); ok && r.Err() == nil {
 			binding{p, at.Number}.released(&round)
 		}
-		if further == 0 {
-			return
-		}
-		at.Number = r.Uint()
 	}
 }

@@ -61,7 +61,7 @@ func (t *Tracker) Recall(r Round, now time.Time) {
 	if r.Number <= t.last.Number {
 		return
 	}
-	if r.Entered == t.inherited {
+	if r.Entered == t.inherited && !r.Partial { // else a newcomer may have had a member's place
 		for _, p := range t.members {
 			if !p.inherited {
 				continue

@@ -230,7 +230,7 @@ func (r *referee) judge(answers []answer, now, deadline time.Time) {
 		if leaving == nil {
 			break
 		}
-		r.last = tracker.Round{Version: v, Number: r.last.Number + 1, Time: now, Entered: len(leaving), Dropped: sorted(r.dropped)}
+		r.last = tracker.Round{Version: v, Number: r.last.Number + 1, Time: now, Entered: len(leaving), Dropped: sorted(r.dropped), Partial: len(leaving) < r.members()}
 		past := tracker.Record{Version: v, Number: r.last.Number, Time: now, Dropped: r.last.Dropped}
 		for _, p := range leaving {
 			if past.Arrivals = append(past.Arrivals, tracker.Arrival{Who: &p.Participant, Time: p.since}); p.value != "" {

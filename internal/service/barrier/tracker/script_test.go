@@ -188,6 +188,29 @@ func TestASuccessorGoesOnFromTheLastRound(t *testing.T) {
 	}
 }
 
+// The standby knew of a and b. Then c came, and had b's place in round 2.
+func TestARecalledRoundIsNotGivenToOneWhoWasLeftOut(t *testing.T) {
+	old := &stage{now: epoch, actors: map[string]*actor{}}
+	old.Tracker = tracker.New(2, tracker.Config{}, old)
+	old.play(t, `a 1; b 1 -> a:v1r1 b:v1r1`)
+	known := *old.Last()
+	old.play(t, `a 1; c 1 -> a:v1r2 c:v1r2`)
+
+	s := &stage{now: epoch, actors: map[string]*actor{}}
+	s.Tracker = tracker.Inherit(tracker.State{Oldest: 1, Heights: []int{2}, Last: known, Members: 2}, tracker.Config{}, s)
+	for name, seen := range map[string]uint64{"a": 2, "b": 1} {
+		kept := new(tracker.Participant)
+		s.Await(kept, true)
+		s.actors[name] = &actor{Participant: tracker.Participant{Name: name}, heard: tracker.Entry{SeenRound: seen}}
+		s.Replace(kept, &s.actors[name].Participant)
+	}
+	s.play(t, `b 1`)
+	if s.Recall(*old.Last(), epoch); s.answers != nil {
+		t.Fatalf("the answers are %v", s.answers)
+	}
+	s.play(t, `a 1 -> b:v1r3 a:v1r3`)
+}
+
 // The old application had gone on to frame 9 with b, out of the successor's reach.
 func TestARecalledFrameDoesNotDisplaceTheLeaders(t *testing.T) {
 	s := &stage{now: epoch, actors: map[string]*actor{}}

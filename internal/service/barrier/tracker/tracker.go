@@ -59,6 +59,7 @@ type Round struct {
 	Dropped []uuid.UUID
 	Values  []Value // in the order of the entries; never changed after the release
 	Frame   Frame
+	Partial bool // some member was not in it
 }
 
 // A Refusal ends an entry without a round. It is about a lost member if Break is set,
@@ -233,7 +234,7 @@ func (t *Tracker) due(now time.Time) int {
 
 func (t *Tracker) release(v *version, n int, now time.Time) {
 	t.noteLateness(v.waiters[:n])
-	t.last = Round{Version: v.number, Number: t.last.Number + 1, Time: now, Entered: n}
+	t.last = Round{Version: v.number, Number: t.last.Number + 1, Time: now, Entered: n, Partial: n < len(t.members)}
 	for _, p := range v.waiters[:n] {
 		if p.value != "" {
 			t.last.Values = append(t.last.Values, Value{p.Node, p.value})
