@@ -7,13 +7,18 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"net"
+	"net/netip"
 	"os"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/collage/collage/connection"
 	"github.com/collage/collage/internal/encoding/wire"
 	"github.com/collage/collage/internal/node"
 	"github.com/collage/collage/internal/transport/address"
+	"github.com/collage/collage/internal/transport/netif"
 	"github.com/collage/collage/internal/transport/poll"
 	"github.com/collage/collage/internal/transport/secure"
 )
@@ -26,6 +31,13 @@ type Config struct {
 	// a free TCP port on the address that leads to Join[0], else on loopback.
 	// Nodes that list the same rsp:// group send through it; the default then stands beside it.
 	Listen []string
+	// Advertise is what peers are told in place of Listen, behind a port forward or in a container.
+	// A bare host stands for each address of Listen, with its port. An address with a transport or
+	// a port, such as "tcp://gateway:14242", stands for those of that transport.
+	Advertise []string
+	// Ports is the range from which the node picks a port for an address that has none, such as the default.
+	// With it, a firewall has to open only that range.
+	Ports connection.PortRange
 	// Join lists nodes to connect to. Start tries until one answers or its context ends,
 	// and all are redialled for as long as the node lives. The node's own address is passed over.
 	Join []string
@@ -93,7 +105,7 @@ func (c Config) resolve() (node.Config, error) {
 		Listen:      parse("Listen", c.Listen),
 		Join:        parse("Join", c.Join),
 		Labels:      maps.Clone(c.Labels),
-		Connection:  connection.Config{Secret: c.Secret, TLS: c.TLS, Insecure: c.Insecure, Logger: logger},
+		Connection:  connection.Config{Secret: c.Secret, TLS: c.TLS, Insecure: c.Insecure, Ports: c.Ports, Spin: c.Spin, Logger: logger},
 		PeerTimeout: time.Duration(positive("PeerTimeout", int64(c.PeerTimeout), int64(5*time.Second))),
 		Spin:        cmp.Or(c.Spin, poll.DefaultSpin),
 		Logger:      logger,
@@ -110,10 +122,47 @@ func (c Config) resolve() (node.Config, error) {
 	if size := len((&wire.Hello{Name: r.Name, Labels: r.Labels}).Frame()); size > wire.MaxHello/2 {
 		errs = append(errs, fmt.Errorf("the Name and Labels take %d bytes, and may take %d", size, wire.MaxHello/2))
 	}
+	for _, a := range c.Advertise {
+		d, err := parseAdvertised(a)
+		if err = cmp.Or(err, checkAdvertised(d, r.Listen)); err != nil {
+			errs = append(errs, fmt.Errorf("Advertise: %w", err)) //nolint:staticcheck // the field's name
+		}
+		r.Advertise = append(r.Advertise, d)
+	}
+	if err := netif.CheckPorts(c.Ports.First, c.Ports.Last); err != nil {
+		errs = append(errs, fmt.Errorf("Ports: %w", err)) //nolint:staticcheck // the field's name
+	}
 	for _, d := range r.Join {
 		errs = append(errs, checkDialable(d))
 	}
 	return r, errors.Join(append(errs, secure.Check(c.Secret, c.TLS))...)
+}
+
+// parseAdvertised leaves the transport of a bare host empty.
+func parseAdvertised(text string) (connection.Description, error) {
+	text = strings.TrimSpace(text)
+	host, bare := strings.Trim(text, "[]"), !strings.ContainsAny(text, ":/#")
+	if _, err := netip.ParseAddr(host); err == nil || bare {
+		text, bare = net.JoinHostPort(host, "0"), true
+	}
+	d, err := connection.Parse(text)
+	if err == nil && (!address.HasHost(d) || address.IsWildcard(d) || address.IsGroup(d)) {
+		err = fmt.Errorf("%v names no host that a peer could dial", d)
+	}
+	if bare {
+		d.Transport = ""
+	}
+	return d, err
+}
+
+// checkAdvertised makes sure that d stands for something. A forward needs a port that is known beforehand.
+func checkAdvertised(d connection.Description, listen []connection.Description) error {
+	switch {
+	case d.Transport == "", d.Transport == "tcp" && d.Port == 0 && !slices.ContainsFunc(listen, func(l connection.Description) bool { return !address.IsGroup(l) }):
+	case !slices.ContainsFunc(listen, func(l connection.Description) bool { return l.Transport == d.Transport && (l.Port != 0 || d.Port == 0) }):
+		return fmt.Errorf("%v needs an address in Listen that it leads to, such as %s://:4242", d, d.Transport)
+	}
+	return nil
 }
 
 // checkDialable catches at once what would otherwise be tried for ever.

@@ -15,6 +15,7 @@ import (
 	"unicode"
 
 	"github.com/collage/collage/connection"
+	"github.com/collage/collage/internal/transport/netif"
 )
 
 // RegisterFlags adds -co-listen, -co-join, -co-name and the rest to fs. A flag overrides its
@@ -26,8 +27,10 @@ func (c *Config) RegisterFlags(fs *flag.FlagSet) {
 		c.Secret = strings.TrimSpace(secret)
 	}
 	for _, s := range []*setting{
-		{name: "listen", usage: "`addresses` to listen on, separated by commas", set: addresses(&c.Listen), shown: strings.Join(c.Listen, ",")},
-		{name: "join", usage: "`addresses` of nodes to join, separated by commas", set: addresses(&c.Join), shown: strings.Join(c.Join, ",")},
+		{name: "listen", usage: "`addresses` to listen on, separated by commas", set: addresses(&c.Listen, connection.Parse), shown: strings.Join(c.Listen, ",")},
+		{name: "advertise", usage: "hosts or `addresses` that peers are told in place of those", set: addresses(&c.Advertise, parseAdvertised), shown: strings.Join(c.Advertise, ",")},
+		{name: "ports", usage: "`range` from which the node picks its ports, such as 4300-4399", set: parsed(&c.Ports, parsePorts)},
+		{name: "join", usage: "`addresses` of nodes to join, separated by commas", set: addresses(&c.Join, connection.Parse), shown: strings.Join(c.Join, ",")},
 		{name: "name", usage: "this node's `name`", set: parsed(&c.Name, func(s string) (string, error) { return s, nil }), shown: c.Name},
 		{name: "labels", usage: "`key=value` pairs that peers see, separated by commas", set: c.addLabels},
 		{name: "secret-file", usage: "`file` that holds the cluster's secret, in place of CO_SECRET", set: parsed(&c.Secret, readSecret)},
@@ -98,11 +101,11 @@ func splitList(text string) []string {
 	return list
 }
 
-func addresses(field *[]string) func(string, bool) error {
+func addresses(field *[]string, parse func(string) (connection.Description, error)) func(string, bool) error {
 	return func(text string, again bool) error {
 		list := splitList(text)
 		for _, a := range list {
-			if _, err := connection.Parse(a); err != nil {
+			if _, err := parse(a); err != nil {
 				return err
 			}
 		}
@@ -148,6 +151,19 @@ func readSecret(path string) (string, error) {
 		return "", fmt.Errorf("%s is in UTF-16; save it as UTF-8", path)
 	}
 	return secret, nil
+}
+
+func parsePorts(text string) (r connection.PortRange, err error) {
+	first, last, both := strings.Cut(strings.Replace(text, ":", "-", 1), "-") // iptables has a colon
+	if !both {
+		last = first
+	}
+	r.First, _ = strconv.Atoi(strings.TrimSpace(first))
+	r.Last, _ = strconv.Atoi(strings.TrimSpace(last))
+	if r.First == 0 || netif.CheckPorts(r.First, r.Last) != nil {
+		return r, fmt.Errorf("%q is no range of ports, such as 4300-4399", text)
+	}
+	return r, nil
 }
 
 func parseBool(text string) (bool, error) {

@@ -10,12 +10,15 @@
 package connection
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"fmt"
 	"log/slog"
 	"net"
+	"time"
 
+	"github.com/collage/collage/internal/transport/netif"
 	"github.com/collage/collage/internal/transport/secure"
 	"github.com/collage/collage/internal/transport/traits"
 )
@@ -47,9 +50,17 @@ type Config struct {
 	TLS *tls.Config
 	// Insecure allows plaintext off this host. It does not turn off a Secret or TLS.
 	Insecure bool
+	// Ports is where Listen looks for a free port, in place of any that the system picks.
+	Ports PortRange
+	// Spin is how long a blocked call on an RDMA connection polls before it sleeps.
+	// The default is 50 µs; negative means never.
+	Spin time.Duration
 	// Logger hears of refused clients. The default is slog.Default().
 	Logger *slog.Logger
 }
+
+// A PortRange is the ports from First to Last. The zero value is no range.
+type PortRange struct{ First, Last int }
 
 func (c Config) secured() bool { return secure.Enabled(c.Secret, c.TLS) }
 
@@ -119,14 +130,23 @@ func listen(ctx context.Context, d Description, cfg Config) (Listener, error) {
 	if err != nil {
 		return nil, err
 	}
+	bind := func() (Listener, error) {
+		if kind := traits.Of(d.Transport); d.Port != 0 || d.Path != "" || kind.ByPath || kind.Group {
+			return t.Listen(ctx, d, cfg)
+		}
+		return netif.FreePort(cfg.Ports.First, cfg.Ports.Last, func(port int) (Listener, error) {
+			d.Port = port
+			return t.Listen(ctx, d, cfg)
+		})
+	}
 	if !cfg.secured() || securesItself(t) {
-		return t.Listen(ctx, d, cfg)
+		return bind()
 	}
 	config, err := secure.ServerConfig(cfg.Secret, cfg.TLS)
 	if err != nil {
 		return nil, err
 	}
-	l, err := t.Listen(ctx, d, cfg)
+	l, err := bind()
 	if err != nil {
 		return nil, err
 	}
@@ -138,7 +158,7 @@ func prepare(ctx context.Context, d Description, cfg *Config) (Transport, error)
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	if err := secure.Check(cfg.Secret, cfg.TLS); err != nil {
+	if err := cmp.Or(secure.Check(cfg.Secret, cfg.TLS), netif.CheckPorts(cfg.Ports.First, cfg.Ports.Last)); err != nil {
 		return nil, err
 	}
 	if cfg.Logger == nil {

@@ -3,12 +3,10 @@ package connection
 import (
 	"context"
 	"crypto/tls"
-	"errors"
 	"fmt"
 	"net"
 	"net/netip"
 	"net/url"
-	"slices"
 	"strconv"
 	"time"
 
@@ -28,41 +26,13 @@ func (quicTransport) Dial(ctx context.Context, d Description, cfg Config) (Conne
 	if err != nil {
 		return nil, err
 	}
-	ips, err := resolve(ctx, d.Host)
-	if err != nil {
-		return nil, cause(ctx, err)
-	}
-	var first error
-	for _, ip := range ips {
-		if err := secure.Loopback(ip); err != nil && cfg.confined() {
+	return dialHost(ctx, d, cfg, func(ctx context.Context, to netip.AddrPort) (Connection, error) {
+		s, err := quic.Dial(ctx, to, config, quicIdle(d))
+		if err != nil {
 			return nil, err
 		}
-		s, err := quic.Dial(ctx, netip.AddrPortFrom(ip, uint16(d.Port)), config, quicIdle(d))
-		switch {
-		case err == nil:
-			return &quicConn{newConn(s, d), s}, nil
-		case errors.Is(err, secure.ErrRefused):
-			return nil, err
-		case ctx.Err() != nil:
-			return nil, ctx.Err()
-		case first == nil:
-			first = cause(ctx, err)
-		}
-	}
-	return nil, first
-}
-
-// resolve returns at least one address, and IPv4 first, which is what Listen prefers.
-func resolve(ctx context.Context, host string) ([]netip.Addr, error) {
-	if ip, err := netip.ParseAddr(host); err == nil { // a lookup would drop the zone
-		return []netip.Addr{ip.Unmap()}, nil
-	}
-	ips, err := net.DefaultResolver.LookupNetIP(ctx, "ip", host)
-	for i := range ips {
-		ips[i] = ips[i].Unmap()
-	}
-	slices.SortStableFunc(ips, func(a, b netip.Addr) int { return a.BitLen() - b.BitLen() })
-	return ips, err
+		return &quicConn{newConn(s, d), s}, nil
+	})
 }
 
 func (quicTransport) Listen(ctx context.Context, d Description, cfg Config) (Listener, error) {

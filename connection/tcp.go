@@ -18,12 +18,13 @@ func (tcpTransport) Dial(ctx context.Context, d Description, cfg Config) (Connec
 	if err := d.hostFromInterface(); err != nil {
 		return nil, err
 	}
-	dialer := net.Dialer{Control: confine(cfg)}
-	c, err := dialer.DialContext(ctx, "tcp", d.hostPort())
-	if err != nil {
-		return nil, cause(ctx, err)
-	}
-	return newConn(poll.Adopt(c), d), nil
+	return dialHost(ctx, d, cfg, func(ctx context.Context, to netip.AddrPort) (Connection, error) {
+		c, err := (&net.Dialer{Control: sharePort}).DialContext(ctx, "tcp", to.String())
+		if err != nil {
+			return nil, err
+		}
+		return newConn(poll.Adopt(c), d), nil
+	})
 }
 
 func (tcpTransport) Listen(ctx context.Context, d Description, cfg Config) (Listener, error) {
@@ -66,45 +67,4 @@ func cause(ctx context.Context, err error) error {
 		return op.Err
 	}
 	return err
-}
-
-// hostFromInterface fills an empty host with the interface's address: IPv4 if it has
-// one, and a link-local one last.
-func (d *Description) hostFromInterface() error {
-	if d.Host != "" || d.Interface == "" {
-		return nil
-	}
-	if _, err := netip.ParseAddr(d.Interface); err == nil { // Collage names interfaces by address
-		d.Host = d.Interface
-		return nil
-	}
-	iface, err := net.InterfaceByName(d.Interface)
-	if err != nil {
-		return fmt.Errorf("interface %q: %w", d.Interface, err)
-	}
-	addrs, err := iface.Addrs()
-	if err != nil {
-		return fmt.Errorf("interface %q: %w", d.Interface, err)
-	}
-	best := 0
-	for _, a := range addrs {
-		prefix, err := netip.ParsePrefix(a.String())
-		if err != nil {
-			continue
-		}
-		ip, rank := prefix.Addr(), 3
-		if ip.IsLinkLocalUnicast() {
-			ip, rank = ip.WithZone(iface.Name), 1
-		}
-		if ip.Is4() {
-			rank++
-		}
-		if rank > best {
-			d.Host, best = ip.String(), rank
-		}
-	}
-	if best == 0 {
-		return fmt.Errorf("interface %q has no IP address", d.Interface)
-	}
-	return nil
 }

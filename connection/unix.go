@@ -11,6 +11,7 @@ import (
 	"runtime"
 	"syscall"
 
+	"github.com/collage/collage/internal/errno"
 	"github.com/collage/collage/internal/transport/poll"
 )
 
@@ -71,13 +72,12 @@ func removeStale(ctx context.Context, path string) error {
 	if info.Mode()&fs.ModeSocket == 0 {
 		return fmt.Errorf("the path is not a socket, and is left alone: %w", fs.ErrExist)
 	}
-	const windowsRefused = syscall.Errno(10061)
 	c, err := dialUnix(ctx, path)
 	switch {
 	case err == nil:
 		_ = c.Close()
 		return fmt.Errorf("another listener is there: %w", syscall.EADDRINUSE)
-	case errors.Is(err, syscall.ECONNREFUSED), errors.Is(err, windowsRefused):
+	case errno.Is(err, syscall.ECONNREFUSED):
 		err = os.Remove(path)
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {

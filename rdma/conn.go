@@ -1,6 +1,7 @@
 package rdma
 
 import (
+	"cmp"
 	"io"
 	"net"
 	"os"
@@ -21,6 +22,7 @@ const maxPiece = 1 << 20
 
 // conn is a byte stream over a channel.
 type conn struct {
+	spinTime time.Duration
 	poll.Pushback
 	desc          connection.Description
 	local, remote addr
@@ -57,8 +59,8 @@ func (s *side) rouse() {
 func (s *side) late() bool { return !s.deadline.IsZero() && time.Until(s.deadline) <= 0 }
 
 // newConn takes over an established endpoint and its channel.
-func newConn(e *verbs.Endpoint, l *channel, d connection.Description) *conn {
-	c := &conn{desc: d, local: addr{e.Local()}, remote: addr{e.Remote()}, endpoint: e, channel: l, ended: make(chan struct{})}
+func newConn(e *verbs.Endpoint, l *channel, d connection.Description, spin time.Duration) *conn {
+	c := &conn{desc: d, spinTime: cmp.Or(spin, defaultSpin), local: addr{e.Local()}, remote: addr{e.Remote()}, endpoint: e, channel: l, ended: make(chan struct{})}
 	c.reader.wake, c.writer.wake = make(chan struct{}, 1), make(chan struct{}, 1)
 	c.tasks.Go(c.pump)
 	c.tasks.Go(c.watch)

@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"slices"
 	"syscall"
 	"time"
 
 	"github.com/collage/collage/connection"
 	"github.com/collage/collage/internal/transport/verbs"
+	"github.com/collage/collage/internal/wait"
 )
 
 const (
@@ -23,17 +25,30 @@ func (transport) Dial(ctx context.Context, d connection.Description, cfg connect
 	if err != nil {
 		return nil, err
 	}
+	c, winner, errs := wait.Race[connection.Connection]{
+		Tries:   len(ips),
+		Try:     func(ctx context.Context, i int) (connection.Connection, error) { return dial(ctx, ips[i], d, cfg) },
+		Discard: func(c connection.Connection) { _ = c.Close() },
+	}.Run(ctx)
+	if winner >= 0 {
+		return c, nil
+	}
+	// An address that is on no device says least.
+	return nil, errs[max(0, slices.IndexFunc(errs, func(err error) bool { return err != nil && !errors.Is(err, errors.ErrUnsupported) }))]
+}
+
+func dial(ctx context.Context, ip netip.Addr, d connection.Description, cfg connection.Config) (connection.Connection, error) {
 	// Some drivers block in rdma_connect and rdma_destroy_id, where ctx can't reach them.
 	var c *conn
 	done := make(chan error)
 	go func() {
 		var err error
-		c, err = tryEach(ips, d.Port, func(e *verbs.Endpoint, to netip.AddrPort) (*conn, error) {
+		c, err = tryEach([]netip.Addr{ip}, d.Port, func(e *verbs.Endpoint, to netip.AddrPort) (*conn, error) {
 			l, err := connect(ctx, e, to, sizesOf(d))
 			if err != nil {
 				return nil, err
 			}
-			return newConn(e, l, d), nil
+			return newConn(e, l, d, cfg.Spin), nil
 		})
 		select {
 		case done <- err:

@@ -30,6 +30,7 @@ type listener struct {
 	desc     connection.Description
 	endpoint *verbs.Endpoint
 	log      *slog.Logger
+	spin     time.Duration
 	places   chan struct{} // one for each connection, from its request to its Accept
 	ready    chan *conn
 	life     context.Context // its cause is Accept's error
@@ -57,7 +58,7 @@ func (transport) Listen(ctx context.Context, d connection.Description, cfg conne
 		return nil, err
 	}
 	d.Port = int(e.Local().Port())
-	l := &listener{desc: d, endpoint: e, log: cfg.Logger, places: make(chan struct{}, backlog), ready: make(chan *conn, backlog)}
+	l := &listener{desc: d, endpoint: e, log: cfg.Logger, spin: cfg.Spin, places: make(chan struct{}, backlog), ready: make(chan *conn, backlog)}
 	l.life, l.end = context.WithCancelCause(context.Background())
 	l.tasks.Go(l.run)
 	return l, nil
@@ -124,7 +125,7 @@ func (l *listener) admit(e *verbs.Endpoint, data []byte) (*conn, error) {
 	}
 	d := l.desc
 	d.Host, d.Port = e.Remote().Addr().String(), int(e.Remote().Port())
-	return newConn(e, channel, d), nil
+	return newConn(e, channel, d, l.spin), nil
 }
 
 // refused gives back the place of a request that came to nothing.

@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// spinTime is how long a caller polls before it sleeps.
-	spinTime = 50 * time.Microsecond
+	// defaultSpin is how long a caller polls before it sleeps.
+	defaultSpin = 50 * time.Microsecond
 	// lapse is how long the pump leaves the queue to callers that were just polling it.
 	lapse = time.Millisecond
 	// probeInterval is the time between checks that the peer's host is there.
@@ -70,7 +70,7 @@ func (c *conn) spin(s *side) {
 	if spinners.Add(1) > maxSpinners {
 		return
 	}
-	for end := poll.Now() + spinTime; !c.ready(s) && poll.Now() < end; c.step() {
+	for end := poll.Now() + c.spinTime; !c.ready(s) && poll.Now() < end; c.step() {
 		c.mu.Unlock()
 		runtime.Gosched()
 		c.mu.Lock()

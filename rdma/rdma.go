@@ -15,15 +15,13 @@ package rdma
 import (
 	"context"
 	"errors"
-	"fmt"
-	"net"
 	"net/netip"
 	"net/url"
-	"slices"
 	"strconv"
 	"syscall"
 
 	"github.com/collage/collage/connection"
+	"github.com/collage/collage/internal/transport/netif"
 	"github.com/collage/collage/internal/transport/secure"
 	"github.com/collage/collage/internal/transport/verbs"
 )
@@ -79,7 +77,6 @@ func addresses(ctx context.Context, d *connection.Description, cfg connection.Co
 			}
 		}
 	}
-	slices.SortStableFunc(ips, func(a, b netip.Addr) int { return a.BitLen() - b.BitLen() })
 	if d.Host == "" && d.Interface != "" {
 		d.Host = ips[0].String()
 	}
@@ -88,40 +85,13 @@ func addresses(ctx context.Context, d *connection.Description, cfg connection.Co
 
 // lookUp returns at least one address.
 func lookUp(ctx context.Context, d connection.Description) ([]netip.Addr, error) {
-	name := d.Host
-	if name == "" {
-		name = d.Interface // which may be an address too
-	}
-	switch ip, err := netip.ParseAddr(name); {
-	case err == nil:
-		return []netip.Addr{ip}, nil
-	case name == "":
-		return []netip.Addr{netip.IPv4Unspecified()}, nil
+	switch {
 	case d.Host != "":
-		return net.DefaultResolver.LookupNetIP(ctx, "ip", name)
+		return netif.Resolve(ctx, d.Host)
+	case d.Interface != "":
+		return netif.Addresses(d.Interface)
 	}
-	iface, err := net.InterfaceByName(name)
-	if err != nil {
-		return nil, fmt.Errorf("interface %q: %w", name, err)
-	}
-	addrs, err := iface.Addrs()
-	if err != nil {
-		return nil, fmt.Errorf("interface %q: %w", name, err)
-	}
-	var routed, linkLocal []netip.Addr
-	for _, a := range addrs {
-		switch prefix, err := netip.ParsePrefix(a.String()); {
-		case err != nil:
-		case prefix.Addr().IsLinkLocalUnicast():
-			linkLocal = append(linkLocal, prefix.Addr().WithZone(name))
-		default:
-			routed = append(routed, prefix.Addr())
-		}
-	}
-	if len(routed)+len(linkLocal) == 0 {
-		return nil, fmt.Errorf("interface %q has no IP address", name)
-	}
-	return append(routed, linkLocal...), nil
+	return []netip.Addr{netip.IPv4Unspecified()}, nil
 }
 
 // tryEach calls open with a new endpoint for each address, until it succeeds and keeps one.

@@ -3,21 +3,22 @@ package discovery
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
-	"sync"
 
 	"github.com/collage/collage/co"
+	"github.com/collage/collage/connection"
 	"github.com/collage/collage/internal/node"
 	"github.com/collage/collage/internal/transport/mdns"
 )
 
 // An Announcement keeps a node findable until it or the node is closed.
 type Announcement struct {
-	stop       context.CancelFunc
-	responders sync.WaitGroup
+	stop context.CancelFunc
+	done chan struct{}
 }
 
-// Announce publishes n's id, name, labels and present IP addresses under the cluster's name.
+// Announce publishes n's id, name, labels and IP addresses under the cluster's name, and follows their changes.
 // A loopback address is announced on the loopback interface only. It is an error if the labels
 // don't fit a TXT record, or if n has no address for an interface that cfg names.
 func Announce(n *co.Node, cfg Config) (*Announcement, error) {
@@ -32,71 +33,79 @@ func announce(n *node.Node, cfg Config) (*Announcement, error) {
 	if err := checkCluster(cfg.Cluster); err != nil {
 		return nil, err
 	}
-	links, responders, err := prepare(n, cfg)
-	if err != nil {
-		return nil, err
-	}
-	conns, err := cfg.open(links)
-	if err != nil {
+	if err := checkAnnounceable(n, cfg); err != nil {
 		return nil, err
 	}
 	ctx, stop := context.WithCancel(n.Context())
-	a := &Announcement{stop: stop}
-	for _, c := range conns {
-		a.responders.Go(func() {
-			defer c.Close()
-			responders[c.Index].Run(ctx, c)
-		})
+	a := &Announcement{stop: stop, done: make(chan struct{})}
+	links := &linkSet{cfg: cfg, plan: func(l mdns.Link) (duty, error) { return respond(n, cfg, l) }}
+	if err := links.start(ctx); err != nil {
+		stop()
+		return nil, err
+	}
+	follow := func() {
+		defer close(a.done)
+		links.follow(ctx, func() string { return fmt.Sprint(n.Advertised()) })
 	}
 	// The node's Close waits for the withdrawal.
-	if !n.Go(a.responders.Wait) {
-		_ = a.Close()
+	if !n.Go(follow) {
+		stop()
+		follow()
 		return nil, node.ErrClosed
 	}
 	return a, nil
 }
 
-// prepare returns the links on which n has something to say, and a responder for each one's index.
-func prepare(n *node.Node, cfg Config) (links []mdns.Link, responders map[int]*mdns.Responder, err error) {
-	all, err := mdns.Links(cfg.Interfaces)
+// checkAnnounceable finds what no change of the network would mend.
+func checkAnnounceable(n *node.Node, cfg Config) error {
+	links, err := cfg.usable()
 	if err != nil {
-		return nil, nil, err
+		return err
 	}
+	unreachable := func(from string) error {
+		return fmt.Errorf("the node listens on %s, and so has no IP address for %s; add one to Listen, as in tcp://:0", strings.Join(n.Advertised(), ", "), from)
+	}
+	silent := 0
+	for _, l := range links {
+		switch d, err := respond(n, cfg, l); {
+		case err != nil:
+			return err
+		case d.run == nil && len(cfg.Interfaces) > 0:
+			return unreachable("interface " + l.Name)
+		case d.run == nil:
+			silent++
+		}
+	}
+	if silent > 0 && silent == len(links) && !slices.ContainsFunc(n.Config().Listen, awaitsAddress) {
+		return unreachable("any interface")
+	}
+	return nil
+}
+
+// awaitsAddress reports whether d follows an interface, which may not have its IPv4 address yet.
+func awaitsAddress(d connection.Description) bool { return d.Host == "" && d.Interface != "" }
+
+// respond plans what n says on a link.
+func respond(n *node.Node, cfg Config, l mdns.Link) (duty, error) {
 	self := Node{Cluster: cfg.Cluster, ID: n.ID(), Name: n.Config().Name}
 	if !cfg.OmitLabels {
 		self.Labels = n.Config().Labels
 	}
-	listening := n.Advertised()
-	unreachable := func(from string) error {
-		return fmt.Errorf("the node listens on %s, and so has no IP address for %s; add one to Listen, as in tcp://:0", strings.Join(listening, ", "), from)
+	var port uint16
+	if self.Addrs, port = addressesOn(l, n.Advertised()); len(self.Addrs) == 0 {
+		return duty{}, nil
 	}
-	responders = map[int]*mdns.Responder{}
-	for _, l := range all {
-		var port uint16
-		if self.Addrs, port = addressesOn(l, listening); len(self.Addrs) == 0 {
-			if len(cfg.Interfaces) > 0 {
-				return nil, nil, unreachable("interface " + l.Name)
-			}
-			continue
-		}
-		service, err := self.service(l, port)
-		if err == nil {
-			responders[l.Index], err = mdns.NewResponder(service)
-		}
-		if err != nil {
-			return nil, nil, err
-		}
-		links = append(links, l)
+	service, err := self.service(l, port)
+	if err != nil {
+		return duty{}, err
 	}
-	if len(links) == 0 {
-		return nil, nil, unreachable("any interface")
-	}
-	return links, responders, nil
+	r, err := mdns.NewResponder(service)
+	return duty{fmt.Sprint(self.Addrs), r.Run}, err
 }
 
 // Close withdraws the announcement. The node's peers stay.
 func (a *Announcement) Close() error {
 	a.stop()
-	a.responders.Wait()
+	<-a.done
 	return nil
 }

@@ -33,28 +33,24 @@ func browse(cfg Config) (*Browser, error) {
 	if err := checkCluster(cfg.Cluster); err != nil && cfg.Cluster != "" {
 		return nil, err
 	}
-	links, err := mdns.Links(cfg.Interfaces)
-	if err != nil {
-		return nil, err
-	}
-	conns, err := cfg.open(links)
-	if err != nil {
-		return nil, err
-	}
 	ctx, stop := context.WithCancel(context.Background())
 	b := &Browser{table: newTable(cfg.Cluster), stop: stop}
-	for _, c := range conns {
-		b.tasks.Go(func() {
-			defer c.Close()
-			mdns.Browse(ctx, c, serviceType, func(r mdns.Record) { b.table.hear(time.Now(), r, c.Loopback()) })
-		})
+	links := &linkSet{cfg: cfg, plan: func(mdns.Link) (duty, error) { return duty{run: b.listen}, nil }}
+	if err := links.start(ctx); err != nil {
+		stop()
+		return nil, err
 	}
+	b.tasks.Go(func() { links.follow(ctx, nil) })
 	b.tasks.Go(func() {
 		for pause(ctx, time.Second) {
 			b.table.expire(time.Now())
 		}
 	})
 	return b, nil
+}
+
+func (b *Browser) listen(ctx context.Context, c *mdns.Conn) {
+	mdns.Browse(ctx, c, serviceType, func(r mdns.Record) { b.table.hear(time.Now(), r, c.Loopback()) })
 }
 
 // Nodes lists the nodes that are announced now, by cluster and name. One that is heard on

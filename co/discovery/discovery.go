@@ -22,7 +22,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/collage/collage/co"
-	"github.com/collage/collage/internal/transport/mdns"
 )
 
 const (
@@ -37,6 +36,7 @@ type Config struct {
 	Cluster string
 	// Interfaces lists interfaces by name or IPv4 address; "127.0.0.1" keeps discovery on this
 	// host. The default is loopback and each that is up with multicast, except point-to-point ones.
+	// One that comes up later, or gets another address, is used from then on.
 	Interfaces []string
 	// OmitLabels makes Announce leave the node's labels out. Peers still get them.
 	OmitLabels bool
@@ -61,21 +61,4 @@ func checkCluster(name string) error {
 		return errors.New("the cluster's name must be printable text with no space around it")
 	}
 	return nil
-}
-
-// open opens the links. One that was not asked for by name may fail, as long as another works.
-func (c Config) open(links []mdns.Link) (conns []*mdns.Conn, err error) {
-	for _, l := range links {
-		conn, failure := mdns.Open(l)
-		if err = errors.Join(err, failure); failure == nil {
-			conns = append(conns, conn)
-		}
-	}
-	if err != nil && (len(c.Interfaces) > 0 || len(conns) == 0) {
-		for _, conn := range conns {
-			conn.Close()
-		}
-		return nil, err
-	}
-	return conns, nil
 }

@@ -14,21 +14,22 @@ import (
 	"github.com/collage/collage/internal/fault"
 	"github.com/collage/collage/internal/node"
 	"github.com/collage/collage/internal/transport/address"
-	"github.com/collage/collage/internal/transport/mdns"
 	"github.com/collage/collage/internal/transport/secure"
+	"github.com/collage/collage/internal/wait"
 )
 
 const (
 	dialTime    = 3 * time.Second
 	firstRetry  = 250 * time.Millisecond
 	lastRetry   = 30 * time.Second
-	maxWarnings = 16 // in a minute
+	knownRetry  = 2 * time.Second // the last for a claim that has proved true
+	maxWarnings = 16              // in a minute
 )
 
 // Start is [co.Start] followed by [Join]. If node has a Secret, TLS or Insecure and no address
 // to listen on, it listens on cfg's interfaces, so that other hosts can reach it too.
 func Start(ctx context.Context, node co.Config, cfg Config) (*co.Node, error) {
-	links, err := mdns.Links(cfg.Interfaces)
+	_, err := cfg.usable()
 	if err = errors.Join(checkCluster(cfg.Cluster), err); err != nil {
 		return nil, fmt.Errorf("join cluster %q: %w", cfg.Cluster, err)
 	}
@@ -39,10 +40,14 @@ func Start(ctx context.Context, node co.Config, cfg Config) (*co.Node, error) {
 	if onlyGroups && (node.Insecure || secure.Enabled(node.Secret, node.TLS)) {
 		node.Listen = slices.Clone(node.Listen)
 		if len(cfg.Interfaces) == 0 {
-			node.Listen, links = append(node.Listen, "tcp://:0"), nil
+			node.Listen = append(node.Listen, "tcp://:0")
 		}
-		for _, l := range links {
-			node.Listen = append(node.Listen, "tcp://"+net.JoinHostPort(l.IP.String(), "0"))
+		for _, name := range cfg.Interfaces {
+			d := connection.Description{Transport: "tcp", Interface: name}
+			if net.ParseIP(name) != nil {
+				d.Host, d.Interface = name, ""
+			}
+			node.Listen = append(node.Listen, d.String())
 		}
 	}
 	n, err := co.Start(ctx, node)
@@ -144,40 +149,40 @@ func (j *joiner) follow(ctx context.Context, t *table) {
 
 // keep holds a link to the node for as long as it is announced.
 func (j *joiner) keep(ctx context.Context, to Node) {
-	for wait := firstRetry; ; {
+	for delay, longest := firstRetry, lastRetry; ; {
 		err := j.connect(ctx, to)
 		switch {
 		case ctx.Err() != nil:
 			return
 		case err == nil:
 			j.joined()
-			wait = firstRetry
+			delay, longest = firstRetry, knownRetry
 		case fault.Permanent(err):
 			j.fail(to, err)
-			wait = lastRetry
+			delay = lastRetry
 		default:
 			j.fail(to, err)
-			wait = min(2*wait, lastRetry)
+			delay = min(2*delay, longest)
 		}
-		if !pause(ctx, wait) {
+		if !pause(ctx, delay) {
 			return
 		}
 	}
 }
 
-func (j *joiner) connect(ctx context.Context, to Node) (err error) {
-	for _, address := range to.Addrs {
-		if j.node.Peer(to.ID) != nil {
-			return nil
-		}
-		// Of several failures, one that may pass decides how soon to try again.
-		if failure := j.dial(ctx, to.ID, address); failure == nil {
-			return nil
-		} else if err == nil || fault.Permanent(err) {
-			err = failure
-		}
+func (j *joiner) connect(ctx context.Context, to Node) error {
+	if j.node.Peer(to.ID) != nil {
+		return nil
 	}
-	return err
+	_, winner, errs := wait.Race[struct{}]{
+		Tries: len(to.Addrs),
+		Try:   func(ctx context.Context, i int) (struct{}, error) { return struct{}{}, j.dial(ctx, to.ID, to.Addrs[i]) },
+	}.Run(ctx)
+	if winner >= 0 {
+		return nil
+	}
+	// Of several failures, one that may pass decides how soon to try again.
+	return errs[max(0, slices.IndexFunc(errs, func(err error) bool { return err != nil && !fault.Permanent(err) }))]
 }
 
 func (j *joiner) dial(ctx context.Context, id co.ID, address string) error {

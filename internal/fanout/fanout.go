@@ -66,7 +66,7 @@ func (f *Fanout) Join(ctx context.Context, d connection.Description) error {
 	w := &writer{fanout: f, wake: make(chan struct{}, 1), watching: make(chan struct{}, 1), receivers: map[uuid.UUID]*receiver{}}
 	var err error
 	w.group, err = group.Join(ctx, d, group.Config{
-		Connection: f.cfg.Connection, Tag: f.cfg.ID, Name: f.cfg.Name, Patience: groupPatience, Evicted: w.evicted,
+		Connection: f.cfg.Connection, Tag: f.cfg.ID, Name: f.cfg.Name, Patience: groupPatience, Evicted: w.evicted, Barred: w.barred,
 		Linger: min(groupPatience, f.cfg.Timeout/2), // Settle may have used the other half
 	})
 	if err != nil {

@@ -118,6 +118,11 @@ func (w *writer) evicted(node uuid.UUID, _ string) {
 	}
 }
 
+func (w *writer) barred(_ uuid.UUID, name string, cause error) {
+	w.fanout.cfg.Log.Warn("a peer would hold up the multicast group, and gets unicast until it passes a test",
+		"peer", name, "group", w.group.Description(), "cause", cause)
+}
+
 func (w *writer) probe(receivers []*receiver) {
 	m := &message{kind: wire.KindProbe}
 	for _, r := range receivers {
@@ -159,7 +164,7 @@ func (w *writer) tick() (busy bool) {
 		// One that answers nothing at all is about to be lost, which is not the group's fault.
 		if r.link.Suspected() {
 			r.waited, r.probedAt = min(r.waited, probeWarning/2), 0
-		} else if r.waited >= probeWarning && !w.warned {
+		} else if r.waited >= probeWarning && !w.warned && !w.group.Barred(r.link.ID()) {
 			w.warned = true
 			w.fanout.cfg.Log.Warn("a peer does not hear the multicast group, and gets unicast until it does",
 				"peer", r.link.Name(), "group", w.group.Description())

@@ -27,7 +27,8 @@ type writer struct {
 
 	mu        sync.Mutex
 	queue     []*message
-	large     int // messages in the queue, or being written, that a small one should not wait for
+	large     int   // messages in the queue, or being written, that a small one should not wait for
+	largeEnd  int64 // where the last of them ends in the stream, or zero once that has left
 	probing   bool
 	receivers map[uuid.UUID]*receiver
 	warned    bool
@@ -60,7 +61,7 @@ func (w *writer) offer(kind wire.Kind, to []Recipient, head []byte, body buffer.
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	large := len(body.Data) > link.Small
-	if !large && w.large > 0 {
+	if !large && w.sendsLarge() {
 		return to
 	}
 	n := 0
@@ -87,6 +88,14 @@ func (w *writer) offer(kind wire.Kind, to []Recipient, head []byte, body buffer.
 	return to[n:]
 }
 
+// sendsLarge is called with w.mu held. A Write returns while a whole window has yet to leave.
+func (w *writer) sendsLarge() bool {
+	if w.largeEnd > 0 && w.group.Sent() >= w.largeEnd {
+		w.largeEnd = 0
+	}
+	return w.large > 0 || w.largeEnd > 0
+}
+
 func (w *writer) enqueue(m *message) {
 	w.queue = append(w.queue, m)
 	wait.Signal(w.wake)
@@ -100,10 +109,11 @@ func (w *writer) write() {
 		gathered.Grow(wire.HeaderSize + len(head) + len(body))
 		gathered.B = wire.AppendFrame(gathered.B, kind, head, body)
 	}
+	var written int64
 	flush := func(front, data []byte, _ int) bool {
 		_, _ = gathered.Write(front)
-		_, err := w.group.Write(gathered.B, data) // what does not arrive is sent again by unicast
-		gathered.B = gathered.B[:0]
+		n, err := w.group.Write(gathered.B, data) // what does not arrive is sent again by unicast
+		gathered.B, written = gathered.B[:0], written+int64(n)
 		return err == nil
 	}
 	for wait.For(w.fanout.ctx, w.wake) == nil {
@@ -127,7 +137,7 @@ func (w *writer) write() {
 			m.body.Release()
 			if m.isLarge() {
 				w.mu.Lock()
-				w.large--
+				w.large, w.largeEnd = w.large-1, written
 				w.mu.Unlock()
 			}
 		}

@@ -15,17 +15,11 @@ import (
 	"github.com/collage/collage/internal/encoding/wire"
 	"github.com/collage/collage/internal/fault"
 	"github.com/collage/collage/internal/transport/address"
+	"github.com/collage/collage/internal/wait"
 )
 
-// detourTime bounds the dialling of a better transport, which a firewall may swallow.
+// detourTime is how long a better transport, which a firewall may swallow, is dialled before a worse one is too.
 const detourTime = 2 * time.Second
-
-// A target is where to dial.
-type target struct {
-	connection.Description
-	node   uuid.UUID // who must answer there; zero for a first contact, which may lead to a better address
-	detour bool      // another address is known to work
-}
 
 // A betterWay ends a first contact with a node that listens on a better transport too.
 type betterWay struct {
@@ -37,50 +31,89 @@ func (*betterWay) Error() string { return "there is a better way to that node" }
 
 // Connect returns the peer that listens at d, which may be linked already.
 func (n *Node) Connect(ctx context.Context, d connection.Description) (*Peer, error) {
-	p, err := n.connect(ctx, target{Description: d})
-	if better, ok := errors.AsType[*betterWay](err); ok {
-		for _, route := range better.routes {
-			if p, err = n.connect(ctx, target{route, better.node, true}); err == nil {
-				return p, nil
-			}
-			n.log.Debug("falling back to another transport", "from", route, "error", err)
+	p, errs := n.connect(ctx, uuid.Nil, []connection.Description{d})
+	if better, ok := errors.AsType[*betterWay](errs[0]); ok {
+		if p, errs = n.connect(ctx, better.node, append(better.routes, d)); p != nil && p.dialled == d {
+			n.log.Debug("falling back to another transport", "from", better.routes, "error", errors.Join(errs...))
 		}
-		p, err = n.connect(ctx, target{Description: d, node: better.node})
 	}
-	if err != nil {
-		return nil, fmt.Errorf("connect to %v: %w", d, err)
+	if p == nil {
+		return nil, fmt.Errorf("connect to %v: %w", d, errs[len(errs)-1])
 	}
 	return p, nil
 }
 
-func (n *Node) connect(caller context.Context, to target) (*Peer, error) {
+// connect links to a node by the best of its routes that works, or returns an error for each.
+// The id is zero for a first contact, which may lead to a better address.
+func (n *Node) connect(caller context.Context, id uuid.UUID, routes []connection.Description) (*Peer, []error) {
 	ctx, cancel := n.bound(caller)
 	defer cancel()
-	for {
-		p, err := n.dial(ctx, to)
+	errs := make([]error, len(routes))
+	for ctx.Err() == nil && slices.Contains(errs, nil) {
+		c, winner := n.contactAny(ctx, id, routes, errs)
+		if c == nil {
+			break
+		}
+		p, err := c.peer, n.link(ctx, c)
 		if errors.Is(err, errLinked) {
 			// The link that won is about to come up. If it doesn't, it is one that only the other side
 			// still believes in, and a later try will find it gone.
-			if p = n.awaitPeer(ctx, p.ID()); p == nil && ctx.Err() == nil {
-				continue
-			}
-			if p != nil {
-				err = nil
-			}
+			p, err = n.awaitPeer(ctx, p.ID()), nil
 		}
-		switch {
-		case err == nil:
-			return p, nil
-		case n.ctx.Err() != nil:
-			return nil, ErrClosed
-		case caller.Err() != nil:
-			return nil, caller.Err()
-		case overdue(caller):
-			return nil, context.DeadlineExceeded
-		default:
-			return nil, err
+		if errs[winner] = err; err == nil && p != nil {
+			return p, errs
 		}
 	}
+	for i, err := range errs {
+		switch {
+		case n.ctx.Err() != nil:
+			errs[i] = ErrClosed
+		case caller.Err() != nil:
+			errs[i] = caller.Err()
+		case overdue(caller) || err == nil:
+			errs[i] = context.DeadlineExceeded
+		}
+	}
+	return nil, errs
+}
+
+// A contact is a connection over which hellos have been exchanged. Nothing is agreed yet, so it may be dropped.
+type contact struct {
+	peer    *Peer
+	control connection.Connection
+}
+
+func (c *contact) decline() {
+	_, _ = c.control.Write(wire.Decline.Frame()) // spares the other side a complaint
+	_ = c.control.Close()
+}
+
+// contactAny dials, side by side, the routes that have no error yet, and notes their errors.
+func (n *Node) contactAny(ctx context.Context, id uuid.UUID, routes []connection.Description, errs []error) (*contact, int) {
+	var untried []int
+	for i, err := range errs {
+		if err == nil {
+			untried = append(untried, i)
+		}
+	}
+	c, winner, failures := wait.Race[*contact]{
+		Tries:   len(untried),
+		Try:     func(ctx context.Context, i int) (*contact, error) { return n.contact(ctx, id, routes[untried[i]]) },
+		Discard: (*contact).decline,
+		Delay: func(i int) time.Duration {
+			if address.CompareRoutes(routes[untried[i-1]], routes[untried[i]]) != 0 {
+				return detourTime
+			}
+			return wait.Stagger
+		},
+	}.Run(ctx)
+	for i, err := range failures {
+		errs[untried[i]] = err
+	}
+	if winner < 0 {
+		return nil, -1
+	}
+	return c, untried[winner]
 }
 
 // overdue sees a deadline that a socket has met before the context's own timer has.
@@ -89,30 +122,29 @@ func overdue(ctx context.Context) bool {
 	return ok && !time.Now().Before(deadline)
 }
 
-// dial makes one try. With errLinked it returns a peer that holds only the other node's hello.
-func (n *Node) dial(ctx context.Context, to target) (_ *Peer, err error) {
-	d, want := to.Description, to.node
+// handshaking bounds one half of a handshake. Its end puts the outcome into plain words.
+func (n *Node) handshaking(ctx context.Context) (_ context.Context, end func(*error)) {
 	ctx, cancel := context.WithTimeout(ctx, n.handshakeTime())
-	defer cancel()
-	defer func() {
-		switch {
+	return ctx, func(outcome *error) {
+		defer cancel()
+		switch err := *outcome; {
 		case err == nil || errors.Is(err, errLinked) || fault.Permanent(err):
 		case ctx.Err() != nil || errors.Is(err, context.DeadlineExceeded):
-			err = fmt.Errorf("no answer within %v", n.handshakeTime())
+			*outcome = fmt.Errorf("no answer within %v", n.handshakeTime())
 		case errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
-			err = errHungUp
+			*outcome = errHungUp
 		}
-	}()
+	}
+}
+
+// contact dials d, where the node want must answer unless that is zero.
+func (n *Node) contact(ctx context.Context, want uuid.UUID, d connection.Description) (_ *contact, err error) {
+	ctx, end := n.handshaking(ctx)
+	defer end(&err)
 	if address.IsWildcard(d) && d.Interface == "" {
 		d.Host = loopbackHost
 	}
-	dialling := ctx
-	if to.detour {
-		var stop context.CancelFunc
-		dialling, stop = context.WithTimeout(ctx, detourTime)
-		defer stop()
-	}
-	conn, err := connection.Dial(dialling, d.String(), n.cfg.Connection)
+	conn, err := connection.Dial(ctx, d.String(), n.cfg.Connection)
 	if err != nil {
 		return nil, dialError(err)
 	}
@@ -121,25 +153,34 @@ func (n *Node) dial(ctx context.Context, to target) (_ *Peer, err error) {
 	mine := n.hello()
 	mine.Session = uuid.New()
 	theirs, err := control.greet(mine)
-	switch {
-	case err != nil:
-		return nil, err
-	case want != uuid.Nil && theirs.Node != want:
-		err = fmt.Errorf("another node, %q, listens there", theirs.Name)
-	case theirs.Node == n.id:
-		err = errSelf
-	}
 	if err != nil {
-		_ = control.send(wire.Decline.Frame())
 		return nil, err
 	}
 	p := newPeer(n, theirs)
 	p.session, p.host, p.dialled = mine.Session, remoteHost(conn), d
-	if better := p.betterRoutes(); want == uuid.Nil && len(better) > 0 && n.Peer(p.ID()) == nil {
-		_ = control.send(wire.Decline.Frame())
-		return nil, &betterWay{p.ID(), better}
+	switch better := p.betterRoutes(); {
+	case want != uuid.Nil && theirs.Node != want:
+		err = fmt.Errorf("another node, %q, listens there", theirs.Name)
+	case theirs.Node == n.id:
+		err = errSelf
+	case want == uuid.Nil && len(better) > 0 && n.Peer(p.ID()) == nil:
+		err = &betterWay{p.ID(), better}
+	case !control.keep():
+		return nil, ctx.Err()
+	default:
+		return &contact{p, conn}, nil
 	}
-	return p, n.propose(ctx, p, control)
+	_ = control.send(wire.Decline.Frame())
+	return nil, err
+}
+
+// link makes a link of a contact, or closes it.
+func (n *Node) link(ctx context.Context, c *contact) (err error) {
+	ctx, end := n.handshaking(ctx)
+	defer end(&err)
+	control := open(ctx, c.control)
+	defer control.drop()
+	return n.propose(ctx, c.peer, control)
 }
 
 // dialError drops the address, which the caller names.
@@ -159,62 +200,6 @@ func (n *Node) awaitPeer(ctx context.Context, id uuid.UUID) *Peer {
 		case <-changed:
 		case <-ctx.Done():
 			return nil
-		}
-	}
-}
-
-// Reach returns the peer with that id, connecting to the best of its addresses that works.
-func (n *Node) Reach(ctx context.Context, id uuid.UUID, addresses []string) (*Peer, error) {
-	if p := n.Peer(id); p != nil {
-		return p, nil
-	}
-	release, err := n.soleDialler(ctx, id)
-	if err != nil {
-		return nil, err
-	}
-	defer release()
-	var errs []error
-	for _, d := range address.Routes(addresses) {
-		if p := n.Peer(id); p != nil {
-			return p, nil
-		}
-		p, err := n.connect(ctx, target{Description: d, node: id})
-		if err == nil {
-			return p, nil
-		}
-		errs = append(errs, fmt.Errorf("at %v: %w", d, err))
-	}
-	if len(errs) == 0 {
-		return nil, fmt.Errorf("connect to node %v: it listens on no address that this program can dial", id)
-	}
-	if err := errors.Join(errs...); ctx.Err() == nil && slices.ContainsFunc(errs, func(err error) bool { return !fault.Permanent(err) }) && fault.Permanent(err) {
-		// As text, since one address that can never work must not end the tries at the others.
-		return nil, fmt.Errorf("connect to node %v: %s", id, err.Error())
-	}
-	return nil, fmt.Errorf("connect to node %v: %w", id, errors.Join(errs...))
-}
-
-// soleDialler keeps many maps from one new master from each making a connection.
-func (n *Node) soleDialler(ctx context.Context, id uuid.UUID) (release func(), err error) {
-	for {
-		n.mu.Lock()
-		other := n.dialling[id]
-		if other == nil {
-			n.dialling[id] = make(chan struct{})
-		}
-		n.mu.Unlock()
-		if other == nil {
-			return func() {
-				n.mu.Lock()
-				defer n.mu.Unlock()
-				close(n.dialling[id])
-				delete(n.dialling, id)
-			}, nil
-		}
-		select {
-		case <-other:
-		case <-ctx.Done():
-			return nil, ctx.Err()
 		}
 	}
 }

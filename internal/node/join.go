@@ -91,7 +91,7 @@ func (n *Node) keepJoined(d connection.Description, report func(error)) {
 func (n *Node) KeepLinked(id uuid.UUID, addresses []string, patience time.Duration) {
 	for retry := newBackoff(n, ""); time.Since(retry.since) < patience; {
 		retry.warned = true // its loss has been logged
-		p, err := n.Reach(n.ctx, id, addresses)
+		p, err := n.reach(n.ctx, id, addresses)
 		if err == nil {
 			select {
 			case <-p.done:

@@ -4,140 +4,197 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"net"
+	"net/netip"
 	"slices"
+	"strings"
+	"syscall"
 	"time"
 
 	"github.com/collage/collage/connection"
 	"github.com/collage/collage/internal/encoding/wire"
+	"github.com/collage/collage/internal/errno"
 	"github.com/collage/collage/internal/transport/address"
-	"github.com/collage/collage/internal/transport/poll"
+	"github.com/collage/collage/internal/transport/netif"
 	"github.com/collage/collage/internal/wait"
 )
 
-// maxHandshakes bounds the accepted connections that have not yet become links.
-const maxHandshakes = 1024
+// bootTime bounds the wait, at the start, for an interface to come up or to get an address.
+const bootTime = time.Minute
+
+// A listener is replaced when the address that it was asked for comes to mean another.
+type listener struct {
+	connection.Listener
+	asked connection.Description // zero for the default
+	place string                 // the IP address that this meant when it was bound
+}
 
 func (n *Node) listenAll(ctx context.Context) error {
 	var addresses []connection.Description
 	for _, d := range n.cfg.Listen {
 		if !address.IsGroup(d) {
 			addresses = append(addresses, d)
-		} else if err := n.fanout.Join(ctx, d); err != nil {
+		} else if err := n.whenReady(ctx, func() error { return n.fanout.Join(ctx, d) }); err != nil {
 			return err
 		}
 	}
 	if len(addresses) == 0 {
-		d, err := n.defaultAddress(ctx)
-		if err != nil {
+		addresses = append(addresses, connection.Description{})
+		if err := n.awaitRoute(ctx); err != nil {
 			return err
 		}
-		addresses = append(addresses, d)
 	}
 	for _, d := range addresses {
-		if _, err := n.Listen(ctx, d); err != nil {
+		if err := n.whenReady(ctx, func() error { _, err := n.Listen(ctx, d); return err }); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// Listen accepts peers at d, and returns the address that was bound.
-func (n *Node) Listen(ctx context.Context, d connection.Description) (string, error) {
-	if address.IsGroup(d) {
-		return "", fmt.Errorf("listen on %v: a node joins multicast groups when it starts", d)
+// whenReady repeats try while its interface or route is not ready.
+func (n *Node) whenReady(ctx context.Context, try func() error) error {
+	ctx, cancel := context.WithTimeout(ctx, bootTime)
+	defer cancel()
+	for first := true; ; first = false {
+		err := try()
+		if _, late := errors.AsType[netif.NotReady](err); !late {
+			return err
+		}
+		if first {
+			n.log.Warn("waiting for the network", "error", err)
+		}
+		if over := wait.Sleep(ctx, 100*time.Millisecond); over != nil {
+			return fmt.Errorf("%w (gave up: %w)", err, over)
+		}
 	}
-	l, err := connection.Listen(ctx, d.String(), n.cfg.Connection)
+}
+
+// locate says where to bind for an address that was asked for, and which IP address that means now.
+// The latter is empty if it can't change.
+func (n *Node) locate(ctx context.Context, asked connection.Description) (_ connection.Description, place string, err error) {
+	var ips []netip.Addr
+	switch _, notIP := netip.ParseAddr(asked.Host); {
+	case asked == connection.Description{}:
+		host, err := n.defaultHost(ctx)
+		if ip, _ := netip.ParseAddr(host); !ip.IsLoopback() {
+			place = host
+		}
+		return connection.Description{Transport: "tcp", Host: host}, place, err
+	case !address.HasHost(asked) || notIP == nil || asked.Host == "localhost":
+	case asked.Host != "":
+		ips, _ = netif.Resolve(ctx, asked.Host) // listening names the fault
+	case asked.Interface != "":
+		ips, _ = netif.Addresses(asked.Interface)
+	}
+	if len(ips) > 0 {
+		place = ips[0].String()
+	}
+	return asked, place, nil
+}
+
+// Listen accepts peers at d, and returns the address that was bound.
+func (n *Node) Listen(ctx context.Context, asked connection.Description) (string, error) {
+	if address.IsGroup(asked) {
+		return "", fmt.Errorf("listen on %v: a node joins multicast groups when it starts", asked)
+	}
+	d, place, err := n.locate(ctx, asked)
 	if err != nil {
 		return "", err
 	}
+	bound, err := connection.Listen(ctx, d.String(), n.cfg.Connection)
+	if d.Host == "" && d.Interface != "" && errno.Is(err, syscall.EADDRNOTAVAIL) {
+		err = netif.NotReadyf("%w", err) // IPv6 first makes sure that no other host has it
+	}
+	if err != nil {
+		return "", err
+	}
+	l := &listener{bound, asked, place}
+	if err := n.install(l, nil); err != nil {
+		return "", err
+	}
+	if ip, _ := netip.ParseAddr(place); netif.IsLoopbackAlias(d.Host, ip) && len(n.cfg.Advertise) == 0 {
+		n.log.Warn("other hosts cannot reach this node, since its host's name means loopback here; mend /etc/hosts, or listen without a host",
+			"address", bound.Description(), "means", place)
+	}
+	if place != "" {
+		n.following.Do(func() { n.Go(func() { netif.Follow(n.ctx, nil, n.moveListeners) }) })
+	}
+	return n.dialable(n.tell(l)[0]), nil
+}
+
+// install starts a listener, in the place of old unless that is nil. If it fails, it closes it.
+func (n *Node) install(l, old *listener) (err error) {
 	n.mu.Lock()
-	switch {
-	case n.closed:
+	switch i := slices.Index(n.listeners, old); {
+	case n.closed, old != nil && i < 0:
 		err = ErrClosed
-	case len(n.listeners)+len(n.fanout.Addresses()) >= wire.MaxAddresses:
-		err = fmt.Errorf("listen on %v: a node has at most %d addresses", d, wire.MaxAddresses)
+	case old != nil:
+		n.listeners = slices.Concat(n.listeners[:i], []*listener{l}, n.listeners[i+1:])
+	case (len(n.listeners)+1)*max(1, len(n.cfg.Advertise))+len(n.fanout.Addresses()) > wire.MaxAddresses:
+		err = fmt.Errorf("listen on %v: a node has at most %d addresses", l.Description(), wire.MaxAddresses)
 	default:
 		n.listeners = append(slices.Clip(n.listeners), l)
+	}
+	if err == nil {
 		n.tasks.Go(func() { n.accept(l) })
 	}
 	n.mu.Unlock()
 	if err != nil {
 		_ = l.Close()
-		return "", err
+		return err
 	}
 	n.readvertise(n.Peers()...)
-	return dialable(l), nil
+	return nil
+}
+
+func (n *Node) currentListeners() []*listener {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.listeners
+}
+
+// moveListeners follows a change of the network. A listener stays while there is no new place for it.
+func (n *Node) moveListeners() (failure error) {
+	for _, old := range n.currentListeners() {
+		if old.place == "" {
+			continue
+		}
+		d, place, err := n.locate(n.ctx, old.asked)
+		if err != nil || place == "" || place == old.place {
+			continue
+		}
+		d.Port = old.Description().Port
+		bound, err := connection.Listen(n.ctx, d.String(), n.cfg.Connection)
+		if old.asked.Port == 0 && errno.Is(err, syscall.EADDRINUSE) {
+			d.Port = 0
+			bound, err = connection.Listen(n.ctx, d.String(), n.cfg.Connection)
+		}
+		if err == nil {
+			err = n.install(&listener{bound, old.asked, place}, old)
+		}
+		if err != nil {
+			failure = err
+			n.log.Debug("cannot move a listener yet", "error", err)
+			continue
+		}
+		n.log.Info("listening at a new address", "address", bound.Description(), "was", old.place)
+		_ = old.Close() // nothing was written to it that could be lost
+	}
+	return failure
 }
 
 // Unlisten stops accepting peers at d. The links that were made there stay.
 func (n *Node) Unlisten(d connection.Description) error {
-	n.mu.Lock()
-	listeners := n.listeners
-	i := slices.IndexFunc(listeners, func(l connection.Listener) bool { return l.Description() == d || dialable(l) == d.String() })
-	if i >= 0 {
-		n.listeners = slices.Concat(listeners[:i], listeners[i+1:])
-	}
-	n.mu.Unlock()
+	listeners := n.currentListeners()
+	i := slices.IndexFunc(listeners, func(l *listener) bool {
+		return l.Description() == d || slices.ContainsFunc(n.tell(l), func(told connection.Description) bool { return n.dialable(told) == d.String() })
+	})
 	if i < 0 {
-		return fmt.Errorf("the node does not listen on %v, but on %v", d, n.Addrs())
+		return fmt.Errorf("the node does not listen on %v, but on [%s]", d, strings.Join(n.Addrs(), " "))
 	}
+	n.mu.Lock()
+	n.listeners = slices.DeleteFunc(slices.Clone(n.listeners), func(l *listener) bool { return l == listeners[i] })
+	n.mu.Unlock()
 	n.readvertise(n.Peers()...)
 	return listeners[i].Close()
-}
-
-// readvertise tells peers where the node listens, unless they know.
-func (n *Node) readvertise(peers ...*Peer) {
-	n.advertising.Lock()
-	defer n.advertising.Unlock()
-	addresses := n.Advertised()
-	for _, p := range peers {
-		if !slices.Equal(p.told, addresses) {
-			p.told = addresses
-			p.Urgent(wire.KindAddresses, wire.Fields{}.Texts(addresses))
-		}
-	}
-}
-
-func (n *Node) accept(l connection.Listener) {
-	for {
-		conn, err := l.Accept(n.ctx)
-		switch {
-		case err == nil:
-			n.admit(conn)
-		case n.ctx.Err() != nil || errors.Is(err, net.ErrClosed):
-			return
-		default: // out of descriptors, most likely, which may pass
-			n.complain(l.Description().String(), err)
-			_ = wait.Sleep(n.ctx, 100*time.Millisecond)
-		}
-	}
-}
-
-func (n *Node) admit(conn connection.Connection) {
-	from := fmt.Sprint(conn.RemoteAddr())
-	if n.handshakes.Add(1) > maxHandshakes {
-		n.complain(from, fmt.Errorf("%d handshakes are pending", maxHandshakes))
-	} else if n.Go(func() { defer n.handshakes.Add(-1); n.complain(from, n.answer(conn)) }) {
-		return
-	}
-	n.handshakes.Add(-1)
-	_ = conn.Close()
-}
-
-// complain logs a connection that did not become a link, at a rate that a port scan can't raise.
-func (n *Node) complain(from string, err error) {
-	const gap, burst = 100 * time.Millisecond, 20
-	if err == nil || n.ctx.Err() != nil || errors.Is(err, errLinked) {
-		return
-	}
-	now := int64(poll.Now())
-	due := max(n.complaints.Load(), now)
-	if errors.Is(err, io.EOF) || due-now > int64(burst*gap) {
-		n.log.Debug("connection closed", "from", from, "error", err)
-		return
-	}
-	n.complaints.Store(due + int64(gap))
-	n.log.Warn("connection refused", "from", from, "error", err)
 }

@@ -25,6 +25,7 @@ import (
 type Config struct {
 	Name        string
 	Listen      []connection.Description
+	Advertise   []connection.Description // without a transport, one stands for all
 	Join        []connection.Description
 	Labels      map[string]string
 	Connection  connection.Config
@@ -62,17 +63,19 @@ type Node struct {
 	byID     [wire.Services]Service
 
 	advertising sync.Mutex
+	following   sync.Once
 	handshakes  atomic.Int32
 	complaints  atomic.Int64 // when a stranger was last logged
 
 	mu         sync.Mutex
 	closed     bool
-	listeners  []connection.Listener
+	listeners  []*listener         // replaced, and never changed
 	peers      map[uuid.UUID]*Peer // also those whose link is still being set up
 	left, lost uint64
 	joined     uint64        // counts the peers that have come up
 	changed    chan struct{} // closed and replaced when peers changes
 	dialling   map[uuid.UUID]chan struct{}
+	unreached  map[uuid.UUID]*failure
 	watchers   map[*Watcher]struct{}
 }
 
@@ -80,14 +83,15 @@ type Node struct {
 // It calls addServices before any peer can come.
 func Start(ctx context.Context, cfg Config, addServices func(*Node)) (_ *Node, err error) {
 	n := &Node{
-		id:       uuid.New(),
-		cfg:      cfg,
-		logs:     new(logQueue),
-		started:  time.Now(),
-		peers:    map[uuid.UUID]*Peer{},
-		changed:  make(chan struct{}),
-		dialling: map[uuid.UUID]chan struct{}{},
-		watchers: map[*Watcher]struct{}{},
+		id:        uuid.New(),
+		cfg:       cfg,
+		logs:      new(logQueue),
+		started:   time.Now(),
+		peers:     map[uuid.UUID]*Peer{},
+		changed:   make(chan struct{}),
+		dialling:  map[uuid.UUID]chan struct{}{},
+		unreached: map[uuid.UUID]*failure{},
+		watchers:  map[*Watcher]struct{}{},
 	}
 	n.handle.node = n
 	n.cfg.Logger = cfg.Logger.With("node", cfg.Name)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/collage/collage/internal/transport/poll"
 	"github.com/collage/collage/internal/transport/rsp"
+	"github.com/collage/collage/internal/transport/udp"
 	"github.com/collage/collage/internal/wait"
 )
 
@@ -26,7 +27,7 @@ const timerSlack = 10 * time.Millisecond
 // maxBacklog is how many streams may wait for Accept. At least half of so many have ended.
 const maxBacklog = 2 * rsp.MaxMembers
 
-func (g *Group) receive() {
+func (g *Group) receive(socket *udp.Socket) {
 	locked, now := false, poll.Now()
 	each := func(datagram []byte) {
 		if !locked {
@@ -36,12 +37,14 @@ func (g *Group) receive() {
 		g.member.Receive(now, datagram)
 	}
 	for {
-		err := g.socket.Receive(each)
+		err := socket.Receive(each)
 		if !locked {
 			g.mu.Lock()
 		}
 		if err != nil {
-			g.fail(err)
+			if socket == g.socket {
+				g.fail(err)
+			}
 			g.mu.Unlock()
 			return
 		}
@@ -83,8 +86,9 @@ func (g *Group) work(batches int) {
 		if batch == nil {
 			break
 		}
+		socket := g.socket
 		g.mu.Unlock()
-		err := g.socket.Send(batch, size)
+		err := socket.Send(batch, size)
 		g.mu.Lock()
 		// To the protocol this is loss, and the readers will say so.
 		if err != nil && g.sendErr == nil && !errors.Is(err, net.ErrClosed) {
@@ -122,6 +126,15 @@ func (g *Group) deliver() {
 				g.cfg.Evicted(e.Tag, e.Name)
 				g.mu.Lock()
 			}
+		case rsp.Barred:
+			g.mu.Unlock()
+			if g.cfg.Barred != nil {
+				g.cfg.Barred(e.Tag, e.Name, e.Cause)
+			} else {
+				g.logger().Warn("a reader is left out of the multicast group until it passes a test",
+					"reader", e.Name, "group", g.address.String(), "cause", e.Cause)
+			}
+			g.mu.Lock()
 		}
 	}
 	g.waiters = slices.DeleteFunc(g.waiters, func(w *waiter) bool {

@@ -13,6 +13,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/google/uuid"
+
 	"github.com/collage/collage/connection"
 	"github.com/collage/collage/internal/transport/poll"
 	"github.com/collage/collage/internal/transport/rsp"
@@ -45,7 +47,7 @@ type Stats struct {
 // A Group is one member. It is safe for concurrent use.
 type Group struct {
 	cfg      Config
-	socket   *udp.Socket
+	address  connection.Description
 	turn     chan struct{} // held for the whole of a Write
 	kick     chan struct{} // wakes the pump
 	timer    *time.Timer   // so does this
@@ -55,11 +57,14 @@ type Group struct {
 	running  sync.WaitGroup
 	close    func() error
 
+	stopFollowing context.CancelFunc
+
 	mu      sync.Mutex // guards the member, its streams and all below
 	member  *rsp.Member
-	cause   error // why closing is closed
-	sendErr error // the first
-	sending bool  // one goroutine sends at a time, so that datagrams stay in order
+	socket  *udp.Socket // is not replaced once there is a cause
+	cause   error       // why closing is closed
+	sendErr error       // the first
+	sending bool        // one goroutine sends at a time, so that datagrams stay in order
 	timerAt time.Duration
 	waiters []*waiter
 	streams map[*rsp.Stream]*Stream // those that may get more bytes
@@ -80,13 +85,27 @@ func (g *Group) Accept(ctx context.Context) (connection.Connection, error) {
 }
 
 // Description is the group's address, with the port that was bound.
-func (g *Group) Description() connection.Description { return g.socket.Description() }
+func (g *Group) Description() connection.Description { return g.address }
 
 // Stats returns the counters.
 func (g *Group) Stats() Stats {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	return Stats(g.member.Stats(poll.Now()))
+}
+
+// Sent counts the written bytes that have left, or had no reader.
+func (g *Group) Sent() int64 {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.member.Sent()
+}
+
+// Barred reports whether the member with that tag has to pass a test before it reads again.
+func (g *Group) Barred(tag uuid.UUID) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.member.Barred(tag)
 }
 
 // Close flushes, for a little longer than it takes to evict a reader, and says goodbye.
@@ -113,6 +132,7 @@ func (g *Group) leave() error {
 	g.mu.Unlock()
 
 	close(g.stopped)
+	g.stopFollowing()
 	err = errors.Join(err, g.socket.Close())
 	g.running.Wait()
 	g.timer.Stop()

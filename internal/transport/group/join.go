@@ -16,6 +16,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/collage/collage/connection"
+	"github.com/collage/collage/internal/transport/netif"
 	"github.com/collage/collage/internal/transport/poll"
 	"github.com/collage/collage/internal/transport/rsp"
 	"github.com/collage/collage/internal/transport/secure"
@@ -37,6 +38,9 @@ type Config struct {
 	Linger time.Duration
 	// Evicted hears of each such reader. It is called without locks, and must not block.
 	Evicted func(tag uuid.UUID, name string)
+	// Barred hears why an evicted reader is not let in again, once until it has been. By default that is logged.
+	// It is called like Evicted.
+	Barred func(tag uuid.UUID, name string, cause error)
 }
 
 // Join returns once the members of the group at d know this one. ctx bounds the joining only.
@@ -57,7 +61,7 @@ func Join(ctx context.Context, d connection.Description, cfg Config) (*Group, er
 
 // secretKey applies the rules of security. The key is nil for plaintext.
 func secretKey(d connection.Description, c connection.Config) ([]byte, error) {
-	switch err := secure.Check(c.Secret, c.TLS); {
+	switch err := cmp.Or(secure.Check(c.Secret, c.TLS), netif.CheckPorts(c.Ports.First, c.Ports.Last)); {
 	case c.TLS != nil && c.Secret == "":
 		return nil, errors.New("TLS cannot protect a multicast group: use a Secret")
 	case err != nil:
@@ -87,7 +91,7 @@ func open(d connection.Description, cfg Config) (*Group, error) {
 		cfg.Name = fmt.Sprintf("%s/%d", host, os.Getpid())
 	}
 	cfg.Patience = cmp.Or(cfg.Patience, 5*time.Second)
-	socket, err := udp.Open(d)
+	socket, err := udp.OpenWithin(d, cfg.Connection.Ports)
 	if err != nil {
 		return nil, err
 	}
@@ -106,14 +110,44 @@ func open(d connection.Description, cfg Config) (*Group, error) {
 		return nil, err
 	}
 	g := &Group{
-		cfg: cfg, socket: socket, member: member, streams: map[*rsp.Stream]*Stream{},
+		cfg: cfg, address: socket.Description(), socket: socket, member: member, streams: map[*rsp.Stream]*Stream{},
 		turn: make(chan struct{}, 1), kick: make(chan struct{}, 1), timer: time.NewTimer(0),
 		closing: make(chan struct{}), stopped: make(chan struct{}),
 	}
 	g.close = sync.OnceValue(g.leave)
-	g.running.Go(g.receive)
+	following, stop := context.WithCancel(context.Background())
+	g.stopFollowing = stop
+	g.running.Go(func() { g.receive(socket) })
 	g.running.Go(g.pump)
+	if !socket.Loopback() {
+		g.running.Go(func() { netif.Follow(following, nil, g.rejoin) })
+	}
 	return g, nil
+}
+
+// rejoin gives the member a new socket if its interface has been made anew or has changed.
+// To the others, the time without one was loss.
+func (g *Group) rejoin() error {
+	g.mu.Lock()
+	unused := g.socket
+	g.mu.Unlock()
+	if !unused.Outdated() {
+		return nil
+	}
+	socket, err := udp.Open(g.address)
+	if err != nil {
+		return err
+	}
+	g.mu.Lock()
+	if g.cause == nil {
+		g.socket, g.sendErr = socket, nil
+		g.member.SetDatagram(socket.MaxDatagram())
+		g.running.Go(func() { g.receive(socket) })
+	} else {
+		unused = socket
+	}
+	g.mu.Unlock()
+	return unused.Close()
 }
 
 // groupName is the same for all members, however each spelt the address.

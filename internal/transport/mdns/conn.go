@@ -4,6 +4,7 @@
 package mdns
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,8 @@ import (
 	"time"
 
 	"golang.org/x/net/ipv4"
+
+	"github.com/collage/collage/internal/transport/netif"
 )
 
 const (
@@ -33,7 +36,7 @@ type Link struct {
 func (l Link) Loopback() bool { return l.Flags&net.FlagLoopback != 0 }
 
 // Links returns the interfaces that have these names or addresses, or for none all that
-// are fit for mDNS.
+// are fit for mDNS. With an error about a name, it still returns the others.
 func Links(names []string) ([]Link, error) {
 	usable, err := usableLinks()
 	if err != nil {
@@ -53,17 +56,31 @@ func Links(names []string) ([]Link, error) {
 			add(l)
 		}
 	}
+	var late error
 	for _, name := range names {
 		i := slices.IndexFunc(usable, func(l Link) bool { return l.Name == name || l.IP.String() == name })
-		if i < 0 {
-			return nil, fmt.Errorf("no interface %q is up with IPv4 and multicast; there are: %s", name, strings.Join(known, ", "))
+		if i >= 0 {
+			add(usable[i])
+			continue
 		}
-		add(usable[i])
+		failure := fmt.Errorf("no interface %q is up with IPv4 and multicast; there are: %s", name, strings.Join(known, ", "))
+		if ifi, _ := net.InterfaceByName(name); ifi != nil && carriesMulticast(*ifi) {
+			late = netif.NotReadyf("%w", failure)
+		} else {
+			err = failure
+		}
+	}
+	if err = cmp.Or(err, late); err != nil {
+		return links, err
 	}
 	if len(links) == 0 {
 		return nil, errors.New("no interface is up with IPv4 and multicast")
 	}
 	return links, nil
+}
+
+func carriesMulticast(ifi net.Interface) bool {
+	return ifi.Flags&(net.FlagMulticast|net.FlagLoopback) != 0
 }
 
 func usableLinks() (links []Link, err error) {
@@ -72,7 +89,7 @@ func usableLinks() (links []Link, err error) {
 		return nil, fmt.Errorf("list interfaces: %w", err)
 	}
 	for _, ifi := range all {
-		if ifi.Flags&net.FlagUp == 0 || ifi.Flags&(net.FlagMulticast|net.FlagLoopback) == 0 {
+		if ifi.Flags&net.FlagUp == 0 || !carriesMulticast(ifi) {
 			continue
 		}
 		addrs, _ := ifi.Addrs() // one that has just gone has none

@@ -21,7 +21,7 @@ func Dial(ctx context.Context, to netip.AddrPort, config *tls.Config, idle time.
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 
-	probe, err := net.DialUDP("udp", nil, net.UDPAddrFromAddrPort(to))
+	probe, err := avoiding(to.Port(), func() (*net.UDPConn, error) { return net.DialUDP("udp", nil, net.UDPAddrFromAddrPort(to)) })
 	if err != nil {
 		return nil, err
 	}
@@ -30,7 +30,7 @@ func Dial(ctx context.Context, to netip.AddrPort, config *tls.Config, idle time.
 
 	local := *probe.LocalAddr().(*net.UDPAddr) // not the wildcard, which would be open to other hosts
 	local.Port = 0
-	socket, err := net.ListenUDP("udp", &local)
+	socket, err := avoiding(to.Port(), func() (*net.UDPConn, error) { return net.ListenUDP("udp", &local) })
 	if err != nil {
 		return nil, err
 	}
@@ -53,6 +53,17 @@ func Dial(ctx context.Context, to netip.AddrPort, config *tls.Config, idle time.
 		err = context.Cause(conn.Context()) // such as a refused certificate
 	}
 	return s, openError(err, !secure.IsAnonymous(config))
+}
+
+// avoiding opens a socket on any port but one. The system may pick the very port that is dialled, if nobody
+// listens there yet. The dialler would then talk to itself, and keep the listener from starting.
+func avoiding(port uint16, open func() (*net.UDPConn, error)) (*net.UDPConn, error) {
+	socket, err := open()
+	if err != nil || socket.LocalAddr().(*net.UDPAddr).Port != int(port) {
+		return socket, err
+	}
+	defer socket.Close()
+	return open()
 }
 
 // awaitRefusal sends bytes that QUIC ignores, until probe is closed or the system reports

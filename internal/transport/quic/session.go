@@ -32,6 +32,9 @@ const (
 	// So large that streams which nobody reads can't starve another.
 	connectionWindow = 2 * maxStreams * maxWindow
 
+	// firstPacket is the least that QUIC allows, and fits an MTU of 1280. A connection then finds out what more fits.
+	firstPacket = 1200
+
 	greeting = 0x01
 )
 
@@ -47,6 +50,7 @@ func Settings(idle time.Duration) *quicgo.Config {
 		MaxConnectionReceiveWindow:     connectionWindow,
 		MaxIncomingStreams:             maxStreams,
 		MaxIncomingUniStreams:          -1,
+		InitialPacketSize:              firstPacket,
 	}
 }
 

@@ -9,6 +9,8 @@ import (
 	"syscall"
 
 	quicgo "github.com/quic-go/quic-go"
+
+	"github.com/collage/collage/internal/errno"
 )
 
 var errHidden = errors.New("the socket is hidden until its buffers are set")
@@ -25,6 +27,28 @@ func (s *quietSocket) SyscallConn() (syscall.RawConn, error) {
 		return nil, errHidden
 	}
 	return s.UDPConn.SyscallConn()
+}
+
+// WriteMsgUDP and WriteTo count it as loss when an interface, an address or a route is missing.
+// quic-go would end the connection, though they may be back in a moment.
+func (s *quietSocket) WriteMsgUDP(b, oob []byte, to *net.UDPAddr) (n, oobn int, err error) {
+	if n, oobn, err = s.UDPConn.WriteMsgUDP(b, oob, to); mayPass(err) {
+		return len(b), len(oob), nil
+	}
+	return n, oobn, err
+}
+
+func (s *quietSocket) WriteTo(b []byte, to net.Addr) (n int, err error) {
+	if n, err = s.UDPConn.WriteTo(b, to); mayPass(err) {
+		return len(b), nil
+	}
+	return n, err
+}
+
+// Linux says EINVAL for a source address that is gone, ENODEV for its interface, and EPERM for a firewall.
+func mayPass(err error) bool {
+	return err != nil && errno.Is(err, syscall.ENETUNREACH, syscall.ENETDOWN, syscall.EHOSTUNREACH, syscall.EHOSTDOWN,
+		syscall.EADDRNOTAVAIL, syscall.ENODEV, syscall.ENXIO, syscall.EINVAL, syscall.ENOBUFS, syscall.EPERM)
 }
 
 func (s *quietSocket) SetReadBuffer(size int) error {

@@ -96,6 +96,8 @@ const (
 	Readable
 	// Evicted names a reader that this member no longer waits for.
 	Evicted
+	// Barred names an evicted reader that has failed its first test, and gets no turn until it passes one.
+	Barred
 )
 
 // An Event is news for the member's owner.
@@ -104,4 +106,5 @@ type Event struct {
 	Stream *Stream
 	Tag    [16]byte // Tag and Name are those of an evicted reader
 	Name   string
+	Cause  error // why it is barred
 }

@@ -47,9 +47,11 @@ type Member struct {
 	peers    []*peer  // in a repeatable order
 	departed []uint64 // the latest to say goodbye, whose stragglers must not bring them back
 
-	toGreet, toReport []*peer
-	toPing, toAsk     []uint32
-	gaps              spans // scratch
+	probations map[uint64]*probation // also of the forgotten, who may speak again
+
+	toGreet, toReport, toTest []*peer
+	toPing, toAsk             []uint32
+	gaps                      spans // scratch
 
 	born, polled, promised time.Duration
 	scanAt                 time.Duration // no peer needs attention before this
@@ -68,7 +70,7 @@ func New(now time.Duration, cfg Config) (*Member, error) {
 		return nil, err
 	}
 	m := &Member{
-		cfg: cfg, id: cfg.Rand.Uint64(), byID: map[uint64]*peer{},
+		cfg: cfg, id: cfg.Rand.Uint64(), byID: map[uint64]*peer{}, probations: map[uint64]*probation{},
 		born: now, polled: now, promised: now, scanAt: now, statusAt: now, statusSent: now, trimAt: now,
 	}
 	var err error
@@ -82,6 +84,12 @@ func New(now time.Duration, cfg Config) (*Member, error) {
 // Joined reports whether the members that answered know this one: it will read their next
 // Write, and they its first.
 func (m *Member) Joined() bool { return m.joined }
+
+// SetDatagram changes Config.Datagram, within its bounds, for a path whose MTU has changed.
+func (m *Member) SetDatagram(size int) {
+	m.cfg.Datagram = max(MinDatagram, min(size, MaxDatagram, m.cfg.Window/2))
+	m.w.pacer.least = float64(m.cfg.Datagram)
+}
 
 // Leave says goodbye at once, so flush first. The streams that are open get no more bytes.
 func (m *Member) Leave(now time.Duration) {

@@ -126,7 +126,7 @@ func (w *world) broadcast(datagram []byte) {
 		if w.chance(w.bursts) {
 			to.deafUntil = w.now + w.upTo(3*ms)
 		}
-		if w.now < to.deafUntil || w.chance(w.loss) {
+		if w.now < to.deafUntil || w.chance(w.loss) || to.misses != nil && to.misses(datagram) {
 			continue
 		}
 		if w.chance(w.duplicate) {

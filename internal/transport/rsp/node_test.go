@@ -37,6 +37,8 @@ type node struct {
 	owed     map[*node]int64 // by a writer: its stream must start no later than this
 	readRate int             // bytes a millisecond from each stream; 0 is no limit
 	evicted  []string
+	barred   []string // the causes
+	misses   func(datagram []byte) bool
 
 	joined, dead, frozen, stuck bool
 	suspect                     bool // others may evict it, and its streams may fail
@@ -240,6 +242,10 @@ func (n *node) handle(e Event) {
 		if n.evicted = append(n.evicted, e.Name); e.Name != victim.String() || !n.doubts(victim) {
 			w.fail("%v evicted %q, which is healthy", n, e.Name)
 		}
+		return
+	}
+	if e.Kind == Barred {
+		n.barred = append(n.barred, e.Name+": "+e.Cause.Error())
 		return
 	}
 	if e.Kind == Opened {

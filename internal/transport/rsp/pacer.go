@@ -13,6 +13,11 @@ const (
 	// lossMargin is the loss above the usual that looks like congestion.
 	lossMargin = 0.08
 	minRate    = 256 << 10
+
+	// A reader is odd if it loses heavyLoss, and oddMargin more than another. If it still does at
+	// slowRate datagrams a second, no bottleneck is to blame. Its rounds are short, as all wait for them.
+	heavyLoss, oddMargin = 0.4, 0.3
+	slowRate, oddRound   = 500, 32
 )
 
 // pacer is a token bucket whose rate finds a bottleneck that drops without queueing. When
@@ -26,6 +31,8 @@ type pacer struct {
 	usual      float64 // share of datagrams that is lost at any rate
 	suspect    outcome // what began the current trial, or zero
 	untried    float64 // the rate before it
+	odd        *peer   // the reader for whom alone the rate is down
+	unhindered float64 // the rate before that
 	calmRounds int
 	best       float64 // bytes a second that got through in a recent round without congestion
 
@@ -104,42 +111,79 @@ func (p *pacer) observe(now time.Duration, s *lossSample, seen int64, got uint32
 	case seen < p.first:
 	case s.round != p.round:
 		*s = lossSample{round: p.round, seen: seen, got: got, busy: busy}
-	case n >= roundDatagrams:
+	case n >= p.roundSize():
 		arrived := float64(got - s.got)
 		s.outcome = outcome{max(0, 1-arrived/float64(n)), arrived / max(busy-s.busy, time.Millisecond).Seconds()}
 		s.valid = true
 	}
 }
 
-// judge ends the round once the readers have told of it. number is the last
-// datagram's. It reports whether it lowered the rate.
-func (p *pacer) judge(now time.Duration, number int64, peers []*peer) (congested bool) {
-	if now-p.began < roundTime || number-p.first < roundDatagrams {
-		return false
+// roundSize is how many datagrams a round needs.
+func (p *pacer) roundSize() int64 {
+	if p.odd == nil {
+		return roundDatagrams
 	}
-	worst := outcome{loss: -1}
+	return int64(min(roundDatagrams, oddRound*max(1, p.rate/p.slow())))
+}
+
+func (p *pacer) slow() float64 { return max(minRate, slowRate*p.least) }
+
+// judge ends the round once the readers have told of it. number is the last datagram's.
+// It reports whether it lowered the rate, or a reader that no rate would help.
+func (p *pacer) judge(now time.Duration, number int64, peers []*peer) (congested bool, unfit *peer) {
+	if now-p.began < roundTime || number-p.first < p.roundSize() {
+		return false, nil
+	}
+	var worst *peer
+	least := 1.0
 	for _, q := range peers {
 		switch s := &q.progress; {
 		case s.state != readerOpen:
 		case s.loss.round == p.round && s.loss.valid:
-			if s.loss.loss > worst.loss {
-				worst = s.loss.outcome
+			if worst == nil || s.loss.loss > worst.progress.loss.loss {
+				worst = q
 			}
-		case number-p.first < 20*roundDatagrams:
-			return false
+			least = min(least, s.loss.loss)
+		case number-p.first < 20*p.roundSize():
+			return false, nil
 		}
 	}
-	if worst.loss < 0 {
-		return false
+	if worst == nil {
+		return false, nil
 	}
-	if p.busy > 0 && p.count > 0 {
-		p.adjust(worst)
+	switch o := worst.progress.loss.outcome; {
+	case p.busy == 0 || p.count == 0:
+	case o.loss < max(heavyLoss, least+oddMargin):
+		p.odd = nil
+		p.adjust(o)
 		congested = p.suspect.loss > 0
+	case p.odd != nil && p.rate <= p.slow():
+		p.odd, unfit = worst, worst
+	default:
+		p.slowDown(worst, o)
+		congested = true
 	}
 	p.round++
 	p.first, p.began, p.bytes, p.count, p.held = number, now, 0, 0, false
 	p.busy, p.lastSent = 0, now
-	return congested
+	return congested, unfit
+}
+
+// slowDown tries the rate that got through to an odd reader.
+func (p *pacer) slowDown(odd *peer, o outcome) {
+	if p.odd == nil {
+		p.unhindered = p.rate
+	}
+	through := min(o.arrivals*p.bytes/p.count, p.rate*(1-o.loss))
+	p.rate = min(p.rate, max(p.slow(), 0.95*through))
+	p.odd, p.suspect, p.calmRounds, p.best = odd, outcome{}, 0, 0
+}
+
+// release restores the rate, if it is down for a reader that is one no more.
+func (p *pacer) release(reader *peer) {
+	if p.odd == reader {
+		p.odd, p.rate = nil, p.unhindered
+	}
 }
 
 func (p *pacer) adjust(o outcome) {

@@ -40,7 +40,8 @@ type peer struct {
 	stream    *Stream
 	unread    *Stream // ended by eviction, and not touched since
 
-	progress progress // as a reader of our stream
+	progress  progress   // as a reader of our stream
+	probation *probation // if it has ever been on one
 }
 
 func (p *peer) String() string {
@@ -54,6 +55,7 @@ func (p *peer) settled() bool { return p.proven && p.acked == p.revision }
 
 func (m *Member) meet(now time.Duration, h header, s seal) *peer {
 	p := &peer{id: h.sender, seal: s, heard: now, nonce: m.cfg.Rand.Uint64() | 1, want: 1, greetAt: Never}
+	p.probation = m.probations[p.id]
 	p.history.restart(h.number - 1)
 	p.greeted = h.number - 1
 	m.byID[p.id] = p
@@ -96,6 +98,7 @@ func (m *Member) part(now time.Duration, p *peer, cause error) {
 	}
 	p.proven, p.want, p.had, p.theirs = false, 1, 0, 0
 	p.progress, p.unread = progress{}, nil
+	m.w.pacer.release(p)
 	m.w.review(now)
 }
 
@@ -155,6 +158,11 @@ func (m *Member) scan(now time.Duration) {
 		if now >= p.greetAt {
 			m.queueGreeting(now, p)
 		}
+		if at := p.testAt(); now >= at {
+			m.toTest = append(m.toTest, p)
+		} else {
+			next = min(next, at)
+		}
 		next = min(next, p.pingAt, p.heard+silence, p.greetAt)
 		settled = settled && p.settled()
 	}
@@ -189,20 +197,29 @@ func (m *Member) queueGreeting(now time.Duration, p *peer) {
 	}
 }
 
-func (m *Member) greeting() []byte {
+func (m *Member) beginGreeting() []byte {
 	b := append(m.begin(kindGreeting, 0), m.cfg.Tag[:]...)
 	b = le.AppendUint32(le.AppendUint32(b, uint32(m.cfg.Window)), uint32(m.cfg.Buffer))
-	b = append(append(b, byte(len(m.cfg.Name))), m.cfg.Name...)
+	return append(append(b, byte(len(m.cfg.Name))), m.cfg.Name...)
+}
+
+func (m *Member) greeting(now time.Duration) []byte {
+	b := m.beginGreeting()
 	n := min(len(m.toGreet), (m.room()-len(b)-2)/entrySize)
 	b = le.AppendUint16(b, uint16(n))
 	for range n {
 		p := shift(&m.toGreet)
-		b = entry{
-			to: p.id, nonce: p.nonce, echo: p.echo, revision: p.revision, acked: p.theirs, ask: !p.settled(),
-			want: p.want, turn: p.progress.turn, state: p.progress.state, start: m.w.offset(p.progress.start),
-		}.append(b)
+		m.score(now, p, false)
+		b = m.appendEntry(b, p)
 	}
 	return m.seal.close(b, 0)
+}
+
+func (m *Member) appendEntry(b []byte, p *peer) []byte {
+	return entry{
+		to: p.id, nonce: p.nonce, echo: p.echo, revision: p.revision, acked: p.theirs, ask: !p.settled(),
+		want: p.want, turn: p.progress.turn, state: p.progress.state, start: m.w.offset(p.progress.start),
+	}.append(b)
 }
 
 func (m *Member) onGreeting(now time.Duration, p *peer, h header, f *fields) {
@@ -234,8 +251,12 @@ func (m *Member) onGreeting(now time.Duration, p *peer, h header, f *fields) {
 		m.stats.Members++
 	}
 	p.theirs, p.acked = e.revision, e.acked
+	if p.settled() {
+		m.score(now, p, true)
+	}
 	m.w.onWant(now, p, e.want)
 	m.onTurn(now, p, e)
+	m.soon(max(now, p.testAt()))
 	if p.settled() && !e.ask {
 		p.greetAt = Never
 	} else if p.greetAt == Never {
@@ -267,7 +288,7 @@ func (m *Member) onTurn(now time.Duration, p *peer, e entry) {
 			return
 		}
 		// Where nobody reads, a new stream would only stall the writer once more.
-		s.end(fmt.Errorf("%w by %v for making no progress, after %d bytes", ErrEvicted, p, s.next))
+		s.end(fmt.Errorf("%w by %v for making no progress or losing too much, after %d bytes", ErrEvicted, p, s.next))
 		if p.unread = s; s.read == s.next {
 			m.again(now, p)
 		}
@@ -295,6 +316,7 @@ func (m *Member) onGoodbye(now time.Duration, p *peer, h header, f *fields) {
 		}
 	}
 	m.forget(now, p, cause)
+	delete(m.probations, p.id)
 	if m.departed = append(m.departed, p.id); len(m.departed) > MaxMembers {
 		shift(&m.departed)
 	}

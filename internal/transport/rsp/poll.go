@@ -9,7 +9,7 @@ func (m *Member) Deadline() time.Duration {
 		return Never
 	case m.leaving:
 		return m.goodbyeAt
-	case len(m.toGreet)+len(m.toReport) > 0:
+	case m.queued():
 		return m.polled
 	}
 	return min(m.scanAt, m.statusAt, m.w.deadline(m.polled))
@@ -28,15 +28,22 @@ func (m *Member) Poll(now time.Duration) (batch []byte, size int) {
 	return batch, min(len(batch), m.cfg.Datagram)
 }
 
+func (m *Member) queued() bool { return len(m.toGreet)+len(m.toReport)+len(m.toTest) > 0 }
+
 func (m *Member) next(now time.Duration) []byte {
 	if m.leaving {
 		return m.goodbye(now)
 	}
-	if now >= m.scanAt && len(m.toGreet)+len(m.toReport) == 0 {
+	if now >= m.scanAt && !m.queued() {
 		m.scan(now)
 	}
 	if len(m.toGreet) > 0 {
-		return m.greeting()
+		return m.greeting(now)
+	}
+	for len(m.toTest) > 0 {
+		if p := shift(&m.toTest); p.testAt() <= now {
+			return m.testGreeting(now, p)
+		}
 	}
 	for len(m.toReport) > 0 {
 		if s := shift(&m.toReport).stream; s != nil {

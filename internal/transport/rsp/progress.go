@@ -23,6 +23,7 @@ type progress struct {
 	seen        int64         // the latest datagram that reached it
 	stuck       time.Duration // since when it has owed an answer or progress
 	prompt      time.Duration // when it last got a datagram without much queueing
+	reported    time.Duration // when it last did
 	loss        lossSample
 }
 
@@ -45,7 +46,7 @@ func (w *writer) admitWaiting(now time.Duration) {
 		return
 	}
 	for _, p := range w.m.peers {
-		if p.progress.state == readerWaiting {
+		if p.progress.state == readerWaiting && !p.barred() {
 			p.progress = progress{
 				state: readerOpen, turn: p.progress.turn, start: w.end, next: w.end, limit: w.end + p.window,
 				seen: w.m.number, stuck: Never, prompt: now,
@@ -56,7 +57,17 @@ func (w *writer) admitWaiting(now time.Duration) {
 	}
 }
 
-func (w *writer) evict(now time.Duration, p *peer) {
+// unreached reports whether a reader that is stuck still asks for bytes, and so is neither frozen nor full.
+func (w *writer) unreached(now time.Duration, s *progress) bool {
+	return s.next < min(w.sent, s.limit) && now-s.reported < w.m.cfg.Patience/4 && s.reported-s.stuck > w.m.cfg.Patience/2
+}
+
+// evict ends p's turn. One that is unfit has to pass a test for the next.
+func (w *writer) evict(now time.Duration, p *peer, unfit bool) {
+	if unfit {
+		w.m.bar(now, p)
+	}
+	w.pacer.release(p)
 	p.progress.state = readerEvicted
 	w.m.blame(p)
 	w.m.revise(now, p)
@@ -83,14 +94,16 @@ func (w *writer) onReport(now time.Duration, p *peer, r report, f *fields) {
 	if w.flight.prompt(now, seen) {
 		s.prompt = now
 	}
-	s.next, s.limit, s.seen = next, limit, max(s.seen, seen)
+	s.next, s.limit, s.seen, s.reported = next, limit, max(s.seen, seen), now
 	if advanced || !w.lags(s) {
 		s.stuck = Never
 	}
 	w.queueRepairs(&m.gaps, seen)
 	w.pacer.observe(now, &s.loss, seen, r.got)
 	w.review(now)
-	if w.pacer.judge(now, m.number, m.peers) {
+	if congested, unfit := w.pacer.judge(now, m.number, m.peers); unfit != nil {
+		w.evict(now, unfit, true)
+	} else if congested {
 		w.flight.overflowed()
 	}
 }

@@ -93,6 +93,9 @@ func (m *Member) Flush(now time.Duration) int64 {
 	return w.end
 }
 
+// Sent counts the written bytes that have left, or had no reader.
+func (m *Member) Sent() int64 { return m.w.sent }
+
 // Flushed reports whether each reader has acknowledged the bytes before mark, or is a reader no more.
 func (m *Member) Flushed(mark int64) bool { return m.w.floor >= mark }
 
@@ -236,7 +239,7 @@ func (w *writer) probe(now time.Duration, ask []uint32) []uint32 {
 		case !w.lags(s) && s.seen >= w.flight.last:
 			s.stuck = Never
 		case s.stuck != Never && now-s.stuck >= w.m.cfg.Patience:
-			w.evict(now, p)
+			w.evict(now, p, w.unreached(now, s))
 		default:
 			owed, s.stuck = true, min(s.stuck, now)
 			// One that is only full says when it has room. Asked sooner, it would offer crumbs.

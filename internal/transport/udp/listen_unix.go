@@ -13,7 +13,7 @@ import (
 
 // listen binds to the group's own address. Package net would bind the wildcard
 // instead, and so hear unicast datagrams from any interface.
-func listen(group netip.AddrPort, ifi *net.Interface) (*net.UDPConn, error) {
+func listen(group netip.AddrPort, ifi *net.Interface, exclusive bool) (*net.UDPConn, error) {
 	family, port := unix.AF_INET6, int(group.Port())
 	var addr unix.Sockaddr = &unix.SockaddrInet6{Addr: group.Addr().As16(), Port: port, ZoneId: uint32(ifi.Index)}
 	if group.Addr().Is4() {
@@ -32,12 +32,12 @@ func listen(group netip.AddrPort, ifi *net.Interface) (*net.UDPConn, error) {
 	defer file.Close()
 
 	// For a group's address this lets all members bind. While it is set, a "free" port
-	// may be another group's, so it comes afterwards for port 0.
+	// may be another group's, so it comes afterwards for one that is to be exclusive.
 	share := func() error {
 		return os.NewSyscallError("setsockopt", unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1))
 	}
 	first, second := share, func() error { return os.NewSyscallError("bind", unix.Bind(fd, addr)) }
-	if port == 0 {
+	if exclusive {
 		first, second = second, first
 	}
 	if err := first(); err != nil {

@@ -2,16 +2,17 @@ package udp
 
 import (
 	"context"
-	"fmt"
 	"net"
 	"net/netip"
 	"syscall"
 
 	"golang.org/x/sys/windows"
+
+	"github.com/collage/collage/internal/transport/netif"
 )
 
 // listen binds to the interface's address, as Windows refuses a group's.
-func listen(group netip.AddrPort, ifi *net.Interface) (*net.UDPConn, error) {
+func listen(group netip.AddrPort, ifi *net.Interface, _ bool) (*net.UDPConn, error) {
 	config := net.ListenConfig{Control: func(_, _ string, raw syscall.RawConn) (err error) {
 		if failed := raw.Control(func(fd uintptr) {
 			err = windows.SetsockoptInt(windows.Handle(fd), windows.SOL_SOCKET, windows.SO_REUSEADDR, 1)
@@ -39,7 +40,7 @@ func listen(group netip.AddrPort, ifi *net.Interface) (*net.UDPConn, error) {
 		}
 		return conn.(*net.UDPConn), nil
 	}
-	return nil, fmt.Errorf("interface %s has no address of the group's IP version", ifi.Name)
+	return nil, netif.NotReadyf("interface %s has no address of the group's IP version", ifi.Name)
 }
 
 func receiveBuffer(fd uintptr) (int, error) {

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+
+	"github.com/collage/collage/internal/transport/netif"
 )
 
 const loopbackHasIPv6 = true
@@ -29,15 +31,13 @@ func tune(in, out *net.UDPConn, _ target) (buffer int, err error) {
 	return buffer, err
 }
 
-// route finds the interface by the source address that it gives. Connecting sends nothing.
+// route finds the interface by the source address that it gives.
 func route(group netip.Addr) (*net.Interface, error) {
-	conn, err := net.DialUDP(network(group), nil, &net.UDPAddr{IP: group.AsSlice(), Port: 9})
+	source, err := netif.Source(group)
 	if err != nil {
 		return nil, err
 	}
-	defer conn.Close()
-	source := conn.LocalAddr().(*net.UDPAddr).IP.String()
-	if ifi := lookupInterface(source); ifi != nil {
+	if ifi := lookupInterface(source.WithZone("").String()); ifi != nil {
 		return ifi, nil
 	}
 	return nil, fmt.Errorf("no interface has the address %s", source)

@@ -13,12 +13,18 @@ import (
 	"time"
 
 	"github.com/collage/collage/connection"
+	"github.com/collage/collage/internal/transport/netif"
 )
 
 const (
 	// loopbackMTU is the default there. Offload makes larger datagrams no faster, and
 	// fewer of them fit a window or a socket's buffer.
 	loopbackMTU = 9000
+
+	// In connected mode, IP over InfiniBand reports an MTU of up to 65,520 that holds for unicast alone.
+	// Multicast has the fabric's, which is one of these.
+	infinibandMTU, largestInfinibandMTU = 2044, 4092
+	infinibandAddress                   = 20 // bytes
 
 	lookupTimeout = 5 * time.Second
 )
@@ -27,6 +33,7 @@ const (
 type target struct {
 	group   netip.AddrPort
 	ifi     *net.Interface
+	own     netip.Addr // its first address, to which some systems tie a membership
 	ttl     int
 	payload int
 }
@@ -55,6 +62,7 @@ func resolve(d connection.Description) (t target, err error) {
 	if t.ifi, err = findInterface(cmp.Or(d.Interface, addr.Zone()), t.group.Addr()); err != nil {
 		return t, fmt.Errorf("%w; choose with ?interface= among %s", err, usableInterfaces())
 	}
+	t.own = append(netif.Of(t.ifi), netip.Addr{})[0]
 	return t, t.setOptions(d.Options)
 }
 
@@ -104,6 +112,8 @@ func (t *target) setOptions(query string) error {
 	usual := most
 	if isLoopback(t.ifi) {
 		usual = min(most, loopbackMTU)
+	} else if len(t.ifi.HardwareAddr) == infinibandAddress && most > largestInfinibandMTU {
+		usual, most = infinibandMTU, largestInfinibandMTU
 	}
 	mtu, err := number("mtu", usual, 576, most)
 	t.payload = mtu - 40 - 8
@@ -129,14 +139,14 @@ func (t *target) source() *net.UDPAddr {
 func findInterface(name string, group netip.Addr) (ifi *net.Interface, err error) {
 	if name == "" {
 		if ifi, err = route(group); err != nil {
-			return nil, fmt.Errorf("no route to the group (%w)", err)
+			return nil, netif.NotReadyf("no route to the group (%w)", err)
 		}
 	} else if ifi = lookupInterface(name); ifi == nil {
 		return nil, fmt.Errorf("no interface %q", name)
 	}
 	switch {
 	case ifi.Flags&net.FlagUp == 0:
-		return nil, fmt.Errorf("interface %s is down", ifi.Name)
+		return nil, netif.NotReadyf("interface %s is down", ifi.Name)
 	case !usable(ifi):
 		return nil, fmt.Errorf("interface %s has no multicast", ifi.Name)
 	case isLoopback(ifi) && group.Is6() && !loopbackHasIPv6:

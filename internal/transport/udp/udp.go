@@ -3,6 +3,7 @@
 package udp
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -15,6 +16,8 @@ import (
 	"golang.org/x/net/ipv6"
 
 	"github.com/collage/collage/connection"
+	"github.com/collage/collage/internal/errno"
+	"github.com/collage/collage/internal/transport/netif"
 	"github.com/collage/collage/internal/transport/poll"
 )
 
@@ -40,24 +43,41 @@ type Socket struct {
 	description connection.Description
 	buffer      int
 	path        path
+	exclusive   bool // its port was to be one that nobody has
 	close       func() error
 }
 
 // Open joins the group d.Host:d.Port on d.Interface, by default the one that the
 // route to the group uses. Port 0 takes a free port, which Description reports.
-func Open(d connection.Description) (*Socket, error) {
-	s := &Socket{description: d}
-	if err := s.open(); err != nil {
+func Open(d connection.Description) (*Socket, error) { return OpenWithin(d, connection.PortRange{}) }
+
+// OpenWithin is Open with a range for that free port.
+func OpenWithin(d connection.Description, ports connection.PortRange) (*Socket, error) {
+	if d.Port != 0 {
+		ports = connection.PortRange{}
+	}
+	s, err := netif.FreePort(ports.First, ports.Last, func(port int) (*Socket, error) {
+		s := &Socket{description: d, exclusive: d.Port == 0}
+		s.description.Port = cmp.Or(d.Port, port)
+		return s, s.open()
+	})
+	if err != nil {
 		return nil, fmt.Errorf("join %s: %w", d, err)
 	}
 	return s, nil
+}
+
+// Outdated reports whether Open would now use another interface, or one that has changed.
+func (s *Socket) Outdated() bool {
+	t, err := resolve(s.description)
+	return err == nil && (t.ifi.Index != s.ifi.Index || t.payload != s.payload || t.own != s.own)
 }
 
 func (s *Socket) open() (err error) {
 	if s.target, err = resolve(s.description); err != nil {
 		return err
 	}
-	in, err := listen(s.group, s.ifi)
+	in, err := listen(s.group, s.ifi, s.exclusive)
 	if err != nil {
 		return err
 	}
@@ -133,7 +153,7 @@ func (s *Socket) Send(batch []byte, size int) error {
 		return fmt.Errorf("send to %s: a datagram holds 1 to %d bytes, not %d", s.description, s.payload, size)
 	}
 	err := s.path.send(batch, size)
-	if errors.Is(err, net.ErrClosed) || errors.Is(err, syscall.EMSGSIZE) {
+	if errors.Is(err, net.ErrClosed) || errno.Is(err, syscall.EMSGSIZE) {
 		return fmt.Errorf("send to %s: %w", s.description, err)
 	}
 	// Systems have many names for a link, address, route or filter that may be well again soon.
