@@ -170,6 +170,9 @@ func (p *Process) Expect(pattern string) []string {
 	}
 }
 
+// Skip makes Expect pass over the standard output so far.
+func (p *Process) Skip() { p.seen[0] = len(p.Stdout()) }
+
 // Number is Expect for a pattern whose first group is an integer.
 func (p *Process) Number(pattern string) int {
 	p.t.Helper()
