@@ -13,6 +13,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -76,6 +77,9 @@ func Dial(ctx context.Context, address string, cfg Config) (Connection, error) {
 		return nil, err
 	}
 	c, err := dial(ctx, d, cfg)
+	if odd := secure.Oddity(cfg.Secret); odd != "" && errors.Is(err, secure.ErrRefused) {
+		err = fmt.Errorf("%w (%s)", err, odd)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("dial %s: %w", d, err)
 	}
@@ -129,6 +133,9 @@ func listen(ctx context.Context, d Description, cfg Config) (Listener, error) {
 	t, err := prepare(ctx, d, &cfg)
 	if err != nil {
 		return nil, err
+	}
+	if odd := secure.Oddity(cfg.Secret); odd != "" {
+		cfg.Logger = cfg.Logger.With("note", odd)
 	}
 	bind := func() (Listener, error) {
 		if kind := traits.Of(d.Transport); d.Port != 0 || d.Path != "" || kind.ByPath || kind.Group {

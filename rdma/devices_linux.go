@@ -110,18 +110,25 @@ func portCounters(device string, port int) (map[string]uint64, error) {
 	return counters, nil
 }
 
-// hasMAC finds the interfaces of iWARP ports, which rdmamap does not. The first GID of
-// such a port is the MAC address, and then zeros.
+// hasMAC finds the interfaces that rdmamap does not, by the first GID of a port. For iWARP that is the MAC
+// address, and then zeros. For IP over InfiniBand both end in the port's GUID, where rdmamap expects the node's.
 func (d Device) hasMAC(mac net.HardwareAddr) bool {
 	var want [16]byte
-	if len(mac) != 6 || bytes.Equal(mac, want[:6]) {
+	from := 0
+	switch {
+	case len(mac) == 20:
+		from = 8
+		copy(want[from:], mac[12:])
+	case len(mac) == 6:
+		copy(want[:], mac)
+	}
+	if want == [16]byte{} {
 		return false
 	}
-	copy(want[:], mac)
 	return slices.ContainsFunc(d.Ports, func(p Port) bool {
 		text, _ := sysfsText(d.Name, rdmamap.RdmaPortsdir, strconv.Itoa(p.Number), "gids", "0") // a port may have none
 		gid, err := netip.ParseAddr(text)
-		return err == nil && gid.As16() == want
+		return err == nil && gid.Is6() && bytes.Equal(gid.AsSlice()[from:], want[from:])
 	})
 }
 

@@ -135,7 +135,7 @@ const doctorLabGroup = "rsp://239.255.42.43:4243?interface=eth0"
 
 func doctorLabStart(t *testing.T, host int, args ...string) *proctest.Process {
 	t.Helper()
-	return doctorLabStartEnv(t, []string{"CO_SECRET=" + strings.Repeat("s", 32)}, host, args...)
+	return doctorLabStartEnv(t, []string{"CO_SECRET=4f1c0a7d9be2835566aa17c3d0e94b82"}, host, args...)
 }
 
 func doctorLabStartEnv(t *testing.T, env []string, host int, args ...string) *proctest.Process {
@@ -217,6 +217,34 @@ func TestNetlabDoctorFindsASwitchWithoutJumboFrames(t *testing.T) {
 	address := insecure(3, "perf", "--name", "h3", "--listen", "tcp://:4244").Expect(`--join (\S+)\n`)[0]
 	diagnosed(t, insecure(1, "doctor", "--json", "--join", address, "--timeout", "1s"),
 		"warning secret: .*anyone on the network", `fault mtu: node "h3" answers small messages`)
+}
+
+// Host 3 has joined before its port was narrowed, and its heartbeats still pass.
+func TestNetlabDoctorFindsANarrowPortBehindAnotherNode(t *testing.T) {
+	if !netlabtest.Inside(t, "--hosts", "3", "--wire") {
+		return
+	}
+	head := doctorLabStart(t, 2, "perf", "--listen", "tcp://:4242")
+	address := head.Expect(`--join (\S+)\n`)[0]
+	doctorLabStart(t, 3, "barrier", "b", "--height", "2", "--name", "tile", "--join", address, "--timeout", "1m")
+	head.Expect("tile: ")
+	proctest.StartProgram(t, "ip", nil, "link", "set", "p3", "mtu", "1400").Succeeds()
+	diagnosed(t, doctorLabStart(t, 1, "doctor", "--json", "--join", address, "--timeout", "1s"), `fault mtu: node "tile" at tcp://198.18.0.3:\d+ answers small packets`)
+}
+
+func TestNetlabPerfBehindAFirewall(t *testing.T) {
+	if !netlabtest.Inside(t, "--hosts", "2") {
+		return
+	}
+	doctorLabRun(t, 2, "nft", "table inet t { chain c { type filter hook input priority 0; tcp dport != 4242-4250 drop; }; }")
+	measure := func(args ...string) *proctest.Process {
+		address := doctorLabStart(t, 2, append([]string{"perf"}, args...)...).Expect(`--join (\S+)\n`)[0]
+		return doctorLabStart(t, 1, "perf", "--json", "--join", address, "--tests", "connection", "--duration", "50ms", "--timeout", "2s")
+	}
+	measure("--listen", "tcp://:4242").Expect(`dial tcp://198.18.0.2:\d+: .*behind a firewall, give it --ports`)
+	if results := perfResults(t, measure("--listen", "tcp://:0", "--ports", "4242-4250")); len(results) != 2 {
+		t.Errorf("with a range: %+v", results)
+	}
 }
 
 func TestNetlabDoctorFindsANodeOnLoopback(t *testing.T) {

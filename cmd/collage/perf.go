@@ -57,7 +57,7 @@ multicast group if this side and at least two servers list it in --listen.`,
 				return cli.Usage("--duration %v is not positive", o.Duration)
 			}
 			o.Patience = a.Timeout
-			o.Security = connection.Config{Secret: a.Node.Secret, Insecure: a.Node.Insecure}
+			o.Security = connection.Config{Secret: a.Node.Secret, Insecure: a.Node.Insecure, Ports: a.Node.Ports, Spin: a.Node.Spin}
 			if cmd.Flags().Changed("listen") && !cmd.Flags().Changed("join") {
 				a.Node.Join = nil // CO_JOIN names the cluster, and must not turn a server into a client
 			}

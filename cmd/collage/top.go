@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"os/signal"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/collage/collage/cmd/collage/internal/cli"
 	"github.com/collage/collage/cmd/collage/internal/top"
+	"github.com/collage/collage/internal/errno"
 )
 
 func init() { commands = append(commands, topCommand) }
@@ -95,7 +95,7 @@ func runTop(ctx context.Context, a *cli.App, o topOptions) error {
 		default:
 			_, err = fmt.Fprintln(a.Out, top.Plain(s))
 		}
-		if errors.Is(err, syscall.EPIPE) {
+		if errno.Is(err, syscall.EPIPE) {
 			return nil
 		}
 		if frames++; err != nil || frames == o.count {

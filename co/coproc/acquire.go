@@ -94,12 +94,13 @@ func (h *Host) take(r Request) (*Lease, error) {
 	instances, count := h.instances, max(r.Count, 1)
 	if r.Kind == HostMemory {
 		driver := host.Device()
-		instances = []instance{{describe(driver.Info()), []device.Device{driver}}}
+		instances = []instance{{Device: describe(driver.Info()), drivers: []device.Device{driver}}}
 	}
 	var keys []string
+	var devices []lease.Device
 	for _, in := range instances {
-		if in.Is(r.Kind) && (len(r.Keys) == 0 || slices.Contains(r.Keys, in.Key)) {
-			keys = append(keys, in.Key)
+		if in.Is(r.Kind) && (len(r.Keys) == 0 || slices.ContainsFunc(r.Keys, in.hasKey)) {
+			keys, devices = append(keys, in.Key), append(devices, in.leased())
 		}
 	}
 	if len(keys) < count {
@@ -109,7 +110,7 @@ func (h *Host) take(r Request) (*Lease, error) {
 	if r.Kind != HostMemory {
 		var err error
 		by := lease.Holder{PID: os.Getpid(), Name: cmp.Or(r.Owner, filepath.Base(os.Args[0]))}
-		if hold, err = h.dir.Take(keys, count, r.units(), by); err != nil {
+		if hold, err = h.dir.Take(devices, count, r.units(), by); err != nil {
 			return nil, err
 		}
 	}

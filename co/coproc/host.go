@@ -107,7 +107,7 @@ func (h *Host) Report() (Report, error) {
 	}
 	r := Report{CPUs: runtime.NumCPU(), CPUFLOPS: h.cpuFLOPS, Devices: []Device{}}
 	for _, in := range h.instances {
-		shares, err := h.dir.Shares(in.Key)
+		shares, err := h.dir.Shares(in.leased())
 		if err != nil {
 			return Report{}, fmt.Errorf("leases of %q: %w", in.Name, err)
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/collage/collage/internal/gpu/device"
 	"github.com/collage/collage/internal/gpu/device/cuda"
 	"github.com/collage/collage/internal/gpu/device/opencl"
+	"github.com/collage/collage/internal/gpu/lease"
 )
 
 // apis list each API's devices, in the order of preference.
@@ -20,6 +21,13 @@ var apis = []func() ([]device.Device, error){cuda.Devices, opencl.Devices}
 type instance struct {
 	Device
 	drivers []device.Device
+	former  []string // its keys in the first release
+}
+
+func (in instance) hasKey(key string) bool { return key == in.Key || slices.Contains(in.former, key) }
+
+func (in instance) leased() lease.Device {
+	return lease.Device{Key: in.Key, Former: in.former}
 }
 
 // Probe lists this host's CUDA and OpenCL devices. A card that both see is one device.
@@ -41,9 +49,12 @@ func probe(apis []func() ([]device.Device, error)) (found []instance, err error)
 			d := describe(driver.Info())
 			i := slices.IndexFunc(found, func(in instance) bool { return in.Key == d.Key })
 			if i < 0 {
-				found = append(found, instance{d, []device.Device{driver}})
+				i, found = len(found), append(found, instance{Device: d, drivers: []device.Device{driver}})
 			} else if in := &found[i]; !in.Is(d.Kind) {
 				in.Also, in.drivers = append(in.Also, d.Kind), append(in.drivers, driver)
+			}
+			if key := driver.Info().FormerKey; key != "" {
+				found[i].former = append(found[i].former, key)
 			}
 		}
 	}

@@ -1,7 +1,6 @@
 package launch
 
 import (
-	"bufio"
 	"errors"
 	"fmt"
 	"io"
@@ -27,6 +26,7 @@ type Host struct {
 var (
 	hostName = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]*$`)
 	userName = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.@-]*$`)
+	lineEnd  = regexp.MustCompile(`\r\n|[\r\n\x{85}\x{2028}\x{2029}]`)
 	equals   = regexp.MustCompile(`\s*=\s*`)
 )
 
@@ -82,30 +82,33 @@ func ReadHosts(path string) ([]Host, error) {
 		return nil, err
 	}
 	defer f.Close()
-	var hosts []Host
 	const most = 4 << 20
-	limited := &io.LimitedReader{R: f, N: most}
-	lines, number := bufio.NewScanner(limited), 1
-	for ; lines.Scan(); number++ {
-		line := strings.TrimPrefix(lines.Text(), "\ufeff")
-		if strings.HasPrefix(line, "\xff\xfe") || strings.HasPrefix(line, "\xfe\xff") {
-			return nil, fmt.Errorf("%s is in UTF-16; save it as UTF-8", path)
-		}
-		if line, _, _ = strings.Cut(line, "#"); strings.TrimSpace(line) == "" {
+	file, err := io.ReadAll(io.LimitReader(f, most))
+	text := strings.TrimPrefix(string(file), "\ufeff")
+	switch {
+	case err != nil:
+		return nil, err
+	case len(file) == most:
+		return nil, fmt.Errorf("%s is too large to be a host file", path)
+	case strings.HasPrefix(text, "\xff\xfe"), strings.HasPrefix(text, "\xfe\xff"):
+		return nil, fmt.Errorf("%s is in UTF-16; save it as UTF-8", path)
+	}
+	var hosts []Host
+	for i, line := range lineEnd.Split(text, -1) {
+		// Files that were joined have a mark at the start of each.
+		if line, _, _ = strings.Cut(strings.TrimPrefix(line, "\ufeff"), "#"); strings.TrimSpace(line) == "" {
 			continue
+		}
+		if len(line) > 4096 {
+			return nil, fmt.Errorf("%s:%d: the line is too long", path, i+1)
 		}
 		h, err := parseHost(line)
 		if err != nil {
-			return nil, fmt.Errorf("%s:%d: %w", path, number, err)
+			return nil, fmt.Errorf("%s:%d: %w", path, i+1, err)
 		}
 		hosts = append(hosts, h)
 	}
-	switch {
-	case lines.Err() != nil:
-		return nil, fmt.Errorf("%s:%d: %w", path, number, lines.Err())
-	case limited.N == 0:
-		return nil, fmt.Errorf("%s is too large to be a host file", path)
-	case hosts == nil:
+	if hosts == nil {
 		return nil, fmt.Errorf("%s names no host", path)
 	}
 	return hosts, nil
@@ -138,6 +141,9 @@ func parseHost(entry string) (h Host, err error) {
 			h.Slots, err = parseSlots(value)
 		case "max_slots", "max-slots":
 			most, err = parseSlots(value)
+		case "user", "username":
+			h.Name = value + "@" + name
+		case "ifhn", "binding": // MPICH's choice of a network and of processors, which are the program's own affair here
 		default:
 			err = fmt.Errorf("%q is not a setting such as slots=4", field)
 		}

@@ -39,12 +39,13 @@ type Job struct {
 	// SSH is the command that reaches a host, with its options. The default is ssh.
 	SSH []string
 
-	// Node sets up the launcher's own node, which the processes join. They get its Secret.
+	// Node sets up the launcher's own node, which the processes join. They get its Secret and Ports.
 	// With remote hosts it listens on all interfaces by default, and a missing secret is made.
 	Node co.Config
 	// NoJoin is for programs that start no node. They only have to start.
 	NoJoin bool
-	// Timeout bounds the wait until all have joined. The default is 30 s; negative is for ever.
+	// Timeout bounds the wait until all have joined, and those that call [Start] have reached rank 0.
+	// The default is 30 s; negative is for ever.
 	Timeout time.Duration
 	// Grace is the time between SIGTERM and SIGKILL. The default is 5 s.
 	Grace time.Duration
@@ -91,7 +92,7 @@ func (j *Job) prepare() ([]Host, error) {
 		j.Node.Listen = reachable(j.Node.Listen)
 	}
 	j.Node.Name = cmp.Or(j.Node.Name, fmt.Sprintf("launcher-%d", os.Getpid()))
-	j.Node.Labels = labelled(j.Node.Labels, jobLabel, rand.Text()[:10])
+	j.Node.Labels = labelled(labelled(j.Node.Labels, jobLabel, rand.Text()[:10]), meetsLabel, "1")
 	return hosts, nil
 }
 
@@ -110,7 +111,7 @@ func (j *Job) scriptFor(rank int, hosts []Host, address string) (script, error) 
 	if err != nil {
 		return s, err
 	}
-	switch everywhere := slices.ContainsFunc(j.Node.Listen, func(a string) bool { return isWildcard(a, d) }); {
+	switch everywhere := len(j.Node.Advertise) == 0 && slices.ContainsFunc(j.Node.Listen, func(a string) bool { return isWildcard(a, d) }); {
 	case everywhere && !local:
 		s.joinPort = d.Port
 	case everywhere:
@@ -123,6 +124,9 @@ func (j *Job) scriptFor(rank int, hosts []Host, address string) (script, error) 
 		s.env = append(s.env, "CO_SECRET="+j.Node.Secret)
 	} else if j.Node.Insecure {
 		s.env = append(s.env, "CO_INSECURE=true")
+	}
+	if ports := j.Node.Ports; ports.First > 0 {
+		s.env = append(s.env, fmt.Sprintf("CO_PORTS=%d-%d", ports.First, ports.Last))
 	}
 	labels := os.Getenv("CO_LABELS")
 	for _, entry := range j.Env {

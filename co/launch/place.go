@@ -6,9 +6,7 @@ import (
 	"hash/fnv"
 	"net/netip"
 	"os"
-	"regexp"
 	"strconv"
-	"strings"
 
 	"github.com/collage/collage/co"
 	"github.com/collage/collage/connection"
@@ -69,13 +67,14 @@ const firstPort, portRange, portsTried = 20000, 12000, 4
 type meeting struct {
 	job     string
 	hosts   []string // rank 0 is on one of them
+	slurm   bool     // those are its NodeNames
 	ports   []int
 	oneHost bool
 	secret  string // the launcher's own key for the job
 }
 
-func meetingIn(env func(string) string, p Place) (m meeting, err error) {
-	nodes, size := env("SLURM_STEP_NODELIST"), strconv.Itoa(p.Size)
+func meetingIn(env func(string) string, p Place, within connection.PortRange) (m meeting, err error) {
+	size := strconv.Itoa(p.Size)
 	if p.Launcher == OpenMPI {
 		m.job = env("PMIX_NAMESPACE")
 		m.oneHost = env("OMPI_COMM_WORLD_LOCAL_SIZE") == size
@@ -85,10 +84,11 @@ func meetingIn(env func(string) string, p Place) (m meeting, err error) {
 		if m.job = env("PMI_JOBID"); env("SLURM_JOB_ID") != "" {
 			m.job = env("SLURM_JOB_ID") + "." + cmp.Or(env("SLURM_STEP_ID"), env("SLURM_STEPID"))
 		}
+		m.job = cmp.Or(hydraJob(env), m.job)
 		m.oneHost = env("MPI_LOCALNRANKS") == size || env("SLURM_STEP_NUM_NODES") == "1"
-		if nodes != "" && env("CO_ROOT") == "" {
-			if m.hosts, err = firstHosts(nodes, 1); err != nil {
-				return m, fmt.Errorf("SLURM_STEP_NODELIST: %w", err)
+		if m.slurm = !m.oneHost && env("SLURM_STEP_NODELIST") != "" && env("CO_ROOT") == ""; m.slurm {
+			if m.hosts, err = slurmHosts(env); err != nil {
+				return m, err
 			}
 		}
 	}
@@ -102,7 +102,13 @@ func meetingIn(env func(string) string, p Place) (m meeting, err error) {
 	for i := range portsTried {
 		m.ports = append(m.ports, firstPort+(int(sum.Sum32()%portRange)+i*2999)%portRange)
 	}
-	if m.job == "" { // two such jobs can't be told apart, so the second must fail
+	if within.First > 0 { // from its top, as all other listeners fill it from its bottom
+		m.ports = nil
+		for port := within.Last; port >= within.First && len(m.ports) < portsTried; port-- {
+			m.ports = append(m.ports, port)
+		}
+	}
+	if m.job == "" && len(m.ports) > 0 { // two such jobs can't be told apart, so the second must fail
 		m.ports = m.ports[:1]
 	}
 	if root := env("CO_ROOT"); root != "" {
@@ -115,23 +121,8 @@ func meetingIn(env func(string) string, p Place) (m meeting, err error) {
 			m.ports = []int{d.Port}
 		}
 	}
-	if len(m.hosts) == 0 && p.Rank != 0 {
+	if len(m.hosts) == 0 && p.Rank != 0 && env("PRTE_LAUNCHED") == "" {
 		return m, fmt.Errorf("%s does not say where rank 0 runs: set CO_ROOT to its host", p.Launcher)
 	}
 	return m, nil
-}
-
-var mpirunAddresses = regexp.MustCompile(`tcp://([0-9.,]+):`)
-
-// openMPIHosts lists where Open MPI 4 may have put rank 0, which it does not say: on mpirun's
-// own host, or on the first of the others.
-func openMPIHosts(env func(string) string) (hosts []string) {
-	if match := mpirunAddresses.FindStringSubmatch(env("OMPI_MCA_orte_hnp_uri")); match != nil {
-		hosts = strings.Split(match[1], ",")
-	}
-	nodes, _, _ := strings.Cut(env("OMPI_MCA_orte_node_regex"), "@")
-	if named, err := firstHosts(nodes, 2); err == nil {
-		hosts = append(hosts, named[min(len(hosts), 1):]...) // the first is mpirun's
-	}
-	return hosts
 }

@@ -19,6 +19,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/collage/collage/co"
@@ -45,7 +46,7 @@ func Run(ctx context.Context, job Job) error {
 		joining, cancel = context.WithTimeout(ctx, job.Timeout)
 		defer cancel()
 	}
-	l := &launcher{job: &job, hosts: hosts, news: make(chan news, 4*len(hosts))}
+	l := &launcher{job: &job, hosts: hosts, news: make(chan news, 5*len(hosts))}
 	defer l.helpers.Wait()
 	running, stop := context.WithCancel(ctx)
 	defer stop()
@@ -89,6 +90,7 @@ type newsKind int
 const (
 	hasStarted newsKind = iota
 	hasJoined
+	isMeeting // it has joined, and counts once it has reached rank 0
 	hasEnded
 	endedAWhileAgo
 )
@@ -103,13 +105,23 @@ func (l *launcher) watchJoins(ctx context.Context) {
 		}
 		return co.ID{}, errors.New("rank 0 has not joined")
 	})
+	met := make([]atomic.Bool, len(l.hosts))
+	hasMet.Handle(l.node, func(_ context.Context, from *co.Peer, _ struct{}) (struct{}, error) {
+		if rank, ok := rankOf(from, id, len(met)); ok && !met[rank].Swap(true) {
+			l.news <- news{kind: hasJoined, rank: rank}
+		}
+		return struct{}{}, nil
+	})
 	events := l.node.Events(ctx)
 	l.helpers.Go(func() {
 		seen := make([]bool, len(l.hosts))
 		for e := range events {
 			if rank, ok := rankOf(e.Peer, id, len(seen)); ok && !seen[rank] {
-				seen[rank] = true
-				l.news <- news{kind: hasJoined, rank: rank}
+				if seen[rank] = true; e.Peer.Labels()[meetsLabel] != "" {
+					l.news <- news{kind: isMeeting, rank: rank}
+				} else if !met[rank].Swap(true) {
+					l.news <- news{kind: hasJoined, rank: rank}
+				}
 			}
 		}
 	})
@@ -145,7 +157,7 @@ func (l *launcher) follow(ctx, joining context.Context) error {
 	if l.job.NoJoin {
 		awaited = hasStarted
 	}
-	present := make([]bool, len(l.hosts))
+	present, meeting := make([]bool, len(l.hosts)), make([]bool, len(l.hosts))
 	missing, running, timeout := len(present), len(present), joining.Done()
 	for missing > 0 || running > 0 {
 		var n news
@@ -157,7 +169,7 @@ func (l *launcher) follow(ctx, joining context.Context) error {
 			if ctx.Err() != nil {
 				return ctx.Err()
 			}
-			return l.timedOut(present)
+			return l.timedOut(present, meeting)
 		}
 		switch {
 		case n.err != nil:
@@ -169,6 +181,8 @@ func (l *launcher) follow(ctx, joining context.Context) error {
 					l.helpers.Go(func() { l.job.Joined(l.node) })
 				}
 			}
+		case n.kind == isMeeting:
+			meeting[n.rank] = true
 		case n.kind == hasEnded:
 			if running--; !present[n.rank] {
 				defer time.AfterFunc(joinLag, func() { l.news <- news{kind: endedAWhileAgo, rank: n.rank} }).Stop()
@@ -183,15 +197,19 @@ func (l *launcher) follow(ctx, joining context.Context) error {
 	return nil
 }
 
-func (l *launcher) timedOut(present []bool) error {
+func (l *launcher) timedOut(present, meeting []bool) error {
+	hint := ""
 	who := absent(present, func(rank int) string {
 		text := fmt.Sprintf("rank %d on %s", rank, l.hosts[rank].Name)
 		if !l.processes[rank].started.Load() {
 			text += " (no login yet)"
+		} else if meeting[rank] && present[0] {
+			text += " (it has joined, but can't reach rank 0)"
+			hint = "; behind a firewall, open a range of ports on all hosts, and name it with --ports"
 		}
 		return text
 	})
-	return fmt.Errorf("after %v, still waiting for %s: %w", l.job.Timeout, who, context.DeadlineExceeded)
+	return fmt.Errorf("after %v, still waiting for %s%s: %w", l.job.Timeout, who, hint, context.DeadlineExceeded)
 }
 
 // absent names the first few ranks that are not present.

@@ -12,6 +12,7 @@ const startMark = "collage-launch-has-started"
 // supervise runs "$@", and ends its process group when standard input closes, as it does however
 // the launcher ends. The shell stays, since ssh reports every death by a signal as 255.
 // The watcher keeps standard error open, so that its own end can be seen.
+// POSIX wants -- before a group's negative number, and BusyBox's kill refuses it.
 const supervise = `exec 3<&0 4>&2 </dev/null 2>/dev/null
 trap : TERM HUP
 echo ` + startMark + `
@@ -19,14 +20,16 @@ echo ` + startMark + `
 	trap '' TERM HUP PIPE
 	exec >/dev/null
 	read -r line <&3
-	group=-$$
-	kill -s 0 -- $group || group=$$
-	kill -s TERM -- $group
+	if kill -s 0 -- -$$; then signal() { kill -s $1 -- -$$; }
+	elif kill -0 -$$; then signal() { kill -$1 -$$; }
+	else signal() { kill -s $1 $$; }
+	fi
+	signal TERM
 	tenths=%d
 	while [ $tenths -gt 0 ] && kill -s 0 $$; do
 		if sleep 0.1; then tenths=$((tenths - 1)); else sleep 1; tenths=$((tenths - 10)); fi
 	done
-	kill -s KILL -- $group
+	signal KILL
 ) &
 (exec 2>&4 3<&- 4>&-; exec "$@")
 exit $?
@@ -55,7 +58,7 @@ type script struct {
 func (s script) String() string {
 	var b strings.Builder
 	// The braces make sh read all before it runs any, so half a script does nothing.
-	b.WriteString("{\nunset CO_JOIN CO_LISTEN CO_NAME CO_SECRET CO_SECRET_FILE\n")
+	b.WriteString("{\nunset CO_JOIN CO_LISTEN CO_ADVERTISE CO_NAME CO_SECRET CO_SECRET_FILE\n")
 	if s.dir != "" {
 		fmt.Fprintf(&b, "cd %s 2>/dev/null\n", quote(s.dir))
 	}

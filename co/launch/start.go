@@ -8,24 +8,29 @@ import (
 	"os"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 	"syscall"
 	"time"
 
 	"github.com/collage/collage/co"
-	"github.com/collage/collage/internal/fault"
+	"github.com/collage/collage/internal/errno"
 	"github.com/collage/collage/internal/node"
+	"github.com/collage/collage/internal/wait"
 )
 
 // RankLabel is the label that holds a launched node's rank.
 const RankLabel = "collage.rank"
 
-const jobLabel = "collage.job"
+const (
+	jobLabel = "collage.job"
+	// A rank with meetsLabel tells a launcher that has it too when it has reached rank 0.
+	meetsLabel = "collage.meets"
+)
 
 var (
 	askRoot = co.NewCommand[struct{}, co.ID]("launch:root")
 	allHere = co.NewCommand[struct{}, struct{}]("launch:all-here")
+	hasMet  = co.NewCommand[struct{}, struct{}]("launch:has-met")
 
 	errOtherJob = errors.New("that node belongs to another job")
 )
@@ -48,7 +53,9 @@ func start(ctx context.Context, cfg co.Config, env func(string) string) (*co.Nod
 	}
 	parent, m := os.Getppid(), meeting{job: env("CO_JOB")}
 	if p.Launcher != Collage && p.Size > 1 {
-		m, err = meetingIn(env, p)
+		if m, err = meetingIn(env, p, cfg.Ports); err == nil && p.Launcher == OpenMPI {
+			err = m.askOpenMPI5(ctx, env, p, secured(cfg))
+		}
 	}
 	var node *co.Node
 	if err == nil {
@@ -80,6 +87,9 @@ func (m meeting) startNode(ctx context.Context, cfg co.Config, p Place) (node *c
 	if p.Launcher == Collage && len(cfg.Join) == 0 {
 		return nil, errors.New("the Config does not join the launcher: call its RegisterFlags")
 	}
+	if p.Launcher == Collage && p.Rank != 0 {
+		cfg.Labels[meetsLabel] = "1"
+	}
 	if m.ports == nil {
 		return co.Start(ctx, cfg)
 	}
@@ -101,7 +111,7 @@ func (m meeting) startNode(ctx context.Context, cfg co.Config, p Place) (node *c
 	own := slices.Clip(cfg.Listen)
 	for _, port := range m.ports {
 		cfg.Listen = append(own, tcp(host, port))
-		if node, err = co.Start(ctx, cfg); !errors.Is(err, syscall.EADDRINUSE) {
+		if node, err = co.Start(ctx, cfg); !errno.Is(err, syscall.EADDRINUSE) {
 			return node, err
 		}
 	}
@@ -131,6 +141,8 @@ func gather(ctx context.Context, node *co.Node, job string, size int) error {
 		case !ok:
 		case slices.Contains(others, e.Peer):
 			return fmt.Errorf("rank %d went before all had come: %w", rank, co.ErrPeerLost)
+		case e.Kind == co.Joined && present[rank] && job == "":
+			return fmt.Errorf("rank %d has come twice, so two jobs are mixed: give each a CO_JOB of its own", rank)
 		case e.Kind == co.Joined && !present[rank]:
 			present[rank] = true
 			if others = append(others, e.Peer); len(others) == size-1 {
@@ -186,82 +198,21 @@ func (m meeting) askLauncher(ctx context.Context, node *co.Node) (*co.Peer, erro
 			if err != nil {
 				return nil, err
 			}
-			return node.ConnectID(ctx, id)
+			root, err := node.ConnectID(ctx, id)
+			if err == nil && labels[meetsLabel] != "" {
+				err = hasMet.Send(ctx, struct{}{}, p)
+			}
+			return root, err
 		}
 	}
 	return nil, errors.New("the launcher is not connected")
-}
-
-// search tries all of rank 0's possible addresses side by side.
-func (m meeting) search(ctx context.Context, node *co.Node, size int) (*co.Peer, error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	var (
-		tries sync.WaitGroup
-		found = make(chan *co.Peer, len(m.hosts)*len(m.ports))
-		errs  = make([]error, len(m.hosts)) // at each host's first port, where rank 0 usually is
-	)
-	for h, host := range m.hosts {
-		for i, port := range m.ports {
-			tries.Go(func() {
-				// Later ports get a later start, and in a usual job no call at all.
-				if pause(ctx, time.Duration(i)*250*time.Millisecond) != nil && i > 0 {
-					return
-				}
-				root, err := retry(ctx, func(ctx context.Context) (*co.Peer, error) {
-					p, err := node.Connect(ctx, tcp(host, port))
-					if err != nil {
-						return nil, err
-					}
-					if rank, ok := rankOf(p, m.job, size); !ok || rank != 0 {
-						_ = p.Close()
-						return nil, fmt.Errorf("%s: %w", tcp(host, port), errOtherJob)
-					}
-					return p, nil
-				})
-				if err == nil {
-					found <- root
-					cancel()
-				} else if i == 0 {
-					errs[h] = err
-				}
-			})
-		}
-	}
-	tries.Wait()
-	if len(found) > 0 {
-		return <-found, nil
-	}
-	return nil, fmt.Errorf("it is not on %s at ports %v (CO_ROOT can name its host): %w",
-		strings.Join(m.hosts, " or "), m.ports, errors.Join(append(errs, ctx.Err())...))
-}
-
-// retry calls try until it succeeds, ctx ends, or another try would meet the same refusal.
-func retry(ctx context.Context, try func(context.Context) (*co.Peer, error)) (*co.Peer, error) {
-	for wait := 10 * time.Millisecond; ; wait = min(2*wait, time.Second) {
-		p, err := try(ctx)
-		if err == nil || errors.Is(err, errOtherJob) || fault.Permanent(err) {
-			return p, err
-		}
-		if pause(ctx, wait) != nil {
-			return nil, fmt.Errorf("%w (gave up: %w)", err, ctx.Err())
-		}
-	}
-}
-
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err()
 }
 
 func endWith(parent int, public *co.Node) {
 	n := node.Of(public)
 	n.Go(func() {
 		for os.Getppid() == parent {
-			if pause(n.Context(), 250*time.Millisecond) != nil {
+			if wait.Sleep(n.Context(), 250*time.Millisecond) != nil {
 				return
 			}
 		}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/collage/collage/co"
+	"github.com/collage/collage/connection"
 )
 
 func environment(text string) func(string) string {
@@ -38,6 +39,8 @@ func TestPlaceAndRootFromEnvironment(t *testing.T) {
 		srun + "CO_ROOT=unix:///x":            `CO_ROOT="unix:///x" is not a host`,
 		srun + "SLURM_STEP_NODELIST=n[":       "SLURM_STEP_NODELIST: \"n[\" is not a node list",
 		srun + "SLURM_PROCID=8":               `SLURM_PROCID="8" and SLURM_STEP_NUM_TASKS="8" are not`,
+		srun + "SLURM_DISTRIBUTION=arbitrary": "on [n08 n09 n10 n11]",
+		srun + "SLURM_HET_SIZE=2 SLURM_JOB_NODELIST_HET_GROUP_0=n[10-11]": "on [n10 n08 n09 n11]",
 		srun + pmi:                            "3/4 by PMI: job 77.1 on [n08]",
 		srun + "CO_RANK=0 CO_SIZE=3":          "0/3 by collage run",
 		pmi + "MPI_LOCALNRANKS=4":             "on [127.0.0.1], 1 ports",
@@ -50,7 +53,7 @@ func TestPlaceAndRootFromEnvironment(t *testing.T) {
 		got := fmt.Sprintf("%d/%d by %s", p.Rank, p.Size, p.Launcher)
 		if p.Rank > 0 {
 			var m meeting
-			m, err = meetingIn(environment(text), p)
+			m, err = meetingIn(environment(text), p, connection.PortRange{})
 			got += fmt.Sprintf(": job %s on %v, %d ports", m.job, m.hosts, len(m.ports))
 		}
 		if err != nil {
@@ -96,7 +99,7 @@ func meet(t *testing.T, job string, size int) (root *co.Node) {
 }
 
 func portsOf(job string) []int {
-	m, _ := meetingIn(slurmTask(job, 0, 2), Place{Size: 2, Launcher: Slurm})
+	m, _ := meetingIn(slurmTask(job, 0, 2), Place{Size: 2, Launcher: Slurm}, connection.PortRange{})
 	return m.ports
 }
 
@@ -136,7 +139,9 @@ func TestStartNamesWhatIsMissing(t *testing.T) {
 	}
 	for env, want := range map[string]string{
 		"SLURM_PROCID=0 SLURM_STEP_NUM_TASKS=2": "needs a secret",
-		"CO_RANK=0 CO_SIZE=2":                   "RegisterFlags",
+		"OMPI_COMM_WORLD_RANK=0 OMPI_COMM_WORLD_SIZE=2 PRTE_LAUNCHED=1 PMIX_NAMESPACE=prterun-log-in-30@1 PMIX_HOSTNAME=left":        "set CO_ROOT to its host, or add import",
+		"OMPI_COMM_WORLD_RANK=0 OMPI_COMM_WORLD_SIZE=2 PRTE_LAUNCHED=1 PMIX_NAMESPACE=prterun-log-in-30@1 PMIX_HOSTNAME=log-in.site": "needs a secret",
+		"CO_RANK=0 CO_SIZE=2": "RegisterFlags",
 	} {
 		if _, _, err := start(t.Context(), co.Config{}, environment(env)); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%s: %v", env, err)

@@ -40,8 +40,11 @@ func newSite(t *testing.T, programs ...string) *site {
 	s := &site{t: t, wall: dir + "/wall", collage: dir + "/collage", ssh: "ssh -F " + dir + "/ssh_config"}
 	setup := exec.Command("sh", "-ec", `go build -buildvcs=false -o "$0" . ../../cmd/collage; cd "$0"
 mkdir -p /run/sshd # its empty chroot, which only the system's service would make
+for k in 1 2 3 4 5; do echo "198.18.0.$k h$k"; done >hosts; echo '127.0.0.1 localhost' >>hosts
+echo 'nameserver 127.0.0.1' >resolv.conf
+for file in hosts resolv.conf; do mount --bind $file /etc/$file; done # in the lab's own mount namespace
 for key in host user; do ssh-keygen -q -t ed25519 -N '' -f $key; done
-echo "198.18.0.* $(cat host.pub)" >known_hosts
+echo "198.18.0.*,h? $(cat host.pub)" >known_hosts
 printf '%s\n' "IdentityFile $0/user" 'IdentityAgent none' "UserKnownHostsFile $0/known_hosts" \
 	'StrictHostKeyChecking yes' 'KexAlgorithms curve25519-sha256' >ssh_config
 printf '%s\n' "HostKey $0/host" "AuthorizedKeysFile $0/user.pub" 'PidFile none' 'StrictModes no' \
@@ -50,9 +53,7 @@ printf '%s\n' "HostKey $0/host" "AuthorizedKeysFile $0/user.pub" 'PidFile none' 
 		t.Fatalf("%v\n%s", err, out)
 	}
 	for host := 2; host <= 5; host++ {
-		// Open MPI tells hosts apart by their names.
-		s.on(host, nil, "unshare", "--uts", "sh", "-c", `echo "$0" >/proc/sys/kernel/hostname; exec /usr/sbin/sshd -D -e -f "$1"`,
-			fmt.Sprint("h", host), dir+"/sshd_config").Expect("Server listening")
+		s.named(host, nil, "/usr/sbin/sshd", "-D", "-e", "-f", dir+"/sshd_config").Expect("Server listening")
 	}
 	s.idle = processes()
 	return s
@@ -61,6 +62,11 @@ printf '%s\n' "HostKey $0/host" "AuthorizedKeysFile $0/user.pub" 'PidFile none' 
 func (s *site) on(host int, env []string, command ...string) *process {
 	cmd := netlabtest.Command(host, command[0], command[1:]...)
 	return &process{proctest.StartProgram(s.t, cmd.Path, env, cmd.Args[1:]...), s.t}
+}
+
+// named is on, with the host's name hK. Launchers tell hosts apart by their names.
+func (s *site) named(host int, env []string, command ...string) *process {
+	return s.on(host, env, append([]string{"unshare", "--uts", "sh", "-c", `echo "$0" >/proc/sys/kernel/hostname; exec "$@"`, fmt.Sprint("h", host)}, command...)...)
 }
 
 func (s *site) run(env []string, args ...string) *process {
@@ -181,6 +187,37 @@ func TestNetlabSSH(t *testing.T) {
 	p = s.run(nil, "-H", "198.18.0.2,198.18.0.1", s.wall)
 	p.Expect(`rank 1 could not be started on 198.18.0.1 \(exit code 255\): .*refused`)
 	p.Wait()
+	s.becomesIdle()
+}
+
+func TestNetlabRunBehindAFirewall(t *testing.T) {
+	s := newSite(t)
+	if s == nil {
+		return
+	}
+	for host := 1; host <= 5; host++ {
+		s.on(host, nil, "nft", "table inet t { chain c { type filter hook input priority 0; tcp flags syn / syn,ack tcp dport != { 22, 4242, 4300-4309 } drop; }; }").Succeeds()
+	}
+	model := tetrahedron(t)
+	p := s.run(nil, slices.Concat([]string{"--listen", "tcp://:4242", "--timeout", "5s"}, s.command(siteHosts, model, "10"))...)
+	p.Expect(`still waiting for rank 1 on 198.18.0.3 \(it has joined, but can't reach rank 0\).*--ports`)
+	if code := p.Wait(); code != 4 || strings.Contains(p.Text(), "all have joined") {
+		t.Errorf("exit code %d", code)
+	}
+	s.run(nil, slices.Concat([]string{"--ports", "4300-4309"}, s.command(siteHosts, model, "10"))...).showed(model, 120, 90)
+	s.becomesIdle()
+}
+
+func TestNetlabBusyBoxStopsRanks(t *testing.T) {
+	s := newSite(t, "busybox")
+	if s == nil {
+		return
+	}
+	// The lab has a mount namespace of its own, and so has the launcher.
+	p := s.on(1, nil, "sh", "-ec", `mount --bind "$(command -v busybox)" /bin/sh; exec "$@"`, "sh",
+		s.collage, "run", "-n", "2", "--no-join", "--grace", "200ms", "sh", "-c", `trap '' TERM; sleep 600 & sh --help 2>&1; wait`)
+	p.Expect(`(?s)(.*?BusyBox v){2}`)
+	p.Kill()
 	s.becomesIdle()
 }
 

@@ -11,7 +11,8 @@ import (
 	"syscall"
 	"time"
 
-	_ "github.com/collage/collage/rdma" // for rdma:// addresses
+	_ "github.com/collage/collage/co/launch/pmix" // for Open MPI 5
+	_ "github.com/collage/collage/rdma"           // for rdma:// addresses
 )
 
 // patience bounds each wait for tiles at the end of a run.

@@ -86,3 +86,12 @@ type Error struct {
 
 func (e *Error) Error() string   { return e.Message }
 func (e *Error) Unwrap() []error { return e.Matches }
+
+// A DialError is a failure to reach a node, with the addresses that it had told.
+type DialError struct {
+	Addresses []string
+	Err       error
+}
+
+func (e *DialError) Error() string { return e.Err.Error() }
+func (e *DialError) Unwrap() error { return e.Err }

@@ -43,7 +43,7 @@ func (n *Node) Reach(ctx context.Context, id uuid.UUID, addresses []string) (*Pe
 		f.warned = true
 		n.log.Warn("still cannot connect to a node; if it runs, check the firewall and its address", "error", err)
 	}
-	return nil, err
+	return nil, &fault.DialError{Addresses: addresses, Err: err}
 }
 
 func (n *Node) reach(ctx context.Context, id uuid.UUID, addresses []string) (*Peer, error) {

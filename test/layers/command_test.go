@@ -13,6 +13,7 @@ var commandNeeds = map[string]string{
 	"internal/encoding/buffer":   "get and watch: the codec's output",
 	"internal/encoding/codec":    "get and watch: the raw arrays and opaque values of an object of unknown type",
 	"internal/encoding/wire":     "doctor: the error of a foreign protocol, and a frame that nodes skip",
+	"internal/errno":             "doctor, perf and top: the errors of sockets on Windows",
 	"internal/fault":             "doctor and perf: whether another try to connect can succeed",
 	"internal/lineage":           "top: the leap of a promotion, which is no commit",
 	"internal/transport/address": "doctor and perf: which addresses are groups or wildcards",

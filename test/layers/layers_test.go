@@ -39,7 +39,7 @@ var house = [][]string{
 	{"internal/service/replication/...", "internal/service/barrier/...", "internal/service/queue/...", "internal/service/election/..."},
 	{"co"},
 	{"object", "co/launch", "co/discovery", "co/coproc", "co/cotest", "co/elect"},
-	{"barrier", "object/queue", "object/blob"},
+	{"barrier", "object/queue", "object/blob", "co/launch/pmix"},
 	{"cmd/...", "examples/...", "internal/testutil/...", "test/..."},
 }
 
@@ -179,7 +179,7 @@ func TestInspectFindsFaults(t *testing.T) {
 }
 
 // optIn are the public packages that load drivers.
-var optIn = []string{"co/coproc", "object/blob", "rdma"}
+var optIn = []string{"co/coproc", "co/launch/pmix", "object/blob", "rdma"}
 
 // purego links the C library even without cgo, so either would cost users their static binary.
 func TestOnlyOptInPackagesLinkC(t *testing.T) {

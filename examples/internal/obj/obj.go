@@ -8,16 +8,20 @@ import (
 	"io"
 	"math"
 	"os"
+	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/collage/collage/examples/internal/mesh"
 )
 
-// ignored lists the statements that add no polygon. Any other is an error: it
-// may be a damaged vertex, and to skip that would shift every later index.
+// ignored lists the standard's statements that add no polygon.
 var ignored = strings.Fields(`o g s mg l p vp vc mtllib usemtl maplib usemap lod bevel c_interp d_interp
 	shadow_obj trace_obj ctech stech cstype deg bmat step curv curv2 surf parm trim hole scrv sp end con`)
+
+// extension matches an exporter's own statement, such as vw. Anything else is an error: it may be a
+// damaged vertex or face, as "v1.5" is, and to skip a vertex would shift every later index.
+var extension = regexp.MustCompile(`^[A-Za-z][A-Za-z_]\w*$|^[A-Za-z]$`)
 
 // Load reads the file at path.
 func Load(path string) (*mesh.Mesh, error) {
@@ -41,8 +45,11 @@ func Read(r io.Reader, name string) (*mesh.Mesh, error) {
 	if in.err != nil {
 		return nil, fmt.Errorf("%s:%d: %w", name, in.line, in.err)
 	}
+	if len(p.faces) == 0 && len(p.points) > 0 {
+		return nil, fmt.Errorf("%s: it has %d vertices and no faces (\"f\" lines): only surfaces can be shown, so export points or lines as a mesh", name, len(p.points))
+	}
 	if len(p.faces) == 0 {
-		return nil, fmt.Errorf("%s: no faces (\"f\" lines) after %d vertices: is the file cut short?", name, len(p.points))
+		return nil, fmt.Errorf("%s: no faces (\"f\" lines) and no vertices: is it an OBJ file?", name)
 	}
 	// Indices are checked last, as a face may come before its vertices.
 	var triangles [][3]uint32
@@ -90,6 +97,9 @@ func (p *parser) statement(line int, keyword string, args []string) error {
 		if strings.EqualFold(keyword, known) {
 			return nil
 		}
+	}
+	if _, noVertex := numbers("", args, 3, 7); extension.MatchString(keyword) && (len(keyword) > 1 || noVertex != nil) {
+		return nil
 	}
 	return fmt.Errorf("%.24q is not an OBJ statement", keyword)
 }

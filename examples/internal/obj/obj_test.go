@@ -61,10 +61,20 @@ func TestSpellingsGiveTheSameMesh(t *testing.T) {
 	}
 }
 
+func TestExportersOwnStatementsAreSkipped(t *testing.T) {
+	want, _ := Read(strings.NewReader(plain), "m.obj")
+	got, err := Read(strings.NewReader("vw 0 0 0.25 1 0.75\nt crease 2/1/0 0 1 2.5\nMRGB ff0000\n"+plain), "m.obj")
+	if err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("got %v, %v", got, err)
+	}
+}
+
 func TestDamageNamesFileLineAndCause(t *testing.T) {
 	for _, c := range []struct{ text, want string }{
 		{"", "m.obj: no faces"},
-		{points, `m.obj: no faces ("f" lines) after 4 vertices`},
+		{points, `m.obj: it has 4 vertices and no faces ("f" lines): only surfaces`},
+		{"b 1 2 3\n", `m.obj:1: "b" is not an OBJ statement`},
+		{"v1 2 3\n", `m.obj:1: "v1" is not an OBJ statement`},
 		{"\r\n\r\nv 1 2\r\n", "m.obj:3: vertex has 2 of the 3 numbers"},
 		{"v 1 2 3 4 5 6 7 8\n", "m.obj:1: vertex has 8 numbers"},
 		{"v 1 2 3v 4 5 6\n", `m.obj:1: vertex has "3v", which is not`},

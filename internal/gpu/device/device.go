@@ -23,7 +23,9 @@ type Info struct {
 	// Key names the hardware on this host, the same in every process and, where the drivers
 	// allow, through every API. Two devices of one name have different keys.
 	Key string
-	GPU bool
+	// FormerKey is the one that the first release would give it in this process, if that differs.
+	FormerKey string
+	GPU       bool
 
 	TotalMemory, FreeMemory int64
 	Capability              int    // NVIDIA's major × 100 + minor

@@ -12,7 +12,7 @@ import (
 func TestWhatIsMadeIsOpenToAllUsers(t *testing.T) {
 	defer syscall.Umask(syscall.Umask(0o077))
 	d := Dir(filepath.Join(t.TempDir(), "leases"))
-	h, err := d.Take([]string{"a"}, 1, 1, Holder{})
+	h, err := d.Take([]Device{{Key: "a"}}, 1, 1, Holder{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -42,7 +42,7 @@ func TestOnlyPlainFilesInAGuardedDirectoryAreUsed(t *testing.T) {
 		if err := spoil(d, other); err != nil {
 			t.Fatal(err)
 		}
-		_, err := d.Take([]string{"a"}, 1, 1, Holder{})
+		_, err := d.Take([]Device{{Key: "a"}}, 1, 1, Holder{})
 		if text, _ := os.ReadFile(other); err == nil || string(text) != "mine" {
 			t.Errorf("%s: got %v, and the other file holds %q", name, err, text)
 		}

@@ -47,8 +47,8 @@ func sign(f *os.File, spans []span, by Holder) error {
 }
 
 // Shares lists the leases on a device. One that is just being taken may show an earlier holder, or none.
-func (d Dir) Shares(key string) (shares []Share, err error) {
-	err = d.inspect(key, func(f *os.File, held []span) {
+func (d Dir) Shares(device Device) (shares []Share, err error) {
+	err = d.inspect(device, func(f *os.File, held []span) {
 		if len(held) == 0 {
 			return
 		}

@@ -26,6 +26,15 @@ var ErrBusy = errors.New("too few devices are free")
 // A Dir is the directory that a host's processes keep their locks in.
 type Dir string
 
+// A Device is known by its key. The first release has given some devices other keys, which several may have.
+// A lease holds those too, with shared locks: they keep that release's processes out, and none of this one's.
+type Device struct {
+	Key    string
+	Former []string
+}
+
+func (d Device) keys() []string { return append([]string{d.Key}, d.Former...) }
+
 // A span is a run of units.
 type span struct{ start, count int }
 
@@ -43,11 +52,11 @@ type lockFile struct {
 // live keeps the collector from closing the files of a Hold that its owner has dropped.
 var live sync.Map
 
-// Take holds so many units on each of count devices, or nothing. It chooses among keys: the
+// Take holds so many units on each of count devices, or nothing. It chooses the
 // fullest devices that have room, and of those the earliest. It never waits for a holder.
-func (d Dir) Take(keys []string, count, units int, by Holder) (*Hold, error) {
+func (d Dir) Take(devices []Device, count, units int, by Holder) (*Hold, error) {
 	for range attempts {
-		if h, err := d.attempt(keys, count, units, by); h != nil || err != nil {
+		if h, err := d.attempt(devices, count, units, by); h != nil || err != nil {
 			return h, err
 		}
 	}
@@ -55,19 +64,19 @@ func (d Dir) Take(keys []string, count, units int, by Holder) (*Hold, error) {
 }
 
 // attempt returns neither a Hold nor an error if what it saw free was taken meanwhile.
-func (d Dir) attempt(keys []string, count, units int, by Holder) (*Hold, error) {
+func (d Dir) attempt(devices []Device, count, units int, by Holder) (*Hold, error) {
 	type choice struct {
-		key  string
+		Device
 		free []span
 	}
 	var choices []choice
-	for _, key := range keys {
-		free, err := d.free(key)
+	for _, device := range devices {
+		free, err := d.free(device)
 		if err != nil {
 			return nil, err
 		}
 		if total(free) >= units {
-			choices = append(choices, choice{key, free})
+			choices = append(choices, choice{device, free})
 		}
 	}
 	if len(choices) < count {
@@ -77,21 +86,23 @@ func (d Dir) attempt(keys []string, count, units int, by Holder) (*Hold, error) 
 	choices = choices[:count]
 	h := &Hold{}
 	for _, c := range choices {
-		h.Keys = append(h.Keys, c.key)
+		h.Keys = append(h.Keys, c.Key)
 	}
 	// Rivals lock in the same order, so the loser fails at the first device that both want.
-	slices.SortFunc(choices, func(a, b choice) int { return cmp.Compare(a.key, b.key) })
+	slices.SortFunc(choices, func(a, b choice) int { return cmp.Compare(a.Key, b.Key) })
 	for _, c := range choices {
-		if ok, err := h.add(d, c.key, c.free, units, by); !ok || err != nil {
-			h.Release()
-			return nil, err
+		for i, key := range c.keys() {
+			if ok, err := h.add(d, key, i > 0, c.free, units, by); !ok || err != nil {
+				h.Release()
+				return nil, err
+			}
 		}
 	}
 	live.Store(h, nil)
 	return h, nil
 }
 
-func (h *Hold) add(d Dir, key string, free []span, units int, by Holder) (bool, error) {
+func (h *Hold) add(d Dir, key string, shared bool, free []span, units int, by Holder) (bool, error) {
 	file, err := d.create(key)
 	if err != nil {
 		return false, err
@@ -102,7 +113,7 @@ func (h *Hold) add(d Dir, key string, free []span, units int, by Holder) (bool, 
 		if s.count = min(s.count, units); s.count == 0 {
 			break
 		}
-		if ok, err := lock(file, s); err != nil {
+		if ok, err := lock(file, s, shared); err != nil {
 			return false, fmt.Errorf("lock %s: %w", file.Name(), err)
 		} else if !ok {
 			return false, nil
@@ -126,36 +137,36 @@ func (h *Hold) Release() {
 	live.Delete(h)
 }
 
-func (d Dir) free(key string) (free []span, err error) {
+func (d Dir) free(device Device) (free []span, err error) {
+	var all []span
+	err = d.inspect(device, func(_ *os.File, held []span) { all = append(all, held...) })
+	slices.SortFunc(all, func(a, b span) int { return a.start - b.start })
 	next := 0
-	err = d.inspect(key, func(_ *os.File, held []span) {
-		for _, s := range held {
-			if s.start > next {
-				free = append(free, span{next, s.start - next})
-			}
-			next = s.start + s.count
+	for _, s := range append(all, span{Units, 0}) {
+		if s.start > next {
+			free = append(free, span{next, s.start - next})
 		}
-	})
-	if next < Units {
-		free = append(free, span{next, Units - next})
+		next = max(next, s.start+s.count)
 	}
 	return free, err
 }
 
-// inspect shows look the held units in order, unless the device was never leased.
-func (d Dir) inspect(key string, look func(f *os.File, held []span)) error {
-	f, err := d.open(key, os.O_RDONLY)
-	if errors.Is(err, os.ErrNotExist) {
-		return nil
-	} else if err != nil {
-		return err
+// inspect shows look the held units, in order, of each of the device's files that there is.
+func (d Dir) inspect(device Device, look func(f *os.File, held []span)) error {
+	for i, key := range device.keys() {
+		f, err := d.open(key, os.O_RDONLY)
+		if errors.Is(err, os.ErrNotExist) {
+			continue
+		} else if err != nil {
+			return err
+		}
+		defer f.Close()
+		held, err := heldIn(f, span{0, Units}, i > 0)
+		if err != nil {
+			return fmt.Errorf("read the locks on %s: %w", f.Name(), err)
+		}
+		look(f, held)
 	}
-	defer f.Close()
-	held, err := heldIn(f, span{0, Units})
-	if err != nil {
-		return fmt.Errorf("read the locks on %s: %w", f.Name(), err)
-	}
-	look(f, held)
 	return nil
 }
 

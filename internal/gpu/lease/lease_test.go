@@ -29,14 +29,14 @@ func TestSharesAgreeWithACount(t *testing.T) {
 				delete(want, strconv.Itoa(i))
 			} else {
 				name, units := strconv.Itoa(len(holds)), rapid.IntRange(1, Units).Draw(t, "units")
-				h, err := d.Take([]string{"../a"}, 1, units, Holder{Name: name})
+				h, err := d.Take([]Device{{Key: "../a"}}, 1, units, Holder{Name: name})
 				if err == nil && units <= free {
 					holds, want[name], free = append(holds, h), units, free-units
 				} else if units <= free || !errors.Is(err, ErrBusy) {
 					t.Fatalf("%d of %d free units: %v", units, free, err)
 				}
 			}
-			shares, err := d.Shares("../a")
+			shares, err := d.Shares(Device{Key: "../a"})
 			got := map[string]int{}
 			for _, s := range shares {
 				got[s.Name] += s.Units
@@ -54,7 +54,7 @@ func TestADroppedHoldLasts(t *testing.T) {
 	}
 	d := Dir(t.TempDir())
 	for _, want := range []error{nil, ErrBusy} {
-		if _, err := d.Take([]string{"a"}, 1, Units, Holder{}); !errors.Is(err, want) {
+		if _, err := d.Take([]Device{{Key: "a"}}, 1, Units, Holder{}); !errors.Is(err, want) {
 			t.Fatalf("got %v, want %v", err, want)
 		}
 		runtime.GC()
@@ -64,7 +64,7 @@ func TestADroppedHoldLasts(t *testing.T) {
 
 func TestTheLocksOutrankTheFilesText(t *testing.T) {
 	d := Dir(t.TempDir())
-	h, err := d.Take([]string{"a"}, 1, 700, Holder{Name: "me"})
+	h, err := d.Take([]Device{{Key: "a"}}, 1, 700, Holder{Name: "me"})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -72,12 +72,38 @@ func TestTheLocksOutrankTheFilesText(t *testing.T) {
 	if err := os.WriteFile(d.Path("a"), []byte("\xff\xff\xff"), 0o666); err != nil {
 		t.Fatal(err)
 	}
-	shares, err := d.Shares("a")
+	shares, err := d.Shares(Device{Key: "a"})
 	held := 0
 	for _, s := range shares {
 		held += s.Units
 	}
-	if _, busy := d.Take([]string{"a"}, 1, 501, Holder{}); err != nil || held != 700 || !errors.Is(busy, ErrBusy) {
+	if _, busy := d.Take([]Device{{Key: "a"}}, 1, 501, Holder{}); err != nil || held != 700 || !errors.Is(busy, ErrBusy) {
 		t.Errorf("got %v, %v, %v", shares, err, busy)
+	}
+}
+
+// Each of two processes sees one card, which the first release would both call "first".
+func TestFormerKeyExcludesTheFirstReleaseAlone(t *testing.T) {
+	d := Dir(t.TempDir())
+	a, b, old := Device{"a", []string{"first"}}, Device{"b", []string{"first"}}, Device{Key: "first"}
+	take := func(device Device, units int, want error) *Hold {
+		t.Helper()
+		h, err := d.Take([]Device{device}, 1, units, Holder{Name: device.Key})
+		if !errors.Is(err, want) {
+			t.Fatalf("%d units of %q: got %v, want %v", units, device.Key, err, want)
+		}
+		return h
+	}
+	holdA, holdB := take(a, Units, nil), take(b, Units, nil)
+	take(a, 1, ErrBusy)
+	take(old, 1, ErrBusy)
+	holdA.Release()
+	holdB.Release()
+
+	defer take(old, Units/2, nil).Release()
+	take(a, Units, ErrBusy)
+	defer take(a, Units/2, nil).Release()
+	if shares, err := d.Shares(a); err != nil || len(shares) != 2 || shares[0].Name != "a" || shares[1].Name != "first" {
+		t.Errorf("the shares are %v, %v", shares, err)
 	}
 }

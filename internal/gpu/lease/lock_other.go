@@ -12,8 +12,8 @@ const openFlags = 0
 // DefaultDir is as on Linux, though this system lacks the locks.
 func DefaultDir() Dir { return "/tmp/collage-leases" }
 
-func unguarded(os.FileInfo) bool            { return false }
-func linked(os.FileInfo) bool               { return false }
-func lock(*os.File, span) (bool, error)     { return false, errors.ErrUnsupported }
-func unlock(*os.File, span)                 {}
-func heldIn(*os.File, span) ([]span, error) { return nil, nil }
+func unguarded(os.FileInfo) bool                  { return false }
+func linked(os.FileInfo) bool                     { return false }
+func lock(*os.File, span, bool) (bool, error)     { return false, errors.ErrUnsupported }
+func unlock(*os.File, span)                       {}
+func heldIn(*os.File, span, bool) ([]span, error) { return nil, nil }

@@ -36,9 +36,16 @@ func fcntl(f *os.File, command int, kind int16, s span) (unix.Flock_t, error) {
 	return l, err
 }
 
-func lock(f *os.File, s span) (bool, error) {
+func lockType(shared bool) int16 {
+	if shared {
+		return unix.F_RDLCK
+	}
+	return unix.F_WRLCK
+}
+
+func lock(f *os.File, s span, shared bool) (bool, error) {
 	_, set := commands()
-	_, err := fcntl(f, set, unix.F_WRLCK, s)
+	_, err := fcntl(f, set, lockType(shared), s)
 	if errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EACCES) {
 		return false, nil
 	}
@@ -50,13 +57,13 @@ func unlock(f *os.File, s span) {
 	_, _ = fcntl(f, set, unix.F_UNLCK, s) // closing the file follows
 }
 
-// heldIn lists the locked parts of s in order. The system tells of any one, not of the first.
-func heldIn(f *os.File, s span) ([]span, error) {
+// heldIn lists, in order, the parts of s that such a lock could not have. The system tells of any one, not of the first.
+func heldIn(f *os.File, s span, shared bool) ([]span, error) {
 	if s.count == 0 {
 		return nil, nil
 	}
 	get, _ := commands()
-	l, err := fcntl(f, get, unix.F_WRLCK, s)
+	l, err := fcntl(f, get, lockType(shared), s)
 	if err != nil || l.Type == unix.F_UNLCK {
 		return nil, err
 	}
@@ -64,10 +71,10 @@ func heldIn(f *os.File, s span) ([]span, error) {
 	if l.Len > 0 { // zero is to the end of the file
 		end = int(min(l.Start-locksAt+l.Len, int64(end)))
 	}
-	before, err := heldIn(f, span{s.start, start - s.start})
+	before, err := heldIn(f, span{s.start, start - s.start}, shared)
 	if err != nil {
 		return nil, err
 	}
-	after, err := heldIn(f, span{end, s.start + s.count - end})
+	after, err := heldIn(f, span{end, s.start + s.count - end}, shared)
 	return slices.Concat(before, []span{{start, end - start}}, after), err
 }

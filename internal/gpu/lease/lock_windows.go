@@ -28,15 +28,20 @@ func lockAs(f *os.File, flags uint32, s span) (bool, error) {
 	return err == nil, err
 }
 
-func lock(f *os.File, s span) (bool, error) { return lockAs(f, windows.LOCKFILE_EXCLUSIVE_LOCK, s) }
+func lock(f *os.File, s span, shared bool) (bool, error) {
+	if shared {
+		return lockAs(f, 0, s)
+	}
+	return lockAs(f, windows.LOCKFILE_EXCLUSIVE_LOCK, s)
+}
 
 func unlock(f *os.File, s span) {
 	at := &windows.Overlapped{Offset: uint32(locksAt + s.start)}
 	_ = windows.UnlockFileEx(windows.Handle(f.Fd()), 0, uint32(s.count), 0, at) // closing the file follows
 }
 
-// heldIn lists the locked parts of s in order. Windows can't be asked, so it tries shared locks on halves.
-func heldIn(f *os.File, s span) ([]span, error) {
+// heldIn lists the parts of s with exclusive locks, in order. Windows can't be asked, so it tries shared locks on halves.
+func heldIn(f *os.File, s span, shared bool) ([]span, error) {
 	switch free, err := lockAs(f, 0, s); {
 	case err != nil:
 		return nil, err
@@ -47,10 +52,10 @@ func heldIn(f *os.File, s span) ([]span, error) {
 		return []span{s}, nil
 	}
 	half := s.count / 2
-	before, err := heldIn(f, span{s.start, half})
+	before, err := heldIn(f, span{s.start, half}, shared)
 	if err != nil {
 		return nil, err
 	}
-	after, err := heldIn(f, span{s.start + half, s.count - half})
+	after, err := heldIn(f, span{s.start + half, s.count - half}, shared)
 	return append(before, after...), err
 }

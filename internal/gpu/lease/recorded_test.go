@@ -32,10 +32,10 @@ func TestRecordedLayout(t *testing.T) {
 	_, set := commands()
 	must(unix.FcntlFlock(f.Fd(), set, &unix.Flock_t{Type: unix.F_WRLCK, Start: 1 << 30, Len: 300}))
 
-	hold, err := dir.Take([]string{"fpga:0"}, 1, Units*3/4, Holder{0x01020304, "new"})
+	hold, err := dir.Take([]Device{{Key: "fpga:0"}}, 1, Units*3/4, Holder{0x01020304, "new"})
 	must(err)
 	defer hold.Release()
-	shares, err := dir.Shares("fpga:0")
+	shares, err := dir.Shares(Device{Key: "fpga:0"})
 	must(err)
 	if want := []Share{{Holder{12345, "old"}, 300}, {Holder{0x01020304, "new"}, 900}}; !slices.Equal(shares, want) {
 		t.Errorf("the shares are %+v", shares)

@@ -13,8 +13,11 @@ import (
 	"errors"
 	"fmt"
 	"math/big"
+	"regexp"
 	"slices"
+	"strings"
 	"time"
+	"unicode"
 	"unicode/utf8"
 )
 
@@ -34,6 +37,28 @@ var errWrongSecret = errors.New("the peer does not have the same secret")
 
 // Enabled reports whether the settings ask for encryption.
 func Enabled(secret string, site *tls.Config) bool { return secret != "" || site != nil }
+
+var assignment = regexp.MustCompile(`(?i)^(?:export |set |\$env:)?\s*\w*SECRET\w*\s*[=:]`)
+
+// Oddity says what a secret holds that its user may not have meant as a part of it, or nothing. It shows none of it.
+func Oddity(secret string) string {
+	what := ""
+	switch first, _ := utf8.DecodeRuneInString(secret); {
+	case strings.HasPrefix(secret, "#"), strings.Contains(secret, " #"), strings.Contains(secret, "\t#"), strings.Contains(secret, "\n#"):
+		what = "a comment"
+	case assignment.MatchString(secret):
+		what = "a variable's name, as in CO_SECRET="
+	case strings.ContainsAny(secret, "\r\n"):
+		what = "several lines"
+	case strings.ContainsRune("\"'`“‘„", first):
+		what = "quotes"
+	case strings.ContainsFunc(secret, func(r rune) bool { return !unicode.IsPrint(r) }), strings.TrimSpace(secret) != secret:
+		what = "invisible characters"
+	default:
+		return ""
+	}
+	return "this end's secret has " + what + ", and all of its text counts"
+}
 
 // Check reports what is wrong with the settings. Having neither is valid.
 func Check(secret string, site *tls.Config) error {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/collage/collage/connection"
 	"github.com/collage/collage/internal/encoding/wire"
+	"github.com/collage/collage/internal/errno"
 	"github.com/collage/collage/internal/transport/address"
 	"github.com/collage/collage/internal/transport/secure"
 )
@@ -82,15 +83,15 @@ func explain(a connection.Description, err error, dialled bool) Finding {
 		f.Fix, f.Command = "Check the port, and that both sides have the same release. On that host, see what listens there:", sockets
 	case a.Transport == "rdma":
 		f.Check, f.Fix, f.Command = "rdma", "Use the address of an active RDMA device at both ends, with rdma-core installed, or use tcp://.", "rdma link"
-	case errors.Is(err, syscall.EADDRINUSE):
+	case errno.Is(err, syscall.EADDRINUSE):
 		f.Fix, f.Command = "Stop what has it, or choose another. If that is your running node, give its address with --join.", sockets
-	case errors.Is(err, syscall.EADDRNOTAVAIL) && !dialled:
+	case errno.Is(err, syscall.EADDRNOTAVAIL) && !dialled:
 		f.Fix, f.Command = "Listen on one of this host's own addresses, or leave the host out for all of them.", "ip -brief address"
-	case errors.Is(err, fs.ErrPermission) && !dialled:
+	case (errors.Is(err, fs.ErrPermission) || errno.Is(err, syscall.EACCES)) && !dialled:
 		f.Fix = "Choose a port above 1023, or a path in a directory that this user may write to."
 	case !dialled:
 		f.Fix = "Choose an interface or a directory that this host has."
-	case errors.Is(err, syscall.ECONNREFUSED), errors.Is(err, fs.ErrNotExist):
+	case errno.Is(err, syscall.ECONNREFUSED), errors.Is(err, fs.ErrNotExist):
 		f.Fix, f.Command = "Start the node, or correct the address. On its host, see that it does not listen on loopback alone:", sockets
 	default:
 		f.Fix = "Check that the node runs, that a route leads there, and that no firewall drops the port (UDP for quic://)."

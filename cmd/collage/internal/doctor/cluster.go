@@ -80,8 +80,7 @@ func (d *doctor) checkCluster(ctx context.Context) {
 		switch {
 		case m.Stats.Labels[cli.ToolLabel] == "doctor": // it takes no connections from other hosts
 		case m.Err != nil:
-			d.fault("address", fmt.Sprintf("node %q is in the cluster, and can't be reached from here: %v", m.Stats.Name, m.Err),
-				"If it is running, give it a --listen address that all hosts can reach, and open that port in its firewall.", "")
+			d.Found(d.explainUnreached(ctx, m))
 		default:
 			d.members = append(d.members, newMember(m))
 		}

@@ -3,6 +3,7 @@ package doctor
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
 	"strings"
 
 	"github.com/collage/collage/cmd/collage/internal/cli"
@@ -73,6 +74,10 @@ func (d *doctor) judgeRDMA(devices []rdma.Device, err error, locked uint64) {
 			}
 		}
 		for _, file := range device.Files {
+			// Verbs need no others, and those for managing the fabric are root's by design.
+			if name := filepath.Base(file); !strings.HasPrefix(name, "uverbs") && name != "rdma_cm" {
+				continue
+			}
 			if err := mayUse(file); err != nil {
 				bad("rdma", fmt.Sprintf("%s needs %s: %v", device.Name, file, err),
 					"Install rdma-core, whose udev rules open it to users, and give a container /dev/infiniband.", "")

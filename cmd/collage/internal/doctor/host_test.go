@@ -1,8 +1,11 @@
 package doctor
 
 import (
+	"crypto/rand"
+	"encoding/hex"
 	"errors"
 	"math"
+	mathrand "math/rand/v2"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -42,12 +45,31 @@ func TestRDMA(t *testing.T) {
 		"no cable":          {device(rdma.PortDown), nil, plenty, "warning ok", "warning fault ok"},
 		"no subnet manager": {device(rdma.PortInit), nil, plenty, "warning ok", "warning fault ok"},
 		"no file":           {device(rdma.PortActive, filepath.Join(t.TempDir(), "uverbs0")), nil, plenty, "ok warning ok", "ok fault ok"},
+		"root's files":      {device(rdma.PortActive, filepath.Join(t.TempDir(), "umad0"), filepath.Join(t.TempDir(), "issm0")), nil, plenty, "ok ok", "ok ok"},
 		"memory for none":   {device(rdma.PortActive), nil, 64 << 10, "ok warning", "ok fault"},
 		"memory for a few":  {device(rdma.PortActive), nil, 8 << 20, "ok warning", "ok warning"},
 	} {
 		check := func(d *doctor) { d.judgeRDMA(c.devices, c.err, c.locked) }
 		if unused, used := judge(t, "tcp", check), judge(t, "rdma", check); unused != c.unused || used != c.used {
 			t.Errorf("%s: %q on TCP, %q on RDMA", name, unused, used)
+		}
+	}
+}
+
+func TestSecret(t *testing.T) {
+	want := map[string]string{
+		strings.Repeat("secret", 6): "warning", strings.Repeat("x", 32): "warning", strings.Repeat("correct horse", 3): "warning",
+		"abcdefghijklmnopqrstuvwxyz0123456789": "warning", `"` + rand.Text() + rand.Text() + `"`: "warning",
+	}
+	random := mathrand.NewChaCha8([32]byte{})
+	for range 1000 {
+		var b [16]byte
+		_, _ = random.Read(b[:])
+		want[hex.EncodeToString(b[:])] = "ok"
+	}
+	for secret, level := range want {
+		if got := judge(t, "tcp", func(d *doctor) { d.Secret = secret; d.checkSecret() }); got != level {
+			t.Errorf("%s: %s", secret, got)
 		}
 	}
 }

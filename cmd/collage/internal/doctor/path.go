@@ -9,9 +9,11 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/collage/collage/cmd/collage/internal/cli"
 	"github.com/collage/collage/co"
 	"github.com/collage/collage/connection"
 	"github.com/collage/collage/internal/fault"
+	"github.com/collage/collage/internal/transport/address"
 )
 
 // padded is a request for a node's counters, which every node answers. It skips the field that it lacks.
@@ -57,6 +59,26 @@ func (d *doctor) explainDial(ctx context.Context, a connection.Description, err 
 	}
 	ifi, _ := probeRoute(ctx, a)
 	return Finding{Fault, "mtu", fmt.Sprintf("%v answers small packets, and not a handshake, which needs full ones", a), sameMTU, lowerMTU(ifi, 1500)}
+}
+
+// explainUnreached blames the firewall only if the node's port does not answer at all.
+func (d *doctor) explainUnreached(ctx context.Context, m cli.Member) Finding {
+	f := Finding{
+		Level: Fault, Check: "address", Message: fmt.Sprintf("node %q is in the cluster, and can't be reached from here: %v", m.Stats.Name, m.Err),
+		Fix: "If it is running, give it a --listen address that all hosts can reach, and open that port in its firewall.",
+	}
+	if m.Peer != nil {
+		f.Message = fmt.Sprintf("node %q took a connection, and then did not answer: %v", m.Stats.Name, m.Err)
+		f.Fix = "If it is not frozen, the way there loses full packets. " + sameMTU
+	} else if dial, ok := errors.AsType[*fault.DialError](m.Err); ok {
+		for _, a := range address.Routes(dial.Addresses) {
+			if narrow := d.explainDial(ctx, a, m.Err); narrow.Check == "mtu" {
+				narrow.Message = fmt.Sprintf("node %q at %s", m.Stats.Name, narrow.Message)
+				return narrow
+			}
+		}
+	}
+	return f
 }
 
 // refusesPlaintext reports whether one byte gets the TLS alert with which a node refuses it.

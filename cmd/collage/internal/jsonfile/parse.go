@@ -133,6 +133,8 @@ func (p parser) number(digits string, at int) (any, error) {
 		return i, nil
 	} else if u, err := strconv.ParseUint(digits, 10, 64); err == nil {
 		return u, nil
+	} else if f, err := strconv.ParseFloat(digits, 64); err == nil && strconv.FormatFloat(f, 'f', -1, 64) == digits {
+		return f, nil // as many programs spell a float, and no digit is lost
 	}
 	return nil, p.errorAt(at, "%.40s does not fit 64 bits; put it in quotes to keep it exact", digits)
 }

@@ -27,9 +27,14 @@ func (c *client) dial(ctx context.Context, s Server) (connection.Connection, err
 	}
 	d := s.address
 	d.Port, d.Path = offered.Port, offered.Path
+	if c.Patience > 0 { // before a firewall's silence is taken for a slow link
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, c.Patience/2)
+		defer cancel()
+	}
 	conn, err := connection.Dial(ctx, d.String(), c.Security)
 	if err != nil {
-		return nil, fmt.Errorf("%w (this test needs a second port on the server; --tests can leave it out)", err)
+		return nil, fmt.Errorf("%w (this test needs a second port on the server: behind a firewall, give it --ports; or leave the test out with --tests)", err)
 	}
 	return conn, nil
 }

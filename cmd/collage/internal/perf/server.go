@@ -7,11 +7,13 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/collage/collage/barrier"
 	"github.com/collage/collage/co"
 	"github.com/collage/collage/connection"
+	"github.com/collage/collage/internal/errno"
 	"github.com/collage/collage/internal/transport/address"
 	"github.com/collage/collage/object"
 )
@@ -156,6 +158,10 @@ func (s *server) listen(ctx context.Context, from *co.Peer, text string) (string
 		d.Path, clean = filepath.Join(dir, "s"), func() error { return os.RemoveAll(dir) }
 	}
 	l, err := connection.Listen(ctx, d.String(), s.security)
+	if errno.Is(err, syscall.EADDRNOTAVAIL) { // the host was advertised, and is a gateway's
+		d.Host = ""
+		l, err = connection.Listen(ctx, d.String(), s.security)
+	}
 	if err != nil {
 		return "", errors.Join(err, clean())
 	}

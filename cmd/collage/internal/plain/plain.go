@@ -3,6 +3,7 @@ package plain
 
 import (
 	"encoding/hex"
+	"encoding/json"
 	"fmt"
 	"math"
 	"reflect"
@@ -58,6 +59,9 @@ func Convert(v any, full bool) (any, error) {
 func finite(f float64, v any) any {
 	if math.IsNaN(f) || math.IsInf(f, 0) {
 		return fmt.Sprint(f)
+	}
+	if math.Abs(f) >= 1<<53 { // JSON would spell it as an integer, which it is not
+		return json.Number(strconv.FormatFloat(f, 'e', -1, reflect.TypeOf(v).Bits()))
 	}
 	return v
 }

@@ -72,6 +72,8 @@ const (
 	deviceExtensions      = 0x1030
 	deviceDoubleConfig    = 0x1032
 	deviceFloatLanes      = 0x103a
+	devicePCIAddress      = 0x410f // cl_khr_pci_bus_info
+	deviceTopology        = 0x4037 // cl_amd_device_attribute_query
 	deviceUUID            = 0x106a // cl_khr_device_uuid
 	deviceCapabilityMajor = 0x4000 // cl_nv_device_attribute_query
 	deviceCapabilityMinor = 0x4001

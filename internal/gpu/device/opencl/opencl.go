@@ -64,6 +64,11 @@ func probe(cl *api) (devices []device.Device, err error) {
 				kind := fmt.Sprintf("opencl-%x", sum[:6])
 				h.info.Key = fmt.Sprintf("%s-%d", kind, seen[kind])
 				seen[kind]++
+				// That number depends on which cards the process sees, as under ROCR_VISIBLE_DEVICES.
+				if address := pciAddress(cl, id); address != "" && uuid == [16]byte{} {
+					h.info.Key, h.info.FormerKey = fmt.Sprintf("pci-%s-%d", address, seen[name+address]), h.info.Key
+					seen[name+address]++ // AMD's own query leaves the domain out
+				}
 			}
 			if seen[h.info.Key]++; seen[h.info.Key] == 1 { // two platforms may offer one card
 				devices = append(devices, h)
@@ -71,6 +76,30 @@ func probe(cl *api) (devices []device.Device, err error) {
 		}
 	}
 	return devices, err
+}
+
+// pciAddress is as in 0000-c3-00-0, or empty.
+func pciAddress(cl *api, id handle) string {
+	const form, overPCIe = "%04x-%02x-%02x-%x", 1
+	extensions := strings.Fields(text(cl.GetDeviceInfo, id, deviceExtensions))
+	if slices.Contains(extensions, "cl_khr_pci_bus_info") {
+		if a := value[[4]uint32](cl.GetDeviceInfo, id, devicePCIAddress); a != [4]uint32{} {
+			return fmt.Sprintf(form, a[0], a[1], a[2], a[3])
+		}
+	}
+	if slices.Contains(extensions, "cl_amd_device_attribute_query") {
+		if a := value[topology](cl.GetDeviceInfo, id, deviceTopology); a.Kind == overPCIe {
+			return fmt.Sprintf(form, 0, a.Bus, a.Device, a.Function)
+		}
+	}
+	return ""
+}
+
+// A topology is cl_device_topology_amd.
+type topology struct {
+	Kind                  uint32
+	_                     [17]byte
+	Bus, Device, Function byte
 }
 
 // A hardware is one device.

@@ -50,6 +50,26 @@ func mock(devices ...properties) *api {
 	}
 }
 
+func TestCardsWithoutAUUIDAreKnownByTheirAddress(t *testing.T) {
+	card := func(bus byte) properties {
+		return properties{
+			deviceName: "gfx90a", deviceType: uint64(typeGPU), deviceVendorID: uint32(amd),
+			deviceExtensions: "cl_amd_device_attribute_query", deviceTopology: topology{Kind: 1, Bus: bus},
+		}
+	}
+	standard := properties{deviceName: "gfx90a", deviceExtensions: "cl_khr_pci_bus_info", devicePCIAddress: [4]uint32{2, 0xc3, 0, 1}}
+	all, _ := probe(mock(card(0x03), card(0xc3), card(0xc3), standard))
+	want := []string{"pci-0000-03-00-0-0", "pci-0000-c3-00-0-0", "pci-0000-c3-00-0-1", "pci-0002-c3-00-1-0"}
+	if got := keys(all); fmt.Sprint(got) != fmt.Sprint(want) {
+		t.Fatalf("the keys are %v", got)
+	}
+	second, _ := probe(mock(card(0xc3)))
+	unplaced, _ := probe(mock(properties{deviceName: "gfx90a"}))
+	if got := second[0].Info(); got.Key != want[1] || got.FormerKey != unplaced[0].Info().Key {
+		t.Errorf("seen alone, the second card is %+v", got)
+	}
+}
+
 func TestProbe(t *testing.T) {
 	card := properties{
 		deviceName: "A100 ", deviceType: uint64(typeGPU), deviceVendorID: uint32(nvidia), deviceMemory: uint64(40 << 30),
