@@ -14,8 +14,12 @@ func init() {
 		About:  "commits of 32 MiB to 8 replicas over 1 Gbit/s, beside the same without a group",
 		Netlab: []string{"--hosts", "9", "--rate", "1gbit"},
 		Sides: []harness.Side{
-			{Name: "ours", Run: func(t *harness.Trial) (harness.Values, error) { return largeCommits(t, true, 3) }},
-			{Name: "TCP", Run: func(t *harness.Trial) (harness.Values, error) { return largeCommits(t, false, 1) }},
+			{Name: "ours", Run: func(t *harness.Trial) (harness.Values, error) {
+				return largeCommits(t, wall{Replicas: 8, Group: true, Commits: 3}, 8, nothing)
+			}},
+			{Name: "TCP", Run: func(t *harness.Trial) (harness.Values, error) {
+				return largeCommits(t, wall{Replicas: 8, Commits: 1}, 8, nothing)
+			}},
 		},
 		Figures: []harness.Figure{
 			{Name: "first", Unit: "MB/s", AtLeast: 90},
@@ -25,18 +29,21 @@ func init() {
 	})
 }
 
-// largeCommits times each from the call of Commit to the return of the slowest Sync.
-func largeCommits(t *harness.Trial, group bool, commits int) (harness.Values, error) {
-	w := wall{Replicas: 8, Group: group, Commits: commits, Size: 32 << 20}
-	if t.Quick {
+// largeCommits times each from the call of Commit to the return of the slowest Sync, among the first
+// so many replicas. Before the first commit, ready is called.
+func largeCommits(t *harness.Trial, w wall, timed int, ready func() error) (harness.Values, error) {
+	if w.Size = 32 << 20; t.Quick {
 		w.Size /= 8
 	}
 	master, replicas, err := w.start(t, largeMaster, largeReplica)
+	if err == nil {
+		err = ready()
+	}
 	if err != nil {
 		return nil, err
 	}
 	var rates []float64
-	for range commits {
+	for range w.Commits {
 		var start int64
 		if err := master.Send("commit"); err != nil {
 			return nil, err
@@ -48,7 +55,7 @@ func largeCommits(t *harness.Trial, group bool, commits int) (harness.Values, er
 		if err != nil {
 			return nil, err
 		}
-		rates = append(rates, megabytesPerSecond(int64(w.Size), slices.Max(synced)-start))
+		rates = append(rates, megabytesPerSecond(int64(w.Size), slices.Max(synced[:timed])-start))
 		// Only now, so that no check takes a core from a replica that is still receiving.
 		if err := tell("check", replicas...); err != nil {
 			return nil, err

@@ -64,7 +64,7 @@ func init() {
 }
 
 func (tr transfer) ours(t *harness.Trial) (harness.Values, error) {
-	rate, members, err := stream(t, tr.size(t))
+	rate, members, err := stream(t, tr.size(t), nothing)
 	if err != nil {
 		return nil, err
 	}
@@ -76,7 +76,7 @@ func (tr transfer) disturbed(t *harness.Trial) (harness.Values, error) {
 	if err := noise.Recv(new(bool)); err != nil {
 		return nil, err
 	}
-	_, members, err := stream(t, tr.size(t))
+	_, members, err := stream(t, tr.size(t), nothing)
 	if err != nil {
 		return nil, err
 	}
@@ -95,13 +95,16 @@ func (tr transfer) disturbed(t *harness.Trial) (harness.Values, error) {
 }
 
 // stream times a transfer from the first Write to the slowest reader's last byte.
-// The writer is the first of the members.
-func stream(t *harness.Trial, size int64) (rate float64, members []*harness.Child, err error) {
+// The writer is the first of the members. Before it writes, ready is called.
+func stream(t *harness.Trial, size int64, ready func() error) (rate float64, members []*harness.Child, err error) {
 	members = append(members, streamWriter.StartOn(t, 1, size))
 	for i := range readers {
 		members = append(members, streamReader.StartOn(t, i+2, size))
 	}
 	if _, err := harness.Gather[bool](members...); err != nil {
+		return 0, nil, err
+	}
+	if err := ready(); err != nil {
 		return 0, nil, err
 	}
 	if err := members[0].Send("write"); err != nil {
@@ -113,6 +116,8 @@ func stream(t *harness.Trial, size int64) (rate float64, members []*harness.Chil
 	}
 	return megabytesPerSecond(size, slices.Max(times[1:])-times[0]), members, nil
 }
+
+func nothing() error { return nil }
 
 // eventually polls for a state that has no event of its own.
 func eventually(ctx context.Context, limit time.Duration, reached func() bool) bool {
@@ -131,7 +136,7 @@ func joinAll(ctx context.Context, parent *harness.Parent) (*multicast.Group, err
 	if err != nil {
 		return nil, err
 	}
-	if !eventually(ctx, 10*time.Second, func() bool { return g.Stats().Members == readers }) {
+	if !eventually(ctx, 10*time.Second, func() bool { return g.Stats().Members >= readers }) {
 		return nil, fmt.Errorf("the group is not complete: %+v", g.Stats())
 	}
 	return g, parent.Send(true)

@@ -116,6 +116,37 @@ func TestReplicasThatMapTogetherShareASnapshot(t *testing.T) {
 	w.wentOutOnce(t, len(sent.Pixels))
 }
 
+// The large commit fits the group's window, and would take minutes to leave it.
+func TestASmallCommitOvertakesALargeOneThatIsStillInTheWindow(t *testing.T) {
+	cfg := co.Config{Listen: []string{conntest.Group(t) + "&bandwidth=100kbit&mtu=576"}, PeerTimeout: time.Second}
+	app := start(t, cfg)
+	cfg.Join = []string{app.Addr()}
+	var large, small frame
+	largeMaster, smallMaster := register(t, app, &large), register(t, app, &small)
+	var largeReplica, smallReplica *object.Replica
+	for range 2 {
+		tile := start(t, cfg)
+		largeReplica, smallReplica = mapped(t, tile, largeMaster.Ref(), &frame{}), mapped(t, tile, smallMaster.Ref(), &frame{})
+	}
+	heardBy(t, app, 2)
+	large.Pixels = randomPixels(1, 2<<20)
+	commit(t, largeMaster)
+	for poll := time.Tick(time.Millisecond); app.Stats().Groups[0].Window < 2<<20 && app.Stats().Groups[0].Evictions == 0; {
+		<-poll
+	}
+	small.Number++
+	commit(t, smallMaster)
+	if _, err := smallReplica.Sync(bounded(t), object.Next); err != nil {
+		t.Fatal(err)
+	}
+	if app.Stats().Groups[0].Evictions > 0 {
+		t.Skip("the machine is so busy that a reader was evicted, and rightly got unicast")
+	}
+	if v, err := largeReplica.Sync(bounded(t), object.Head); err != nil || v != 1 {
+		t.Errorf("the large object is at version %d, %v", v, err)
+	}
+}
+
 func TestSendsGoOutOnceAndKeepTheirOrder(t *testing.T) {
 	const sends = 200
 	w := newWall(t, co.Config{}, 2)

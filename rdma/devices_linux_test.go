@@ -73,6 +73,22 @@ func TestDevicesFromSysfs(t *testing.T) {
 	}
 }
 
+func TestIPoIBInterfaceIsFoundByItsPortsGUID(t *testing.T) {
+	files := twoPorts()
+	files["hca/ports/2/gids/0"] = "fe80:0000:0000:0000:0c42:a103:0065:1e9b"
+	fakeSysfs(t, files)
+	devices, err := rdma.Devices()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for end, want := range map[string]bool{"9b": true, "9c": false} {
+		mac, err := net.ParseMAC("00:00:10:49:fe:80:00:00:00:00:00:00:0c:42:a1:03:00:65:1e:" + end)
+		if got := rdma.HasMAC(devices[0], mac); err != nil || got != want {
+			t.Errorf("%v: %v, %v", mac, got, err)
+		}
+	}
+}
+
 func TestDevicesWithoutAny(t *testing.T) {
 	fakeSysfs(t, nil)
 	if got, err := rdma.Devices(); len(got) != 0 || err != nil {

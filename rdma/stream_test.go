@@ -36,6 +36,23 @@ func dialAndAccept(t *testing.T, l connection.Listener, options string) (dialled
 	return c.(*conn), accept(t, l).(*conn)
 }
 
+func TestSpinIsTheConfigs(t *testing.T) {
+	never := plain
+	never.Spin = -1
+	l := listen(t, onDevice(t, ""))
+	c, err := connection.Dial(bounded(t), l.Description().String(), never)
+	must(t, err)
+	defer c.Close()
+	other := accept(t, l)
+	if got, usual := c.(*conn).spinTime, other.(*conn).spinTime; got >= 0 || usual != defaultSpin {
+		t.Errorf("the ends poll for %v and %v", got, usual)
+	}
+	_, err = other.Write([]byte("x"))
+	must(t, err)
+	_, err = io.ReadFull(c, make([]byte, 1))
+	must(t, err)
+}
+
 // Both directions go 40 times around an odd ring, with the fewest credits.
 func TestRingWrapsAround(t *testing.T) {
 	const ring = 4099

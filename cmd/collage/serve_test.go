@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
@@ -21,6 +22,23 @@ func savedJSON(t *testing.T, path, text string) string {
 		t.Fatal(err)
 	}
 	return path
+}
+
+func TestServeTakesWhatGetPrints(t *testing.T) {
+	t.Parallel()
+	node := cotest.Cluster(t, 1)[0]
+	want := []float64{1e20, -1e19, 1.2345678901234567e18, 1e300, 5e-324}
+	text := "[1e20, -10000000000000000000, 1.2345678901234567e18, 1e300, 5e-324]"
+	for _, name := range []string{"first", "second"} {
+		proctest.Start(t, "serve", name, savedJSON(t, "", text), "--join", node.Addr()).Expect("version 1 ")
+		var got []any
+		if _, err := object.Fetch(t.Context(), node, object.Named(name), &got); err != nil || fmt.Sprint(got) != fmt.Sprint(want) {
+			t.Fatalf("%s gave %v, %v", text, got, err)
+		}
+		get := proctest.Start(t, "get", name, "--join", node.Addr())
+		get.Succeeds()
+		text = get.Stdout()
+	}
 }
 
 func TestServeFollowsAFile(t *testing.T) {

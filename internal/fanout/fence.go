@@ -20,7 +20,7 @@ func (f *Fanout) Fence(l *link.Link, kind wire.Kind, fields []byte) {
 	}
 	var marks []mark
 	f.each(l, func(r *receiver) {
-		if len(r.unacked) > 0 {
+		if r.sendDeferred(nil); len(r.unacked) > 0 {
 			marks = append(marks, mark{r, r.epoch, r.acked + uint64(len(r.unacked))})
 		}
 	})

@@ -28,10 +28,11 @@ type receiver struct {
 	epoch     uint64 // names the present probe, and the run of messages that follows it
 	confirmed bool   // it has answered that probe
 
-	unacked []unacked
-	large   int    // how many of those are
-	acked   uint64 // messages in this epoch
-	read    uint64 // bytes of the stream that the peer has read in it
+	unacked  []unacked
+	large    int       // how many of those are
+	deferred []unacked // to go over the link once the group has sent them
+	acked    uint64    // messages in this epoch
+	read     uint64    // bytes of the stream that the peer has read in it
 
 	// Counted in ticks, so that a process that was itself frozen blames nobody.
 	waited   time.Duration // for a sign of progress, or for an answer to the probes
@@ -75,8 +76,19 @@ func (r *receiver) forgetFirst() {
 	}
 }
 
+// sendDeferred sends the copies of m, or of all messages if that is nil.
+func (r *receiver) sendDeferred(m *message) {
+	for len(r.deferred) > 0 && (m == nil || r.deferred[0].message == m) {
+		first := r.deferred[0]
+		r.deferred[0], r.deferred = unacked{}, r.deferred[1:]
+		first.send(first.kind, first.head, first.body)
+		first.body.Release()
+	}
+}
+
 // fallBack repeats by unicast what the peer may have missed, and starts to probe.
 func (r *receiver) fallBack() {
+	r.sendDeferred(nil)
 	for len(r.unacked) > 0 {
 		m := &r.unacked[0]
 		m.send(m.kind, m.head, m.body)

@@ -17,6 +17,10 @@ import (
 // Small messages are gathered into writes of about this size.
 const gatherSize = 64 << 10
 
+// A barred peer's copy of a message of deferredSize follows the group's. Side by side, the two would halve
+// the others' rate, and where they share a link it would arrive no sooner.
+const deferredSize = 1 << 20
+
 // A writer sends into one group.
 type writer struct {
 	fanout     *Fanout
@@ -41,7 +45,8 @@ type message struct {
 	body buffer.Slice
 	list wire.Fields // each recipient's tag and first field
 
-	blocks bool // it is large, and all recipients take blocks
+	blocks  bool // it is large, and all recipients take blocks
+	awaited bool // by a deferred copy
 }
 
 func (m *message) address(r *receiver, number uint64) { m.list = m.list.Fixed(r.tag).Uint(number) }
@@ -80,6 +85,14 @@ func (w *writer) offer(kind wire.Kind, to []Recipient, head []byte, body buffer.
 		m.blocks = m.blocks && r.link.Supports(wire.FeatureBlocks)
 		m.address(r, recipient.Number)
 		r.await(m, recipient)
+	}
+	for i := n; i < len(to) && len(body.Data) >= deferredSize; i++ {
+		if r := w.receiverAt(to[i].Room.Link()); r != nil && w.group.Barred(r.link.ID()) {
+			m.body.Retain()
+			r.deferred, m.awaited = append(r.deferred, unacked{m, to[i]}), true
+			to[n], to[i] = to[i], to[n]
+			n++
+		}
 	}
 	if large {
 		w.large++
@@ -135,8 +148,14 @@ func (w *writer) write() {
 				}
 			}
 			m.body.Release()
+			if m.awaited {
+				w.group.AwaitSent(written)
+			}
 			if m.isLarge() {
 				w.mu.Lock()
+				for _, r := range w.receivers {
+					r.sendDeferred(m)
+				}
 				w.large, w.largeEnd = w.large-1, written
 				w.mu.Unlock()
 			}

@@ -69,7 +69,7 @@ func (w *world) standBy(f *fake) [actions]action {
 }
 
 func round(version, number int) []byte {
-	return fields(version, number, int64(1), 2, 0, 0, uuid.Nil, 0)
+	return fields(version, number, int64(1), 2, 0, 0, uuid.Nil, 0, 0)
 }
 
 // vote is what the fake says as the leader of a group.
@@ -88,8 +88,8 @@ var failoverSeeds = []seed{
 		say(0x0106, 2), say(0x0104, 2, "far object", 3, 0, "far barrier", 3, 0), act(swapFrame), act(syncStandby),
 	), []wire.Kind{0x0101, 0x0106}, []int{syncStandby}},
 	{"standby's object", slices.Concat(
-		say(0x0307, 1<<48|1, 2, difference), say(0x0307, farHandle, 2, difference), act(syncStandby), act(promoteObject),
-		say(0x030C, 0, 1, 1, 1, groupHandle+3, 0, 0, 0, 1, 1, 77, 0, 0), say(0x030E, 1, 10_000_000_000*9+3),
+		say(0x0307, uint64(1<<48|1), 2, difference), say(0x0307, farHandle, 2, difference), act(syncStandby), act(promoteObject),
+		say(0x030C, 0, 1, 1, 1, groupHandle+3, 0, 0, 0, 1, 1, 77, 0, 0), say(0x030E, 1, uint64(10_000_000_000*9+3)),
 	), []wire.Kind{0x030E, 0x0104}, []int{syncStandby, promoteObject}},
 	{"standby of the node", slices.Concat(
 		say(0x030C, 0, 0, 1, 1, sceneHandle, 0, 0, 0, 0, 1, 77, 0, 0), say(0x030E, 1, 1),

@@ -34,7 +34,7 @@ func TestNetlabOddTileGetsUnicastUntilItIsMended(t *testing.T) {
 				return
 			}
 			l.sh(c.spoil)
-			app := l.start(1, "-co-listen tcp://:4242,"+group+" -serve 1000000")
+			app := l.start(1, "-co-listen tcp://:4242,"+group+" -serve 1100000")
 			const tile = "-co-listen " + group + " -co-join 198.18.0.1:4242 -follow"
 			sound, _, odd := l.start(2, tile), l.start(3, tile), l.start(4, tile)
 			app.Expect(`WARN a peer would hold up the multicast group.*peer=h4.*` + c.cause)
@@ -42,7 +42,7 @@ func TestNetlabOddTileGetsUnicastUntilItIsMended(t *testing.T) {
 			moves(sound, 60)
 			moves(odd, 5)
 			// Repairs for the odd tile would multiply it.
-			if got, versions := l.multicastBytes(2), strings.Count(sound.Stdout(), "version "); got < 30e6 || got > versions*1.2e6 {
+			if got, versions := l.multicastBytes(2), strings.Count(sound.Stdout(), "version "); got < 30e6 || got > versions*1.3e6 {
 				t.Errorf("%d bytes came through the group for at most %d versions", got, versions)
 			}
 			if n := strings.Count(app.Text(), "would hold up"); n != 1 {

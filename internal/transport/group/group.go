@@ -101,6 +101,13 @@ func (g *Group) Sent() int64 {
 	return g.member.Sent()
 }
 
+// AwaitSent returns when Sent has reached n, or the group is closed.
+func (g *Group) AwaitSent(n int64) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	_ = g.wait(context.Background(), g.closing, nil, func() bool { return g.member.Sent() >= n })
+}
+
 // Barred reports whether the member with that tag has to pass a test before it reads again.
 func (g *Group) Barred(tag uuid.UUID) bool {
 	g.mu.Lock()

@@ -1,0 +1,3 @@
+package rdma
+
+var HasMAC = Device.hasMAC
