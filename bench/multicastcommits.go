@@ -15,10 +15,10 @@ func init() {
 		Netlab: []string{"--hosts", "9", "--rate", "1gbit"},
 		Sides: []harness.Side{
 			{Name: "ours", Run: func(t *harness.Trial) (harness.Values, error) {
-				return largeCommits(t, wall{Replicas: 8, Group: true, Commits: 3}, 8, nothing)
+				return largeCommits(t, wall{Replicas: 8, Group: true, Commits: 3}, 8)
 			}},
 			{Name: "TCP", Run: func(t *harness.Trial) (harness.Values, error) {
-				return largeCommits(t, wall{Replicas: 8, Commits: 1}, 8, nothing)
+				return largeCommits(t, wall{Replicas: 8, Commits: 1}, 8)
 			}},
 		},
 		Figures: []harness.Figure{
@@ -30,15 +30,12 @@ func init() {
 }
 
 // largeCommits times each from the call of Commit to the return of the slowest Sync, among the first
-// so many replicas. Before the first commit, ready is called.
-func largeCommits(t *harness.Trial, w wall, timed int, ready func() error) (harness.Values, error) {
+// so many replicas.
+func largeCommits(t *harness.Trial, w wall, timed int) (harness.Values, error) {
 	if w.Size = 32 << 20; t.Quick {
 		w.Size /= 8
 	}
 	master, replicas, err := w.start(t, largeMaster, largeReplica)
-	if err == nil {
-		err = ready()
-	}
 	if err != nil {
 		return nil, err
 	}

@@ -43,7 +43,10 @@ func init() {
 		}
 		row("stream", "a stream of 500 MB to 4 readers", "rate", oddStream)
 		row("commit", "commits of 32 MiB to 4 replicas", "later", func(t *harness.Trial, spoil func() error) (harness.Values, error) {
-			return largeCommits(t, wall{Replicas: readers + 1, Group: true, Commits: 6}, readers, spoil)
+			if err := spoil(); err != nil { // at once, as TCP learns its segment size when it connects
+				return nil, err
+			}
+			return largeCommits(t, wall{Replicas: readers + 1, Group: true, Commits: 6}, readers)
 		})
 	}
 }
