@@ -67,7 +67,7 @@ func program() {
 	for last := ""; ctx.Err() == nil; time.Sleep(50 * time.Millisecond) {
 		now := "at " + node.Addr() + "\n"
 		for _, g := range node.Stats().Groups {
-			now += fmt.Sprintf("group of %d, %d evictions\n", g.Peers, g.Stats.Evictions)
+			now += fmt.Sprintf("group of %d, %d evictions\n", g.Peers, g.Evictions)
 		}
 		if now != last {
 			last = now

@@ -26,8 +26,8 @@ const (
 // These mirror pmix_proc_t and pmix_value_t.
 type (
 	process struct {
-		namespace [256]byte
-		rank      uint32
+		_    [256]byte // the namespace
+		rank uint32
 	}
 	value struct {
 		kind uint16
