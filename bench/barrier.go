@@ -62,7 +62,7 @@ func init() {
 func (l loop) ours(name, secret string) harness.Side {
 	return harness.Side{Name: name, Run: func(t *harness.Trial) (harness.Values, error) {
 		l := l.sized(t)
-		allocations, err := runRanks[float64](t, loopRole, team{size: l.Processes, secret: secret}, l)
+		allocations, err := runRanks[float64](t, loopRole, team{size: l.Processes, secret: secret, shared: l.Shared}, l)
 		if err != nil {
 			return nil, err
 		}
@@ -80,7 +80,7 @@ func (l loop) mpi() harness.Side {
 		if l.Frames {
 			bytes = frameBytes
 		}
-		if err := runMPI(t, "rounds", l.Processes, l.Warmup, l.Rounds, bytes, l.Dir); err != nil {
+		if err := runMPI(t, "rounds", l.Shared, l.Processes, l.Warmup, l.Rounds, bytes, l.Dir); err != nil {
 			return nil, err
 		}
 		return l.values()

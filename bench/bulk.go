@@ -12,17 +12,16 @@ import (
 )
 
 func init() {
-
 	harness.Register(harness.Row{
 		Name:    "bulk",
 		About:   "a wholly changed object of 64 MiB to 4 replicas, beside bare sockets",
-		Sides:   []harness.Side{bulkSide("ours", ourBulkRole, ""), bulkSide("bare", bareBulkRole, "")},
-		Figures: []harness.Figure{{Name: "rate", Unit: "MB/s", Beside: []string{"bare"}, AtLeast: 0.65}},
+		Sides:   []harness.Side{bulkSide("ours", ourBulkRole, team{}), bulkSide("bare", bareBulkRole, team{})},
+		Figures: []harness.Figure{{Name: "rate", Unit: "MB/s", Beside: []string{"bare"}, AtLeast: 0.8}},
 	})
 	harness.Register(harness.Row{
 		Name:    "secret/bulk",
 		About:   "the bulk row with a secret, beside the same without",
-		Sides:   []harness.Side{bulkSide("ours", ourBulkRole, benchSecret), bulkSide("plain", ourBulkRole, "")},
+		Sides:   []harness.Side{bulkSide("ours", ourBulkRole, team{secret: benchSecret}), bulkSide("plain", ourBulkRole, team{})},
 		Figures: []harness.Figure{{Name: "time", Unit: "ms", Beside: []string{"plain"}, AtMost: 1.6}},
 	})
 }
@@ -31,13 +30,14 @@ type transfers struct{ Size, Warmup, Transfers int }
 
 // bulkSide times each transfer from rank 0's call to the last return at the others. Making
 // and checking the bytes happen between transfers, so that they take no core from one.
-func bulkSide(name string, role harness.Role[rank[transfers]], secret string) harness.Side {
+func bulkSide(name string, role harness.Role[rank[transfers]], tm team) harness.Side {
 	return harness.Side{Name: name, Run: func(t *harness.Trial) (harness.Values, error) {
 		b := transfers{Size: 64 << 20, Warmup: 3, Transfers: 9}
 		if t.Quick {
 			b = transfers{Size: 4 << 20, Transfers: 2}
 		}
-		children, err := startRanks(t, role, team{size: 5, secret: secret}, b)
+		tm.size = 5
+		children, err := startRanks(t, role, tm, b)
 		if err != nil {
 			return nil, err
 		}

@@ -87,7 +87,7 @@ func (r declaredRun) measure(t *harness.Trial) (harness.Values, error) {
 }
 
 var volumeMaster = harness.NewRole("volume master", func(ctx context.Context, parent *harness.Parent, r declaredRun) error {
-	node, err := co.Start(ctx, co.Config{})
+	node, err := co.Start(ctx, co.Config{NoSharedMemory: true})
 	if err != nil {
 		return err
 	}
@@ -126,7 +126,7 @@ var volumeMaster = harness.NewRole("volume master", func(ctx context.Context, pa
 })
 
 var volumeReplica = harness.NewRole("volume replica", func(ctx context.Context, parent *harness.Parent, r declaredRun) error {
-	node, err := co.Start(ctx, co.Config{Join: r.Join})
+	node, err := co.Start(ctx, co.Config{NoSharedMemory: true, Join: r.Join})
 	if err != nil {
 		return err
 	}

@@ -17,8 +17,8 @@ var mpiNeeds = []string{"mpicc", "mpirun"} // Debian's libopenmpi-dev and openmp
 //go:embed mpi/*.c mpi/*.h
 var mpiSources embed.FS
 
-// runMPI builds mpi/NAME.c and runs it to its end, over TCP on loopback.
-func runMPI(t *harness.Trial, name string, processes int, args ...any) error {
+// runMPI builds mpi/NAME.c and runs it to its end, with its defaults or over TCP on loopback.
+func runMPI(t *harness.Trial, name string, shared bool, processes int, args ...any) error {
 	if err := os.CopyFS(t.Dir, mpiSources); err != nil {
 		return err
 	}
@@ -26,10 +26,9 @@ func runMPI(t *harness.Trial, name string, processes int, args ...any) error {
 	if err := t.Start("mpicc", "-O2", "-o", program, program+".c").Wait(); err != nil {
 		return err
 	}
-	command := []string{
-		"mpirun", "--oversubscribe", "-n", strconv.Itoa(processes),
-		"--mca", "btl", "tcp,self", "--mca", "pml", "ob1",
-		"--mca", "btl_tcp_if_include", "lo", "--mca", "oob_tcp_if_include", "lo",
+	command := []string{"mpirun", "--oversubscribe", "-n", strconv.Itoa(processes), "--mca", "btl_tcp_if_include", "lo", "--mca", "oob_tcp_if_include", "lo"}
+	if !shared {
+		command = append(command, "--mca", "btl", "tcp,self", "--mca", "pml", "ob1")
 	}
 	if os.Geteuid() == 0 {
 		command = append(command, "--allow-run-as-root")

@@ -86,7 +86,7 @@ func (p paced) ours(t *harness.Trial) (harness.Values, error) {
 
 func (p paced) mpi(t *harness.Trial) (harness.Values, error) {
 	p = p.sized(t)
-	if err := runMPI(t, "paced", p.Processes, p.Frames, p.Dir); err != nil {
+	if err := runMPI(t, "paced", false, p.Processes, p.Frames, p.Dir); err != nil {
 		return nil, err
 	}
 	return p.values()

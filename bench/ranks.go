@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 
 	"github.com/collage/collage/bench/internal/harness"
 	"github.com/collage/collage/co"
@@ -16,20 +17,25 @@ type rank[W any] struct {
 	Of     int
 	Join   string // what rank 0 has reported
 	Secret string
+	Shared bool // the nodes may use shared memory
 	Follow bool // the replicas and participants outlive their master
 	Netlab bool // each rank has a host of its own
 }
 
 // node starts the rank's node, joined to rank 0's.
 func (r rank[W]) node(ctx context.Context) (*co.Node, error) {
-	cfg := co.Config{Secret: r.Secret, Insecure: r.Netlab && r.Secret == ""}
+	cfg := co.Config{Secret: r.Secret, Insecure: r.Netlab && r.Secret == "", NoSharedMemory: !r.Shared}
 	if r.Netlab {
 		cfg.Listen = []string{"tcp://" + harness.HostIP(r.Rank+1) + ":0"}
 	}
 	if r.Rank > 0 {
 		cfg.Join = []string{r.Join}
 	}
-	return co.Start(ctx, cfg)
+	n, err := co.Start(ctx, cfg)
+	if err == nil && r.Rank > 0 && n.Peers()[0].SharesMemory() != r.Shared {
+		return nil, errors.Join(errors.New("the link does not use the transport that the row names"), n.Close())
+	}
+	return n, err
 }
 
 // splitRole is a role in which rank 0 does one thing, and the other ranks another.
@@ -50,13 +56,14 @@ type team struct {
 	secret string
 	netlab bool
 	follow bool
+	shared bool
 	under  func(rank int) []string // a wrapper's command, if set
 	first  func(join string) error // if set, it runs before the ranks after 0 start
 }
 
 // startRanks starts rank 0, which sends its address first, and then the others.
 func startRanks[W any](t *harness.Trial, role harness.Role[rank[W]], tm team, work W) ([]*harness.Child, error) {
-	r := rank[W]{Work: work, Of: tm.size, Secret: tm.secret, Netlab: tm.netlab, Follow: tm.follow}
+	r := rank[W]{Work: work, Of: tm.size, Secret: tm.secret, Netlab: tm.netlab, Follow: tm.follow, Shared: tm.shared}
 	children := make([]*harness.Child, tm.size)
 	for r.Rank = range tm.size {
 		switch {

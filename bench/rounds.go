@@ -17,6 +17,7 @@ import (
 type loop struct {
 	Processes int
 	Frames    bool // rank 0 shares a frame before each barrier
+	Shared    bool // each side has its defaults, and so shared memory
 	Warmup    int
 	Rounds    int
 	Dir       string

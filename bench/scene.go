@@ -125,7 +125,7 @@ func (r sceneRun) measureByHand(t *harness.Trial) (harness.Values, error) {
 }
 
 var sceneMaster = harness.NewRole("scene master", func(ctx context.Context, parent *harness.Parent, r sceneRun) error {
-	node, err := co.Start(ctx, co.Config{})
+	node, err := co.Start(ctx, co.Config{NoSharedMemory: true})
 	if err != nil {
 		return err
 	}
@@ -176,7 +176,7 @@ var sceneMaster = harness.NewRole("scene master", func(ctx context.Context, pare
 })
 
 var sceneReplica = harness.NewRole("scene replica", func(ctx context.Context, parent *harness.Parent, r sceneRun) error {
-	node, err := co.Start(ctx, co.Config{Join: r.Join})
+	node, err := co.Start(ctx, co.Config{NoSharedMemory: true, Join: r.Join})
 	if err != nil {
 		return err
 	}

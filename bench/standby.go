@@ -37,7 +37,7 @@ func loopWithStandby(t *harness.Trial) (harness.Values, error) {
 
 // standbyRole syncs to and checks each frame, and hears of each round.
 var standbyRole = harness.NewRole("standby", func(ctx context.Context, parent *harness.Parent, r rank[loop]) error {
-	node, err := co.Start(ctx, co.Config{Join: []string{r.Join}})
+	node, err := co.Start(ctx, co.Config{NoSharedMemory: true, Join: []string{r.Join}})
 	if err != nil {
 		return err
 	}

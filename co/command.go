@@ -13,8 +13,16 @@ import (
 	"github.com/collage/collage/internal/service/directory"
 )
 
-// A HandleOption changes how a command is handled. See [OnQueue].
+// A HandleOption changes how a command is handled. See [OnQueue] and [ReuseSlices].
 type HandleOption interface{ handleOption() }
+
+// ReuseSlices puts a request's large slices of numbers or plain structs, such as pixels, into memory that is
+// used again for later requests. The handler may change them, and must copy what it keeps after it has returned.
+func ReuseSlices() HandleOption { return reuseOption{} }
+
+type reuseOption struct{}
+
+func (reuseOption) handleOption() {}
 
 // A Command is a typed message, named alike on both sides. Req and Res are plain Go values,
 // under the same rules as an object's. It belongs to no node, and is usually a package variable.
@@ -47,7 +55,9 @@ func (c Command[Req, Res]) Handle(
 	if c.typed.Err != nil {
 		node.Of(n).Config().Logger.Error("command cannot be handled", "command", c.typed.Name, "error", c.typed.Err)
 	}
-	handler := c.typed.Handler(func(ctx context.Context, from *node.Peer, req Req) (Res, error) { return h(ctx, peerFor(from), req) })
+	handler := c.typed.HandlerWith(func(ctx context.Context, from *node.Peer, req Req) (Res, error) {
+		return h(ctx, peerFor(from), req)
+	}, slices.Contains(opts, ReuseSlices()))
 	command.Of(node.Of(n)).Handle(c.typed.Name, command.With(handler, opts))
 }
 

@@ -55,8 +55,11 @@ type Config struct {
 	// PeerTimeout is the silence after which a peer is lost. The default is 5 s.
 	PeerTimeout time.Duration
 	// Spin is how long a waiter may poll before it sleeps. The default is 200 µs; negative means never.
-	Spin   time.Duration
-	Limits Limits
+	// Unless it is negative, the node also raises GOMAXPROCS if other goroutines keep it from running.
+	Spin time.Duration
+	// NoSharedMemory keeps links to nodes on this host on the transport that was dialled.
+	NoSharedMemory bool
+	Limits         Limits
 	// Logger is slog.Default() unless set. A healthy node logs nothing above Debug.
 	Logger *slog.Logger
 
@@ -101,14 +104,15 @@ func (c Config) resolve() (node.Config, error) {
 	}
 	logger := cmp.Or(c.Logger, slog.Default())
 	r := node.Config{
-		Name:        cmp.Or(c.Name, defaultName()),
-		Listen:      parse("Listen", c.Listen),
-		Join:        parse("Join", c.Join),
-		Labels:      maps.Clone(c.Labels),
-		Connection:  connection.Config{Secret: c.Secret, TLS: c.TLS, Insecure: c.Insecure, Ports: c.Ports, Spin: c.Spin, Logger: logger},
-		PeerTimeout: time.Duration(positive("PeerTimeout", int64(c.PeerTimeout), int64(5*time.Second))),
-		Spin:        cmp.Or(c.Spin, poll.DefaultSpin),
-		Logger:      logger,
+		Name:           cmp.Or(c.Name, defaultName()),
+		Listen:         parse("Listen", c.Listen),
+		Join:           parse("Join", c.Join),
+		Labels:         maps.Clone(c.Labels),
+		Connection:     connection.Config{Secret: c.Secret, TLS: c.TLS, Insecure: c.Insecure, Ports: c.Ports, Spin: c.Spin, Logger: logger},
+		PeerTimeout:    time.Duration(positive("PeerTimeout", int64(c.PeerTimeout), int64(5*time.Second))),
+		Spin:           cmp.Or(c.Spin, poll.DefaultSpin),
+		NoSharedMemory: c.NoSharedMemory,
+		Logger:         logger,
 		Limits: node.Limits{
 			Message: positive("Limits.Message", c.Limits.Message, 4<<30),
 			Queue:   positive("Limits.Queue", c.Limits.Queue, 64<<20),

@@ -37,6 +37,7 @@ func (c *Config) RegisterFlags(fs *flag.FlagSet) {
 		{name: "insecure", usage: "allow other hosts without a secret", set: parsed(&c.Insecure, parseBool), boolean: true},
 		{name: "peer-timeout", usage: "`silence` after which a peer is lost, such as 5s", set: parsed(&c.PeerTimeout, parseTimeout)},
 		{name: "spin", usage: "`time` that a waiter polls before it sleeps; negative for never", set: parsed(&c.Spin, time.ParseDuration)},
+		{name: "no-shared-memory", usage: "keep links on this host on the transport that was dialled", set: parsed(&c.NoSharedMemory, parseBool), boolean: true},
 		{name: "max-message", usage: "`size` of the largest message, such as 4GiB", set: parsed(&c.Limits.Message, parseSize)},
 		{name: "max-queue", usage: "`size` of what may be unsent to one peer", set: parsed(&c.Limits.Queue, parseSize)},
 		{name: "max-backlog", usage: "`size` of what one replica may have unsynced", set: parsed(&c.Limits.Backlog, parseSize)},

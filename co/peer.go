@@ -27,6 +27,9 @@ func (p *Peer) String() string { return node.PeerOf(p).String() }
 // Addr is the other end of the link, and so shows its transport.
 func (p *Peer) Addr() string { return node.PeerOf(p).Addr() }
 
+// SharesMemory reports whether the link has moved from Addr to shared memory, as it does on one host.
+func (p *Peer) SharesMemory() bool { return node.PeerOf(p).SharesMemory() }
+
 // Addrs lists where the other node listens, its multicast groups included. A wildcard is replaced
 // by the host at which this node sees it, and stays if that is this host.
 func (p *Peer) Addrs() []string { return node.PeerOf(p).Addresses() }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"runtime"
 	"sync"
 	"testing"
 	"time"
@@ -34,11 +35,15 @@ func TestConformance(t *testing.T) {
 				"tcp6": "tcp://[::1]:0",
 				"unix": unixAddress(socketPath(t)),
 				"pipe": "pipe://",
+				"shm":  "shm://",
 			} {
 				all.Go(func() {
 					t.Run(name+"/"+security, func(t *testing.T) {
 						if name == "tcp6" && !nettest.SupportsIPv6() {
 							t.Skip("this host has no IPv6 loopback")
+						}
+						if name == "shm" && runtime.GOOS != "linux" {
+							t.Skip("shared memory needs Linux")
 						}
 						conntest.Run(t, address, cfg)
 					})

@@ -11,7 +11,7 @@ import (
 
 // Description is a parsed address. It is comparable.
 type Description struct {
-	Transport string // tcp, unix, pipe (in-process), quic, rsp, rdma
+	Transport string // tcp, unix, shm, pipe (in-process), quic, rsp, rdma
 	Host      string
 	Port      int
 	Path      string // of a unix socket, or a pipe's name

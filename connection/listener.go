@@ -82,20 +82,24 @@ func newSocketListener(socket net.Listener, d Description, log *slog.Logger) *so
 	return l
 }
 
-func (l *socketListener) run(w *warner) {
+// acceptFrom returns nil once socket is closed.
+func (q *acceptQueue) acceptFrom(socket net.Listener, w *warner) net.Conn {
 	for {
-		c, err := l.socket.Accept()
-		if errors.Is(err, net.ErrClosed) {
-			return
+		c, err := socket.Accept()
+		if err == nil || errors.Is(err, net.ErrClosed) {
+			return c
 		}
-		if err != nil { // such as running out of descriptors, which passes
-			w.warn("cannot accept a connection", "address", l.desc.String(), "error", err)
-			select {
-			case <-time.After(50 * time.Millisecond):
-			case <-l.life.Done():
-			}
-			continue
+		// Such as running out of descriptors, which passes.
+		w.warn("cannot accept a connection", "address", q.desc.String(), "error", err)
+		select {
+		case <-time.After(50 * time.Millisecond):
+		case <-q.life.Done():
 		}
+	}
+}
+
+func (l *socketListener) run(w *warner) {
+	for c := l.acceptFrom(l.socket, w); c != nil; c = l.acceptFrom(l.socket, w) {
 		d := l.desc
 		if a, ok := c.RemoteAddr().(*net.TCPAddr); ok {
 			d.Host, d.Port = a.AddrPort().Addr().Unmap().String(), a.Port

@@ -32,6 +32,7 @@ var registry = struct {
 	"tcp":  tcpTransport{},
 	"quic": quicTransport{},
 	"unix": unixTransport{},
+	"shm":  shmTransport{},
 	"pipe": &pipeTransport{listeners: map[string]*pipeListener{}},
 }}
 

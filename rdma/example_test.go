@@ -12,7 +12,7 @@ import (
 // A node offers RDMA where its host has it. Peers join by TCP, and take the better transport if they can.
 func Example() {
 	ctx := context.Background()
-	app, err := co.Start(ctx, co.Config{Name: "app"})
+	app, err := co.Start(ctx, co.Config{Name: "app", NoSharedMemory: true})
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -57,6 +57,7 @@ multicast group if this side and at least two servers list it in --listen.`,
 				return cli.Usage("--duration %v is not positive", o.Duration)
 			}
 			o.Patience = a.Timeout
+			a.Node.NoSharedMemory = transport != "shm" // it measures the transport that it is given
 			o.Security = connection.Config{Secret: a.Node.Secret, Insecure: a.Node.Insecure, Ports: a.Node.Ports, Spin: a.Node.Spin}
 			if cmd.Flags().Changed("listen") && !cmd.Flags().Changed("join") {
 				a.Node.Join = nil // CO_JOIN names the cluster, and must not turn a server into a client
@@ -77,7 +78,7 @@ multicast group if this side and at least two servers list it in --listen.`,
 	flags.StringVar(&size, "size", "1MiB", "`size` of a message, for throughput")
 	flags.StringVar(&pingSize, "ping-size", "64", "`size` of a message, for latency")
 	flags.DurationVar(&o.Duration, "duration", time.Second, "how long each measurement takes")
-	flags.StringVar(&transport, "transport", "tcp", "tcp, quic, unix or pipe, without --listen and --join")
+	flags.StringVar(&transport, "transport", "tcp", "tcp, quic, unix, shm or pipe, without --listen and --join")
 	return cmd
 }
 
@@ -132,9 +133,9 @@ func perfAlone(ctx context.Context, a *cli.App, o perf.Options, transport string
 		}
 		defer os.RemoveAll(dir)
 		d.Path = filepath.Join(dir, "s")
-	case "pipe":
+	case "pipe", "shm":
 	default:
-		return cli.Usage("--transport %q: choose tcp, quic, unix or pipe; the others need --listen and --join", transport)
+		return cli.Usage("--transport %q: choose tcp, quic, unix, shm or pipe; the others need --listen and --join", transport)
 	}
 	server := *a
 	server.Node.Name, server.Node.Listen = "this process", []string{d.String()}

@@ -104,7 +104,7 @@ func (j *Job) scriptFor(rank int, hosts []Host, address string) (script, error) 
 		s.dir, _ = os.Getwd()
 		s.env = slices.DeleteFunc(os.Environ(), func(entry string) bool {
 			name, _, _ := strings.Cut(entry, "=")
-			return !strings.HasPrefix(name, "CO_MAX_") && name != "CO_PEER_TIMEOUT" && name != "CO_SPIN" || !envEntry.MatchString(entry)
+			return !strings.HasPrefix(name, "CO_MAX_") && name != "CO_PEER_TIMEOUT" && name != "CO_SPIN" && name != "CO_NO_SHARED_MEMORY" || !envEntry.MatchString(entry)
 		})
 	}
 	d, err := connection.Parse(address)

@@ -66,7 +66,8 @@ func Open(
 				return i, fmt.Errorf("%w: that is the %v, not %s", fault.ErrType, f.Entry, withArticle(kind))
 			}
 		}
-		if failed, gone = join(found); !IsGone(gone) || !targets[failed].outlives(gone) {
+		// A master that is superseded between the two steps has left no trace on its node, and passes for closed.
+		if failed, gone = join(found); !IsGone(gone) || !targets[failed].outlives(gone) && !directory.Of(n).AnySuperseded(found[failed]) {
 			return failed, gone
 		}
 		if err := ctx.Err(); err != nil {

@@ -18,6 +18,8 @@ type bulkLane struct {
 	lane
 	compressor compress.Sender
 	greeting   []byte
+	lender     *lender // with the borrower, nil unless the connection carries files
+	borrower   *borrower
 
 	// The writer's.
 	packet []byte
@@ -33,6 +35,10 @@ type bulkLane struct {
 func newBulkLane(l *Link, conn connection.Connection, greeting []byte) *bulkLane {
 	b := &bulkLane{greeting: greeting}
 	b.init(l, conn)
+	if f, ok := conn.(files); ok && f.CarriesFiles() {
+		b.lender, b.borrower = &lender{files: f, answers: make(chan bool, 1), loans: map[uint64]buffer.Slice{}}, &borrower{link: l, files: f}
+		buffer.AddBorrowers(1)
+	}
 	return b
 }
 
@@ -78,7 +84,13 @@ func (b *bulkLane) send(m *bulkMessage) bool {
 	b.room = m.room
 	defer b.room.Release()
 	defer m.body.Release()
-	if len(m.body.Data) == 0 || !b.link.Supports(wire.FeatureBlocks) {
+	if b.lender != nil {
+		if taken, ok := b.lend(m); taken || !ok {
+			return ok
+		}
+	}
+	// In shared memory, compressing could save no time.
+	if len(m.body.Data) == 0 || !b.link.Supports(wire.FeatureBlocks) || b.lender != nil {
 		return b.emit(m.head, m.body.Data, 0)
 	}
 	kind, _ := wire.ParseHeader(m.head)
@@ -145,6 +157,15 @@ func (b *bulkLane) discard() {
 	b.finished = true
 }
 
+// endLoans follows the end of the lane's reader and writer.
+func (b *bulkLane) endLoans() {
+	if b.lender != nil {
+		b.lender.close()
+		b.borrower.close()
+		buffer.AddBorrowers(-1)
+	}
+}
+
 func (b *bulkLane) read() {
 	b.link.laneEnded <- readError(b.readFrames(&compress.Receiver{
 		From:     countingReader{b.conn, b.link},
@@ -170,8 +191,14 @@ func (b *bulkLane) readFrames(r *compress.Receiver) error {
 		if err != nil {
 			return err
 		}
-		b.link.Deliver(Message{Kind: kind, Data: buf.B, Buf: buf})
-		buf.Release()
+		if kind == wire.KindLoan {
+			err = b.borrower.receive(buf.B)
+		} else {
+			b.link.Deliver(Message{Kind: kind, Data: buf.B, Buf: buf})
+		}
+		if buf.Release(); err != nil {
+			return err
+		}
 	}
 }
 

@@ -22,11 +22,12 @@ type Config struct {
 
 // A Host is what the links of one node share.
 type Host struct {
-	cfg       Config
-	ctx       context.Context // ends when the node begins to close
-	started   time.Time
-	poller    *poll.Poller
-	gathering gathering
+	cfg         Config
+	ctx         context.Context // ends when the node begins to close
+	started     time.Time
+	poller      *poll.Poller
+	gathering   gathering
+	threadsBack func()
 }
 
 // NewHost returns a host whose senders stop waiting when ctx ends.
@@ -37,6 +38,9 @@ func NewHost(ctx context.Context, cfg Config) (*Host, error) {
 	}
 	h := &Host{cfg: cfg, ctx: ctx, started: time.Now(), poller: poller}
 	poller.Spin, poller.Flush = cfg.Spin, h.gathering.flush
+	if h.threadsBack = func() {}; cfg.Spin >= 0 {
+		h.threadsBack = poll.AddThreads()
+	}
 	return h, nil
 }
 
@@ -53,7 +57,10 @@ func (h *Host) Rest() {
 }
 
 // Close follows the end of all links.
-func (h *Host) Close() error { return h.poller.Close() }
+func (h *Host) Close() error {
+	h.threadsBack()
+	return h.poller.Close()
+}
 
 // Fits returns ErrTooLarge if the node's Limits.Message is less than size.
 func (h *Host) Fits(size int) error {

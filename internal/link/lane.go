@@ -1,6 +1,7 @@
 package link
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -45,10 +46,17 @@ func (l *lane) await() bool {
 
 func (l *lane) stalled(ticks int32) bool { return l.idleTicks.Load() > ticks }
 
+// idle counts a tick without progress, and fails after too many.
+func (l *lane) idle() error {
+	if timeout := max(l.link.host.cfg.Timeout, 2*stallTicks*tick); time.Duration(l.idleTicks.Add(1)-1)*tick > timeout {
+		return fmt.Errorf("it has read nothing for %v", timeout)
+	}
+	return nil
+}
+
 // writeAll sends b while keeping account of progress. It reports a failure to the link.
 func (l *lane) writeAll(b []byte) bool {
 	const piece = 4 << 20
-	timeout := max(l.link.host.cfg.Timeout, 2*stallTicks*tick)
 	for len(b) > 0 {
 		n, err := l.conn.Write(b[:min(len(b), piece)])
 		b = b[n:]
@@ -56,10 +64,7 @@ func (l *lane) writeAll(b []byte) bool {
 			l.idleTicks.Store(0)
 		}
 		if errors.Is(err, os.ErrDeadlineExceeded) && !wait.Closed(l.link.ended) {
-			err = l.conn.SetWriteDeadline(time.Now().Add(tick))
-			if time.Duration(l.idleTicks.Add(1)-1)*tick > timeout {
-				err = fmt.Errorf("it has read nothing for %v", timeout)
-			}
+			err = cmp.Or(l.idle(), l.conn.SetWriteDeadline(time.Now().Add(tick)))
 		}
 		l.link.sent.Add(uint64(n))
 		if err != nil {

@@ -118,6 +118,7 @@ func (l *Link) Run() {
 	lanes.Go(l.control.close)
 	lanes.Go(l.bulk.close)
 	lanes.Wait()
+	l.bulk.endLoans()
 }
 
 // ID is the peer's.
@@ -209,6 +210,8 @@ func (l *Link) deliver(m Message) {
 		err = l.onPing(m.Data)
 	case m.Kind == wire.KindPong:
 		err = l.onPong(m.Data)
+	case m.Kind == wire.KindLoanAnswer && l.bulk != nil:
+		err = l.bulk.lender.onAnswer(m.Data)
 	default:
 		err = l.handler.Receive(m)
 	}

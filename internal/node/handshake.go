@@ -50,6 +50,7 @@ type opening struct {
 	connection.Connection
 	stop func() bool
 	kept bool
+	bulk connection.Connection // the link's second, if that came with it
 }
 
 func open(ctx context.Context, conn connection.Connection) *opening {
@@ -86,6 +87,9 @@ func (o *opening) drop() {
 	if !o.kept {
 		o.stop()
 		_ = o.Close()
+		if o.bulk != nil {
+			_ = o.bulk.Close()
+		}
 	}
 }
 
@@ -150,7 +154,7 @@ func (n *Node) launch(p *Peer, control *opening, bulk connection.Connection) err
 		return errHungUp
 	}
 	p.Open(control.Connection, bulk, greeting)
-	p.grouped = n.fanout.Add(p.Link, p.tag())
+	p.grouped, p.shared = n.fanout.Add(p.Link, p.tag()), control.bulk != nil
 	n.joined++
 	p.order = n.joined
 	n.announce(Event{Peer: p})
@@ -160,6 +164,11 @@ func (n *Node) launch(p *Peer, control *opening, bulk connection.Connection) err
 
 // propose is the dialler's side of a handshake whose hellos have been exchanged.
 func (n *Node) propose(ctx context.Context, p *Peer, control *opening) error {
+	shared, err := n.offerMemory(ctx, p, control)
+	if err != nil {
+		return err
+	}
+	control.moveTo(ctx, shared)
 	ask := func() error {
 		if err := control.send(wire.Proceed.Frame()); err != nil {
 			return err
@@ -186,8 +195,22 @@ func (n *Node) propose(ctx context.Context, p *Peer, control *opening) error {
 				return nil, err
 			}
 		}
+		if control.bulk != nil {
+			return control.bulk, awaitGreeting(ctx, control.bulk)
+		}
 		return n.dialBulk(ctx, p, control.Connection)
 	})
+}
+
+// awaitGreeting is the dialler's side of a second connection that needs no introduction.
+func awaitGreeting(ctx context.Context, conn connection.Connection) error {
+	bulk := open(ctx, conn)
+	defer bulk.drop()
+	_, err := wire.ReadHello(bulk)
+	if err == nil && !bulk.keep() {
+		return errHungUp
+	}
+	return err
 }
 
 // A multiplexed connection, as QUIC's is, can open another stream beside itself.
@@ -247,7 +270,15 @@ func (n *Node) answer(conn connection.Connection) (err error) {
 	if err := o.send(n.greeting()); err != nil {
 		return err
 	}
-	if v, err := wire.ReadVerdict(o); v != wire.Proceed || theirs.Node == n.id {
+	asked, v, err := wire.ReadShare(o)
+	if asked != nil && err == nil {
+		var shared []connection.Connection
+		if shared, err = n.takeMemory(ctx, theirs, asked, o); err == nil {
+			o.moveTo(ctx, shared)
+			v, err = wire.ReadVerdict(o)
+		}
+	}
+	if v != wire.Proceed || theirs.Node == n.id {
 		return err
 	}
 	p := newPeer(n, theirs)
@@ -258,8 +289,8 @@ func (n *Node) answer(conn connection.Connection) (err error) {
 		return err
 	}
 	return n.establish(p, o, func() (connection.Connection, error) {
-		if err := o.send(wire.Proceed.Frame()); err != nil {
-			return nil, err
+		if err := o.send(wire.Proceed.Frame()); err != nil || o.bulk != nil {
+			return o.bulk, err
 		}
 		select {
 		case bulk := <-p.attached:

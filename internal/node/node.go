@@ -23,16 +23,17 @@ import (
 
 // Config is co.Config, checked and with its defaults filled in.
 type Config struct {
-	Name        string
-	Listen      []connection.Description
-	Advertise   []connection.Description // without a transport, one stands for all
-	Join        []connection.Description
-	Labels      map[string]string
-	Connection  connection.Config
-	PeerTimeout time.Duration
-	Spin        time.Duration
-	Limits      Limits
-	Logger      *slog.Logger
+	Name           string
+	Listen         []connection.Description
+	Advertise      []connection.Description // without a transport, one stands for all
+	Join           []connection.Description
+	Labels         map[string]string
+	Connection     connection.Config
+	PeerTimeout    time.Duration
+	Spin           time.Duration
+	NoSharedMemory bool
+	Limits         Limits
+	Logger         *slog.Logger
 }
 
 // Limits is co.Limits.

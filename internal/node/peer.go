@@ -22,6 +22,7 @@ type Peer struct {
 	dialled connection.Description // zero on the side that accepted
 	order   uint64                 // guarded by node.mu; zero until the link is up
 	grouped bool
+	shared  bool
 
 	attached chan connection.Connection // hands the bulk connection to the accepting side
 	done     chan struct{}              // closed when the services have been told of the link's end
@@ -48,6 +49,9 @@ func (p *Peer) Has(s wire.Service) bool { return p.Supports(1 << s) }
 
 // SharesGroup reports whether the peer lists one of this node's multicast groups.
 func (p *Peer) SharesGroup() bool { return p.grouped }
+
+// SharesMemory reports whether the link is in shared memory.
+func (p *Peer) SharesMemory() bool { return p.shared }
 
 // tag stands for the link in a multicast group.
 func (p *Peer) tag() uint64 { return binary.LittleEndian.Uint64(p.session[8:]) }

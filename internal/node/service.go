@@ -6,6 +6,7 @@ import (
 	"github.com/collage/collage/internal/encoding/wire"
 	"github.com/collage/collage/internal/link"
 	"github.com/collage/collage/internal/transport/poll"
+	"github.com/collage/collage/internal/transport/shm"
 	"github.com/collage/collage/internal/wait"
 )
 
@@ -37,6 +38,9 @@ func (n *Node) Service(id wire.Service) Service { return n.byID[id] }
 
 func (n *Node) features() uint64 {
 	bits := 1<<wire.Link | wire.Features
+	if shm.Available && !n.cfg.NoSharedMemory && !poll.Portable() {
+		bits |= wire.FeatureSharedMemory
+	}
 	for id, s := range n.byID {
 		if s != nil {
 			bits |= 1 << id

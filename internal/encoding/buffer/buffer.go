@@ -20,21 +20,25 @@ var pools [maxShift - minShift + 1]sync.Pool
 type Buffer struct {
 	B []byte
 
-	refs   atomic.Int32
-	home   []byte  // the pooled storage, which B leaves if it is appended past its capacity
-	region *region // set when home is large
+	refs     atomic.Int32
+	home     []byte  // the pooled storage, which B leaves if it is appended past its capacity
+	region   *region // set when home is large
+	outgoing bool
+	giveBack func() // set when B is borrowed
 }
 
 // Get returns an empty buffer with room for n bytes, and one reference.
-func Get(n int) *Buffer {
+func Get(n int) *Buffer { return get(n, false) }
+
+func get(n int, outgoing bool) *Buffer {
 	var b *Buffer
 	if n > 1<<maxShift {
-		r := getRegion(n)
+		r := getRegion(n, outgoing && borrowers.Load() > 0)
 		b = &Buffer{home: r.mem, region: r}
 	} else if b, _ = pools[class(n)].Get().(*Buffer); b == nil {
 		b = &Buffer{home: make([]byte, 1<<(class(n)+minShift))}
 	}
-	b.B = b.home[:0]
+	b.B, b.outgoing = b.home[:0], false
 	b.refs.Store(1)
 	return b
 }
@@ -67,7 +71,7 @@ func (b *Buffer) Shrink() {
 }
 
 func (b *Buffer) move(size int) {
-	next := Get(size)
+	next := get(size, b.outgoing)
 	b.B = Append(next.B, b.B)
 	b.home, next.home = next.home, b.home
 	b.region, next.region = next.region, b.region
@@ -109,6 +113,9 @@ func (b *Buffer) Release() {
 	case refs < 0:
 		panic("buffer: released twice")
 	case refs > 0:
+	case b.giveBack != nil:
+		b.B = nil
+		b.giveBack()
 	case b.region != nil:
 		r := b.region
 		b.B, b.home, b.region = nil, nil, nil

@@ -4,6 +4,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -19,10 +20,12 @@ const (
 
 // A region is the storage of a large buffer.
 type region struct {
-	mem     []byte
-	mapped  bool
-	cleanup runtime.Cleanup
-	idle    time.Time
+	mem       []byte
+	mapped    bool
+	file      *sharedFile // if it is in shared memory
+	abandoned atomic.Bool
+	cleanup   runtime.Cleanup
+	idle      time.Time
 }
 
 var cache struct {
@@ -32,8 +35,16 @@ var cache struct {
 	timer   *time.Timer
 }
 
-func getRegion(n int) *region {
-	if r := cachedRegion(n); r != nil {
+func getRegion(n int, shared bool) *region {
+	if shared {
+		if r := cachedRegion(n, true); r != nil {
+			return r
+		}
+		if r := sharedRegion(n); r != nil {
+			return r
+		}
+	}
+	if r := cachedRegion(n, false); r != nil {
 		return r
 	}
 	if r, err := mapRegion(n); err == nil {
@@ -54,12 +65,12 @@ func mapRegion(n int) (*region, error) {
 }
 
 // cachedRegion takes the tightest cached region that wastes no more than half of itself.
-func cachedRegion(n int) *region {
+func cachedRegion(n int, shared bool) *region {
 	cache.Lock()
 	defer cache.Unlock()
 	best := -1
 	for i, r := range cache.regions {
-		if size := len(r.mem); size >= n && size/2 <= n && (best < 0 || size <= len(cache.regions[best].mem)) {
+		if size := len(r.mem); (r.file != nil) == shared && size >= n && size/2 <= n && (best < 0 || size <= len(cache.regions[best].mem)) {
 			best = i
 		}
 	}
@@ -77,7 +88,7 @@ func uncache(i int) *region {
 }
 
 func putRegion(r *region) {
-	if len(r.mem) > cachedBytes {
+	if len(r.mem) > cachedBytes || r.abandoned.Load() {
 		r.free()
 		return
 	}
@@ -107,7 +118,10 @@ func expire() {
 }
 
 func (r *region) free() {
-	if r.mapped {
+	if r.file != nil {
+		r.cleanup.Stop()
+		r.file.close()
+	} else if r.mapped {
 		r.cleanup.Stop()
 		unmapMemory(r.mem)
 	}

@@ -14,7 +14,7 @@ func Read(r io.Reader, n int) (*Buffer, error) {
 	if n <= maxAhead {
 		return fill(r, Get(n), n)
 	}
-	reg := cachedRegion(n)
+	reg := cachedRegion(n, false)
 	if reg == nil {
 		var err error
 		if reg, err = mapRegion(n); errors.Is(err, errors.ErrUnsupported) {

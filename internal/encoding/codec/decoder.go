@@ -28,6 +28,7 @@ type decoderState struct {
 	Options
 	budget int64
 	graph  *pointees // of the replica, if its master is a graph
+	spares *Spares   // for large slices, or nil
 	hops   int       // interfaces that a patch has stepped through
 
 	reuse        bool // the value's slices are the replica's own, and may be written in place

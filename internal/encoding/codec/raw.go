@@ -60,7 +60,13 @@ func (d *decoder) rawInto(p *Plan, v unsafe.Pointer, desc string, data []byte) e
 	if err != nil {
 		return err
 	}
-	items, err := d.resize(p, v, n, 0)
+	var items unsafe.Pointer
+	if d.spares != nil && len(data) >= leastSpare && p.kind == kindSlice && src.shape == nil && p.raw.dense { // so each byte is written
+		items = d.spares.take(len(data))
+		d.setSlice(v, slice{items, n, n})
+	} else {
+		items, err = d.resize(p, v, n, 0)
+	}
 	if err == nil && n > 0 {
 		err = d.fill(p, items, 0, src, data)
 	}

@@ -25,6 +25,7 @@ type Replica struct {
 	options Options
 	graph   *pointees // once a graph has come, unless the value is an `any`
 	changes *changeLog
+	spares  *Spares
 
 	filled       bool // the value holds a version
 	shared       bool // it may hold slices of the application's
@@ -206,7 +207,7 @@ func (r *Replica) patch(delta []byte, merging bool) error {
 func (r *Replica) decoder(data []byte) *decoder {
 	d := newDecoder(data)
 	d.Options, d.tracking, d.graph, d.untypedGraph = r.options, r.options.Track, r.graph, r.untypedGraph
-	d.reuse = r.filled && !r.shared
+	d.reuse, d.spares = r.filled && !r.shared, r.spares
 	return d
 }
 

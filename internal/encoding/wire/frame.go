@@ -32,6 +32,8 @@ const (
 	FeatureGraphs
 	// FeatureFailover is that of a node that knows epochs, followers, standbys and frame locks.
 	FeatureFailover
+	// FeatureSharedMemory is that of a node that moves a link on its host to shared memory. It is a setting, and not in Features.
+	FeatureSharedMemory
 )
 
 // Features is all of those that this release has.
@@ -69,6 +71,9 @@ const (
 	KindPacked    // a compressed block
 	KindPace      // how fast blocks arrived over the link
 	KindGroupPace // and through a group
+	KindShare     // in the handshake
+	KindLoan      // stands for a frame in the sender's memory
+	KindLoanAnswer
 )
 
 // Service is the protocol that k belongs to.

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -99,7 +100,7 @@ func ReadHello(from io.Reader) (*Hello, error) {
 	if err := ReadPreamble(from); err != nil {
 		return nil, err
 	}
-	r, err := readOpening(from, KindHello)
+	_, r, err := readOpening(from, KindHello)
 	if err != nil {
 		return nil, err
 	}
@@ -131,7 +132,11 @@ func (v Verdict) Frame() []byte { return AppendFrame(nil, KindVerdict, Fields{}.
 
 // ReadVerdict reads a Verdict, and no byte beyond it.
 func ReadVerdict(from io.Reader) (Verdict, error) {
-	r, err := readOpening(from, KindVerdict)
+	_, r, err := readOpening(from, KindVerdict)
+	return verdictIn(&r, err)
+}
+
+func verdictIn(r *Reader, err error) (Verdict, error) {
 	if err != nil {
 		return Decline, err
 	}
@@ -141,16 +146,35 @@ func ReadVerdict(from io.Reader) (Verdict, error) {
 	return Proceed, nil
 }
 
-func readOpening(from io.Reader, want Kind) (Reader, error) {
+// A Share asks for shared memory, and says where the connection comes from. The answer names a socket, or is empty.
+type Share struct{ Text, Token string }
+
+// Frame is s, ready to send.
+func (s Share) Frame() []byte {
+	return AppendFrame(nil, KindShare, Fields{}.Text(s.Text).Text(s.Token), nil)
+}
+
+// ReadShare reads a Share, or else the Verdict that comes in its place.
+func ReadShare(from io.Reader) (*Share, Verdict, error) {
+	kind, r, err := readOpening(from, KindShare, KindVerdict)
+	if kind != KindShare {
+		v, err := verdictIn(&r, err)
+		return nil, v, err
+	}
+	s := &Share{r.Text(), r.Text()}
+	return s, Decline, cmp.Or(err, r.Err())
+}
+
+func readOpening(from io.Reader, want ...Kind) (Kind, Reader, error) {
 	var header [HeaderSize]byte
 	if _, err := io.ReadFull(from, header[:]); err != nil {
-		return Reader{}, err
+		return 0, Reader{}, err
 	}
 	kind, size := ParseHeader(header[:])
-	if kind != want || size > MaxHello {
-		return Reader{}, fmt.Errorf("%w: %w in its handshake (kind %#x, %d bytes)", ErrForeign, ErrMalformed, kind, size)
+	if !slices.Contains(want, kind) || size > MaxHello {
+		return 0, Reader{}, fmt.Errorf("%w: %w in its handshake (kind %#x, %d bytes)", ErrForeign, ErrMalformed, kind, size)
 	}
 	payload := make([]byte, size)
 	_, err := io.ReadFull(from, payload)
-	return Read(payload), err
+	return kind, Read(payload), err
 }

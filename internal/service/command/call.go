@@ -121,7 +121,7 @@ func (s *Service) onCall(ps *peerState, number uint64, r *wire.Reader, m link.Me
 	s.running++
 	request := m.Keep(r.Rest())
 	s.workers.run(func() {
-		result := buffer.Get(0)
+		result := buffer.Outgoing()
 		defer result.Release()
 		ran, err := s.invoke(ctx, ps.peer, name, request, result)
 		s.logPanic(name, err)

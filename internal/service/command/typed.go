@@ -31,10 +31,19 @@ func NewTyped[Req, Res any](name string) *Typed[Req, Res] {
 
 // Handler decodes for h, and encodes its result.
 func (t *Typed[Req, Res]) Handler(h func(ctx context.Context, from *node.Peer, req Req) (Res, error)) Handler {
+	return t.HandlerWith(h, false)
+}
+
+// HandlerWith is Handler. With reuse, the request's large slices are valid only until h returns.
+func (t *Typed[Req, Res]) HandlerWith(h func(ctx context.Context, from *node.Peer, req Req) (Res, error), reuse bool) Handler {
 	return func(ctx context.Context, from *node.Peer, request buffer.Slice, result *buffer.Buffer) error {
 		var req Req
 		err := t.Err
-		if err == nil {
+		if err == nil && reuse {
+			var spares codec.Spares
+			defer spares.Recycle() // after the result, which may hold them, is encoded
+			err = spares.Decode(t.request, request.Data, unsafe.Pointer(&req))
+		} else if err == nil {
 			err = t.request.Decode(request.Data, unsafe.Pointer(&req))
 		}
 		request.Release()
@@ -54,7 +63,7 @@ func (t *Typed[Req, Res]) Encode(req Req) (*buffer.Buffer, error) {
 	if t.Err != nil {
 		return nil, t.Err
 	}
-	request := buffer.Get(0)
+	request := buffer.Outgoing()
 	if err := t.request.Encode(request, unsafe.Pointer(&req)); err != nil {
 		request.Release()
 		return nil, err

@@ -55,7 +55,7 @@ func (d *Directory) find(ctx context.Context, keys []Key, warns bool) ([]Found, 
 			return nil, err
 		}
 		found, at, err := d.reach(ctx, places)
-		if err == nil && d.anySuperseded(found) { // its node is a peer now, and answers for itself
+		if err == nil && d.AnySuperseded(found...) { // its node is a peer now, and answers for itself
 			if err = wait.Sleep(ctx, pause); err == nil {
 				continue
 			}
@@ -80,7 +80,8 @@ func (d *Directory) find(ctx context.Context, keys []Key, warns bool) ([]Found, 
 	}
 }
 
-func (d *Directory) anySuperseded(found []Found) bool {
+// AnySuperseded reports whether this node knows of a higher epoch for one of their names.
+func (d *Directory) AnySuperseded(found ...Found) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	return len(d.claims) > 0 && slices.ContainsFunc(found, func(f Found) bool { return d.isSuperseded(f.Entry) })

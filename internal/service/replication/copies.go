@@ -89,7 +89,7 @@ func (c *copies) release() {
 
 // Encoded returns what encode appends to a new buffer.
 func Encoded(encode func(*buffer.Buffer) error) (buffer.Slice, error) {
-	out := buffer.Get(0)
+	out := buffer.Outgoing()
 	if err := encode(out); err != nil {
 		out.Release()
 		return buffer.Slice{}, err

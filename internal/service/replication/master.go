@@ -155,7 +155,7 @@ func (m *Master) commit(ctx context.Context, frame uint64, diff func(*buffer.Buf
 	if err := m.lockCopies(ctx); err != nil {
 		return err
 	}
-	change := buffer.Get(0)
+	change := buffer.Outgoing()
 	defer change.Release()
 	var changed bool
 	var err error

@@ -18,8 +18,15 @@ import (
 const patience = 90 * time.Second
 
 // Run runs the scenarios one after another. Node i listens on listen(i) and on nothing else,
-// so its links can use no other transport; i never repeats. Without a secret the nodes are Insecure.
-func Run(t *testing.T, listen func(i int) string, secret string) {
+// and its links use no other transport; i never repeats. Without a secret the nodes are Insecure.
+func Run(t *testing.T, listen func(i int) string, secret string) { run(t, listen, secret, false) }
+
+// RunInSharedMemory is Run with links that have to move there.
+func RunInSharedMemory(t *testing.T, listen func(i int) string, secret string) {
+	run(t, listen, secret, true)
+}
+
+func run(t *testing.T, listen func(i int) string, secret string, shared bool) {
 	started := 0
 	for _, s := range []struct {
 		name string
@@ -37,7 +44,7 @@ func Run(t *testing.T, listen func(i int) string, secret string) {
 		t.Run(s.name, func(t *testing.T) {
 			ctx, cancel := context.WithTimeout(t.Context(), patience)
 			defer cancel()
-			s.run(&cluster{T: t, ctx: ctx, cancel: cancel, secret: secret, address: func() string {
+			s.run(&cluster{T: t, ctx: ctx, cancel: cancel, secret: secret, shared: shared, address: func() string {
 				started++
 				return listen(started - 1)
 			}})
@@ -51,6 +58,7 @@ type cluster struct {
 	ctx     context.Context
 	cancel  context.CancelFunc
 	secret  string
+	shared  bool
 	address func() string
 	nodes   int
 }
@@ -59,12 +67,13 @@ type cluster struct {
 func (c *cluster) start(join ...*co.Node) *co.Node {
 	c.Helper()
 	cfg := co.Config{
-		Name:        fmt.Sprint("node", c.nodes),
-		Listen:      []string{c.address()},
-		Secret:      c.secret,
-		Insecure:    c.secret == "",
-		PeerTimeout: 2 * patience, // no scenario may pass by waiting for it
-		Logger:      slog.New(slog.NewTextHandler(c.Output(), nil)),
+		Name:           fmt.Sprint("node", c.nodes),
+		Listen:         []string{c.address()},
+		Secret:         c.secret,
+		Insecure:       c.secret == "",
+		NoSharedMemory: !c.shared,
+		PeerTimeout:    2 * patience, // no scenario may pass by waiting for it
+		Logger:         slog.New(slog.NewTextHandler(c.Output(), nil)),
 	}
 	c.nodes++
 	for _, n := range join {
@@ -73,6 +82,11 @@ func (c *cluster) start(join ...*co.Node) *co.Node {
 	node, err := co.Start(c.ctx, cfg)
 	c.must(err)
 	c.Cleanup(func() { _ = node.Close() })
+	for _, p := range node.Peers() {
+		if p.SharesMemory() != c.shared {
+			c.Fatalf("the link to %v is in shared memory: %v", p, p.SharesMemory())
+		}
+	}
 	return node
 }
 

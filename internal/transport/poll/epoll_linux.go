@@ -7,6 +7,7 @@ import (
 	"os"
 	"sync"
 	"sync/atomic"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -20,6 +21,7 @@ type epoll struct {
 	file         *os.File
 	pumped       chan struct{}
 	count        atomic.Int32
+	inMemory     atomic.Pointer[[]*polled]
 	muting       muting
 	waker        *waker // held for the Sockets to come, so that adding one can't fail
 
@@ -29,11 +31,13 @@ type epoll struct {
 	mu      sync.Mutex // held by whoever polls
 	sources map[int32]*polled
 	lastID  int32
-	newest  *polled // nil once it is dropped
+	newest  *polled       // nil once it is dropped
+	passAt  time.Duration // when a waiter that has only memories asks epoll again
 	events  [128]unix.EpollEvent
 
-	pokeMu sync.Mutex
-	poked  []*polled
+	hasPoked atomic.Bool
+	pokeMu   sync.Mutex
+	poked    []*polled
 }
 
 const bellID = 0
@@ -104,6 +108,7 @@ func (e *epoll) pump() {
 		return
 	}
 	_ = raw.Read(func(uintptr) bool { // ends when the file is closed
+		noteWoken()
 		e.stopLingering()
 		for more := true; more; {
 			e.mu.Lock()
@@ -115,17 +120,25 @@ func (e *epoll) pump() {
 }
 
 // try polls once, unless another goroutine is at it, and reports whether anything had arrived.
-func (e *epoll) try() bool {
+func (e *epoll) try(now time.Duration) bool {
 	if !e.mu.TryLock() {
 		return false
 	}
 	defer e.mu.Unlock()
+	arrived := e.readMemory()
+	if e.onlyMemory() {
+		if arrived || now < e.passAt && !e.hasPoked.Load() {
+			return arrived
+		}
+		e.passAt = now + lingerTime/2 // for a peer's end
+		return e.pass()
+	}
 	// A tile has one peer, and reading its socket outright saves a call for each message.
 	// Through TLS, each read that finds nothing would allocate.
 	if s := e.newest; s != nil && len(e.sources) == 1 && !s.encrypted {
 		return s.read()
 	}
-	return e.pass()
+	return e.pass() || arrived
 }
 
 func (e *epoll) pass() bool {
@@ -164,6 +177,7 @@ func (e *epoll) poke(s *polled) {
 	if !s.poked {
 		s.poked = true
 		e.poked = append(e.poked, s)
+		e.hasPoked.Store(true)
 	}
 	e.pokeMu.Unlock()
 	e.ring()
@@ -180,6 +194,7 @@ func (e *epoll) answerBell() {
 	e.pokeMu.Lock()
 	poked := e.poked
 	e.poked = nil
+	e.hasPoked.Store(false)
 	for _, s := range poked {
 		s.poked = false
 	}
@@ -193,7 +208,7 @@ func (e *epoll) empty() bool { return e == nil || e.count.Load() == 0 }
 
 // add returns nil unless c is, or wraps, a Pollable that no other poller reads.
 func (e *epoll) add(c net.Conn, r Receiver) source {
-	base, encrypted := pollableUnder(c)
+	base, memory, encrypted := pollableUnder(c)
 	if e == nil || base == nil {
 		return nil
 	}
@@ -202,7 +217,7 @@ func (e *epoll) add(c net.Conn, r Receiver) source {
 	for e.lastID++; e.lastID == bellID || e.sources[e.lastID] != nil; {
 		e.lastID++
 	}
-	s := &polled{epoll: e, id: e.lastID, conn: c, base: base, registration: base.registration(), receiver: r, encrypted: encrypted}
+	s := &polled{epoll: e, id: e.lastID, conn: c, base: base, registration: base.registration(), receiver: r, memory: memory, encrypted: encrypted}
 	if e.closed || !s.registration.source.CompareAndSwap(nil, s) {
 		return nil
 	}
@@ -210,22 +225,27 @@ func (e *epoll) add(c net.Conn, r Receiver) source {
 		socket.leaveGoPoller(e.waker)
 	}
 	e.sources[s.id], e.newest = s, s
-	e.count.Add(1)
+	if e.count.Add(1); memory != nil {
+		e.noteMemory(s, true)
+	}
 	e.poke(s) // a wrapper may hold bytes already
 	return s
 }
 
-func pollableUnder(c net.Conn) (_ Pollable, encrypted bool) {
+func pollableUnder(c net.Conn) (_ Pollable, memory Memory, encrypted bool) {
 	for {
+		if m, ok := c.(Memory); ok {
+			memory = m
+		}
 		switch layer := c.(type) {
 		case Pollable:
-			return layer, encrypted
+			return layer, memory, encrypted
 		case *tls.Conn:
 			c, encrypted = layer.NetConn(), true
 		case Wrapper:
 			c = layer.NetConn()
 		default:
-			return nil, false
+			return nil, nil, false
 		}
 	}
 }

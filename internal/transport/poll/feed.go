@@ -43,6 +43,7 @@ func (f *feeder) run(r Receiver) {
 			continue
 		}
 		n, err := f.conn.Read(space)
+		noteWoken()
 		if n > 0 {
 			r.Filled(n)
 		}

@@ -15,7 +15,8 @@ const lingerTime = time.Millisecond
 // the waits of a tight loop, where that would cost a fifth of a barrier round.
 type muting struct {
 	sync.Mutex
-	muted     bool
+	muted     bool        // the sockets are
+	quiet     bool        // the memories are
 	lingering atomic.Bool // muted with nobody polling; written under the lock
 	alarm     int         // a timerfd in outer, which ends the lingering
 	alarmAt   time.Duration
@@ -30,18 +31,19 @@ func (e *epoll) mute() {
 
 func (e *epoll) unmute() {
 	e.muting.Lock()
+	sockets := e.muting.muted
 	e.setMuted(false)
 	e.muting.Unlock()
-	e.catchUp()
+	e.catchUp(sockets)
 }
 
 // linger stays muted for a waiter that is expected back at once.
-func (e *epoll) linger() {
+func (e *epoll) linger(now time.Duration) {
 	m := &e.muting
 	m.Lock()
 	defer m.Unlock()
 	m.lingering.Store(true)
-	if now := Now(); m.alarmAt-now < lingerTime/2 {
+	if m.alarmAt-now < lingerTime/2 {
 		m.alarmAt = now + lingerTime
 		e.whileOpen(func() {
 			_ = unix.TimerfdSettime(m.alarm, 0, &unix.ItimerSpec{Value: unix.NsecToTimespec(int64(lingerTime))}, nil)
@@ -61,12 +63,18 @@ func (e *epoll) stopLingering() {
 	}
 	e.muting.Unlock()
 	if lingered {
-		e.catchUp()
+		e.catchUp(true)
 	}
 }
 
 func (e *epoll) setMuted(muted bool) {
-	if muted == e.muting.muted {
+	if muted != e.muting.quiet {
+		e.muting.quiet = muted
+		for _, s := range e.memories() {
+			s.memory.Mute(muted)
+		}
+	}
+	if muted == e.muting.muted || muted && e.onlyMemory() {
 		return
 	}
 	e.muting.muted = muted
@@ -78,11 +86,18 @@ func (e *epoll) setMuted(muted bool) {
 }
 
 // catchUp reads what arrived while muted, which has woken nobody.
-func (e *epoll) catchUp() {
+func (e *epoll) catchUp(sockets bool) {
 	if !e.mu.TryLock() {
+		for _, s := range e.memories() {
+			if s.memory.Pending() {
+				e.poke(s)
+			}
+		}
 		e.ring()
 		return
 	}
 	defer e.mu.Unlock()
-	e.pass()
+	if e.readMemory(); sockets {
+		e.pass()
+	}
 }

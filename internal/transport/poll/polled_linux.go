@@ -22,6 +22,7 @@ type polled struct {
 	base         Pollable      // the innermost
 	registration *Registration // base's
 	receiver     Receiver
+	memory       Memory // if one of the layers is
 	encrypted    bool
 	watched      bool
 	dropped      bool
@@ -30,11 +31,14 @@ type polled struct {
 }
 
 // read reports whether any bytes had arrived.
-func (s *polled) read() bool {
+func (s *polled) read() bool { return s.turn(true) }
+
+// turn is read, for a socket that may have bytes or is known to have none.
+func (s *polled) turn(signalled bool) bool {
 	if s.dropped {
 		return false
 	}
-	s.registration.drained.Store(false)
+	s.registration.drained.Store(!signalled)
 	for reads, total := 0, 0; reads < readsPerTurn && total < bytesPerTurn; reads++ {
 		space := s.space()
 		if err := s.watch(len(space) > 0); err != nil {
@@ -50,7 +54,7 @@ func (s *polled) read() bool {
 			total += n
 		}
 		if err != nil {
-			if !errors.Is(err, ErrWouldBlock) {
+			if err != ErrWouldBlock && !errors.Is(err, ErrWouldBlock) { //nolint:errorlint // the first is quicker
 				s.end(err)
 			}
 			return total > 0
@@ -97,7 +101,9 @@ func (s *polled) drop() {
 	if s.epoll.newest == s {
 		s.epoll.newest = nil
 	}
-	s.epoll.count.Add(-1)
+	if s.epoll.count.Add(-1); s.memory != nil {
+		s.epoll.noteMemory(s, false)
+	}
 }
 
 // closing is called with the descriptor still open. A copy of it, as in a child

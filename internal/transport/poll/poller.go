@@ -26,6 +26,7 @@ type Poller struct {
 	// These belong to whoever has set spinning.
 	lastSpin time.Duration // when it ended
 	streak   int           // of spins that each began right after the one before
+	alone    int           // counts the yields in a row that found no other thread
 }
 
 // spinners counts polling goroutines in the process, which must leave the others a thread to run on.
@@ -70,17 +71,22 @@ func (p *Poller) Wait(ctx context.Context, ready chan struct{}, pace *Pace) erro
 		return wait.For(ctx, ready)
 	}
 	begin := Now()
+	end := begin
 	spun := len(ready) == 0 && pace.worthwhile() && p.claim()
 	if spun {
-		p.spin(ready, begin)
+		end = p.spin(ready, begin)
 	} else {
 		p.flush()
 		if len(ready) == 0 {
 			p.Rest()
 		}
 	}
+	slept := len(ready) == 0
 	err := wait.For(ctx, ready)
-	pace.record(spun, Now()-begin > patience*p.Spin)
+	if slept {
+		end = Now()
+	}
+	pace.record(spun, end-begin > patience*p.Spin)
 	return err
 }
 
@@ -115,19 +121,26 @@ const (
 	// A turn of the loop that took longer than this gave its core to another thread.
 	// That time was not spent polling, and is not charged to the budget.
 	ownTurn = 4 * time.Microsecond
+	// After so many short yields in a row, the waiter has a core to itself, and watches memory between them.
+	aloneAfter, shortYield = 8, 1500 * time.Nanosecond
 	// A tight loop is this many waits, each this soon after the last.
 	tightLoop = 32
 	tightGap  = 100 * time.Microsecond
 )
 
-func (p *Poller) spin(ready chan struct{}, begin time.Duration) {
+// spin returns when it has last read the clock.
+func (p *Poller) spin(ready chan struct{}, begin time.Duration) time.Duration {
 	defer p.unclaim()
 	p.sockets.mute()
 	p.flush()
 	last := begin
 	for used := time.Duration(0); len(ready) == 0 && used < p.Spin && last-begin < patience*p.Spin; {
-		if !p.sockets.try() {
-			yield()
+		if p.sockets.try(last) || p.alone == aloneAfter && p.sockets.look(ready) && p.sockets.try(last) {
+			if len(ready) > 0 {
+				break
+			}
+		} else if len(ready) == 0 {
+			p.yield()
 		}
 		now := Now()
 		used += min(now-last, ownTurn)
@@ -138,9 +151,18 @@ func (p *Poller) spin(ready chan struct{}, begin time.Duration) {
 	}
 	p.lastSpin = last
 	if p.streak == tightLoop && len(ready) > 0 {
-		p.sockets.linger()
+		p.sockets.linger(last)
 	} else {
 		p.sockets.unmute()
+	}
+	return last
+}
+
+func (p *Poller) yield() {
+	before := Now()
+	yield()
+	if p.alone = min(p.alone+1, aloneAfter); Now()-before > shortYield {
+		p.alone = 0
 	}
 }
 

@@ -34,17 +34,18 @@ type Option struct {
 
 var builtIn = map[string]Traits{
 	"pipe": {Example: "pipe://name", Aliases: []string{"anon_pipe", "namedpipe"}, ByPath: true, Rank: 1},
-	"unix": {Example: "unix:///run/wall", ByPath: true, NeedsPath: true, Rank: 2},
+	"shm":  {Example: "shm://name", ByPath: true, Rank: 2},
+	"unix": {Example: "unix:///run/wall", ByPath: true, NeedsPath: true, Rank: 3},
 	"rdma": {
-		Example: "rdma://host:4242?ring=4MiB", Rank: 3, Import: "github.com/collage/collage/rdma",
+		Example: "rdma://host:4242?ring=4MiB", Rank: 4, Import: "github.com/collage/collage/rdma",
 		Options: map[string]Option{
 			"ring":  {Min: 4 << 10, Max: 1 << 30, Size: true},
 			"depth": {Min: 2, Max: 1 << 16},
 		},
 	},
-	"tcp": {Example: "tcp://host:4242", Aliases: []string{"tcpip"}, Rank: 4},
+	"tcp": {Example: "tcp://host:4242", Aliases: []string{"tcpip"}, Rank: 5},
 	"quic": {
-		Example: "quic://host:4242", Rank: 5,
+		Example: "quic://host:4242", Rank: 6,
 		Options: map[string]Option{"idle": {Min: 1, Max: 7 * 24 * 60 * 60}},
 	},
 	"rsp": {

@@ -97,10 +97,11 @@ func (a *App) addFlags(root *cobra.Command) {
 		f.Name = strings.TrimPrefix(f.Name, "co-")
 		flags.AddGoFlag(f)
 		// These tune a node, and would bury the rest in each command's help.
-		flags.Lookup(f.Name).Hidden = f.Name == "spin" || f.Name == "labels" || strings.HasPrefix(f.Name, "max-")
+		flags.Lookup(f.Name).Hidden = f.Name == "spin" || f.Name == "no-shared-memory" || f.Name == "labels" || strings.HasPrefix(f.Name, "max-")
 	})
-	insecure := flags.Lookup("insecure")
-	insecure.Value = switchValue{insecure.Value}
+	for _, name := range []string{"insecure", "no-shared-memory"} {
+		flags.Lookup(name).Value = switchValue{flags.Lookup(name).Value}
+	}
 	a.cluster.add(root)
 	flags.BoolVar(&a.JSON, "json", false, "print JSON in place of tables")
 	flags.DurationVar(&a.Timeout, "timeout", 10*time.Second, "how long to wait for the cluster or a name; 0 is for ever")

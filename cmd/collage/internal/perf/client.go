@@ -71,6 +71,9 @@ func Connect(ctx context.Context, n *co.Node, addresses []string) ([]Server, err
 }
 
 func (s Server) link() string {
+	if s.peer.SharesMemory() {
+		return "shm"
+	}
 	d, _ := connection.Parse(s.peer.Addr())
 	return d.Transport
 }

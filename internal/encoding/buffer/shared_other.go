@@ -1,0 +1,6 @@
+//go:build !linux
+
+package buffer
+
+func sharedRegion(int) *region { return nil }
+func (*sharedFile) close()     {}

@@ -1,0 +1,70 @@
+package poll
+
+import (
+	"net"
+	"slices"
+)
+
+// A Memory is a Wrapper whose bytes arrive in shared memory, where a waiter sees them without a system call.
+// The socket beneath it only wakes the pump, and shows the peer's end.
+type Memory interface {
+	// Pending reports whether Read has bytes to give. It may be called at any time.
+	Pending() bool
+	// Mute tells the peer whether it can spare the wake-ups.
+	Mute(muted bool)
+}
+
+// SocketUnder returns the Socket beneath c's Wrappers and TLS, if there is one.
+func SocketUnder(c net.Conn) *Socket {
+	base, _, _ := pollableUnder(c)
+	socket, _ := base.(*Socket)
+	return socket
+}
+
+// memories lists the sources that have a Memory. The list is replaced, and never changed.
+func (e *epoll) memories() []*polled {
+	if list := e.inMemory.Load(); list != nil {
+		return *list
+	}
+	return nil
+}
+
+// noteMemory is called with e.mu held.
+func (e *epoll) noteMemory(s *polled, present bool) {
+	list := slices.DeleteFunc(slices.Clone(e.memories()), func(other *polled) bool { return other == s })
+	if present {
+		list = append(list, s)
+	}
+	e.inMemory.Store(&list)
+	s.memory.Mute(false)
+}
+
+// onlyMemory reports whether no source's bytes come through its socket.
+func (e *epoll) onlyMemory() bool { return int(e.count.Load()) == len(e.memories()) }
+
+// readMemory is called with e.mu held, and reports whether anything had arrived.
+func (e *epoll) readMemory() (arrived bool) {
+	for _, s := range e.memories() {
+		if s.memory.Pending() && s.turn(false) {
+			arrived = true
+		}
+	}
+	return arrived
+}
+
+// look watches the memories for a moment, and reports whether one has bytes, or ready a signal.
+func (e *epoll) look(ready chan struct{}) bool {
+	const looks = 1000 // a few microseconds
+	list := e.memories()
+	for left := looks; left > 0 && len(list) > 0; left -= len(list) {
+		for _, s := range list {
+			if s.memory.Pending() && !s.paused.Load() {
+				return true
+			}
+		}
+		if len(ready) > 0 {
+			return true
+		}
+	}
+	return false
+}

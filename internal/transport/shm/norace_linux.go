@@ -1,0 +1,6 @@
+//go:build !race
+
+package shm
+
+func release() {}
+func acquire() {}
