@@ -19,6 +19,7 @@ type rank[W any] struct {
 	Secret string
 	Shared bool // the nodes may use shared memory
 	Follow bool // the replicas and participants outlive their master
+	Group  bool // on netlab, the nodes list a multicast group
 	Netlab bool // each rank has a host of its own
 }
 
@@ -27,6 +28,9 @@ func (r rank[W]) node(ctx context.Context) (*co.Node, error) {
 	cfg := co.Config{Secret: r.Secret, Insecure: r.Netlab && r.Secret == "", NoSharedMemory: !r.Shared}
 	if r.Netlab {
 		cfg.Listen = []string{"tcp://" + harness.HostIP(r.Rank+1) + ":0"}
+	}
+	if r.Group {
+		cfg.Listen = append(cfg.Listen, groupAddress)
 	}
 	if r.Rank > 0 {
 		cfg.Join = []string{r.Join}
@@ -57,13 +61,14 @@ type team struct {
 	netlab bool
 	follow bool
 	shared bool
+	group  bool
 	under  func(rank int) []string // a wrapper's command, if set
 	first  func(join string) error // if set, it runs before the ranks after 0 start
 }
 
 // startRanks starts rank 0, which sends its address first, and then the others.
 func startRanks[W any](t *harness.Trial, role harness.Role[rank[W]], tm team, work W) ([]*harness.Child, error) {
-	r := rank[W]{Work: work, Of: tm.size, Secret: tm.secret, Netlab: tm.netlab, Follow: tm.follow, Shared: tm.shared}
+	r := rank[W]{Work: work, Of: tm.size, Secret: tm.secret, Netlab: tm.netlab, Follow: tm.follow, Shared: tm.shared, Group: tm.group}
 	children := make([]*harness.Child, tm.size)
 	for r.Rank = range tm.size {
 		switch {

@@ -29,6 +29,7 @@ type controlLane struct {
 	notices atomic.Int64 // unsent bytes of them
 
 	mu       sync.Mutex
+	alone    [128]byte
 	urgent   chunk
 	chunks   []chunk // the last one is still being filled
 	begun    chunk   // the socket took only a part of it
@@ -104,10 +105,26 @@ func (c *controlLane) enqueue(room int64, kind wire.Kind, head, body []byte) {
 func (c *controlLane) postUrgent(kind wire.Kind, fields []byte) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if !c.finished && c.admitNotice(len(fields)) {
+	if !c.finished && !c.writeAlone(kind, fields) && c.admitNotice(len(fields)) {
 		c.urgent.add(0, kind, fields, nil)
 		c.flushLocked()
 	}
+}
+
+// writeAlone writes a short notice that nothing is queued before, without a buffer or any account of it.
+// It reports false if it has done nothing.
+func (c *controlLane) writeAlone(kind wire.Kind, fields []byte) bool {
+	if c.writing || c.urgent.Buffer != nil || len(c.chunks) > 0 || wire.HeaderSize+len(fields) > len(c.alone) {
+		return false
+	}
+	frame := wire.AppendFrame(c.alone[:0], kind, fields, nil)
+	n, _ := poll.TryWrite(c.conn, frame) // the writer meets the same error, and reports it
+	if c.link.sent.Add(uint64(n)); n < len(frame) && c.admitNotice(len(fields)) {
+		c.begun.add(0, kind, fields, nil)
+		c.begun.written, c.writing = n, true
+		wait.Signal(c.wake)
+	}
+	return true
 }
 
 func (c *controlLane) admitNotice(size int) bool {

@@ -7,7 +7,6 @@ import (
 	"os"
 	"sync"
 	"sync/atomic"
-	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -31,8 +30,7 @@ type epoll struct {
 	mu      sync.Mutex // held by whoever polls
 	sources map[int32]*polled
 	lastID  int32
-	newest  *polled       // nil once it is dropped
-	passAt  time.Duration // when a waiter that has only memories asks epoll again
+	newest  *polled // nil once it is dropped
 	events  [128]unix.EpollEvent
 
 	hasPoked atomic.Bool
@@ -120,22 +118,21 @@ func (e *epoll) pump() {
 }
 
 // try polls once, unless another goroutine is at it, and reports whether anything had arrived.
-func (e *epoll) try(now time.Duration) bool {
+func (e *epoll) try() bool {
+	if e.onlyMemory() && !e.anyPending() && !e.hasPoked.Load() && !e.muting.sockets.Load() {
+		return false // and the pump hears of a peer's end
+	}
 	if !e.mu.TryLock() {
 		return false
 	}
 	defer e.mu.Unlock()
 	arrived := e.readMemory()
-	if e.onlyMemory() {
-		if arrived || now < e.passAt && !e.hasPoked.Load() {
-			return arrived
-		}
-		e.passAt = now + lingerTime/2 // for a peer's end
-		return e.pass()
+	if arrived && e.onlyMemory() {
+		return true
 	}
 	// A tile has one peer, and reading its socket outright saves a call for each message.
 	// Through TLS, each read that finds nothing would allocate.
-	if s := e.newest; s != nil && len(e.sources) == 1 && !s.encrypted {
+	if s := e.newest; s != nil && len(e.sources) == 1 && !s.encrypted && s.memory == nil {
 		return s.read()
 	}
 	return e.pass() || arrived
@@ -226,6 +223,7 @@ func (e *epoll) add(c net.Conn, r Receiver) source {
 	}
 	e.sources[s.id], e.newest = s, s
 	if e.count.Add(1); memory != nil {
+		s.written, s.taken = memory.Indexes()
 		e.noteMemory(s, true)
 	}
 	e.poke(s) // a wrapper may hold bytes already

@@ -16,10 +16,11 @@ func newEpoll() (*epoll, error)              { return nil, nil }
 func (*epoll) add(net.Conn, Receiver) source { return nil }
 func (*epoll) close() error                  { return nil }
 func (*epoll) empty() bool                   { return true }
-func (*epoll) try(time.Duration) bool        { return false }
+func (*epoll) try() bool                     { return false }
 func (*epoll) mute()                         {}
 func (*epoll) unmute()                       {}
 func (*epoll) linger(time.Duration)          {}
 func (*epoll) stopLingering()                {}
 func (*epoll) look(chan struct{}) bool       { return false }
+func (*epoll) onlyMemory() bool              { return false }
 func yield()                                 {}

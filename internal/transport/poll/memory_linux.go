@@ -3,13 +3,14 @@ package poll
 import (
 	"net"
 	"slices"
+	"sync/atomic"
 )
 
 // A Memory is a Wrapper whose bytes arrive in shared memory, where a waiter sees them without a system call.
 // The socket beneath it only wakes the pump, and shows the peer's end.
 type Memory interface {
-	// Pending reports whether Read has bytes to give. It may be called at any time.
-	Pending() bool
+	// Indexes returns two words that differ while Read has bytes to give. They may be read at any time.
+	Indexes() (written, read *atomic.Uint32)
 	// Mute tells the peer whether it can spare the wake-ups.
 	Mute(muted bool)
 }
@@ -45,26 +46,31 @@ func (e *epoll) onlyMemory() bool { return int(e.count.Load()) == len(e.memories
 // readMemory is called with e.mu held, and reports whether anything had arrived.
 func (e *epoll) readMemory() (arrived bool) {
 	for _, s := range e.memories() {
-		if s.memory.Pending() && s.turn(false) {
+		if s.pending() && s.turn(false) {
 			arrived = true
 		}
 	}
 	return arrived
 }
 
-// look watches the memories for a moment, and reports whether one has bytes, or ready a signal.
-func (e *epoll) look(ready chan struct{}) bool {
-	const looks = 1000 // a few microseconds
-	list := e.memories()
-	for left := looks; left > 0 && len(list) > 0; left -= len(list) {
-		for _, s := range list {
-			if s.memory.Pending() && !s.paused.Load() {
-				return true
-			}
-		}
-		if len(ready) > 0 {
+func (s *polled) pending() bool { return s.written.Load() != s.taken.Load() && !s.paused.Load() }
+
+func (e *epoll) anyPending() bool {
+	for _, s := range e.memories() {
+		if s.pending() {
 			return true
 		}
 	}
 	return false
+}
+
+// look watches the memories for about a microsecond, and reports whether one has bytes, or ready a signal.
+func (e *epoll) look(ready chan struct{}) bool {
+	const looks = 1000
+	for left, n := looks, len(e.memories()); left > 0 && n > 0; left -= n {
+		if e.anyPending() {
+			return true
+		}
+	}
+	return len(ready) > 0
 }

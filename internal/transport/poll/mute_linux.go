@@ -15,7 +15,7 @@ const lingerTime = time.Millisecond
 // the waits of a tight loop, where that would cost a fifth of a barrier round.
 type muting struct {
 	sync.Mutex
-	muted     bool        // the sockets are
+	sockets   atomic.Bool // are muted; written under the lock
 	quiet     bool        // the memories are
 	lingering atomic.Bool // muted with nobody polling; written under the lock
 	alarm     int         // a timerfd in outer, which ends the lingering
@@ -31,7 +31,7 @@ func (e *epoll) mute() {
 
 func (e *epoll) unmute() {
 	e.muting.Lock()
-	sockets := e.muting.muted
+	sockets := e.muting.sockets.Load()
 	e.setMuted(false)
 	e.muting.Unlock()
 	e.catchUp(sockets)
@@ -43,7 +43,7 @@ func (e *epoll) linger(now time.Duration) {
 	m.Lock()
 	defer m.Unlock()
 	m.lingering.Store(true)
-	if m.alarmAt-now < lingerTime/2 {
+	if m.alarmAt-now < lingerTime/4 {
 		m.alarmAt = now + lingerTime
 		e.whileOpen(func() {
 			_ = unix.TimerfdSettime(m.alarm, 0, &unix.ItimerSpec{Value: unix.NsecToTimespec(int64(lingerTime))}, nil)
@@ -74,10 +74,10 @@ func (e *epoll) setMuted(muted bool) {
 			s.memory.Mute(muted)
 		}
 	}
-	if muted == e.muting.muted || muted && e.onlyMemory() {
+	if muted == e.muting.sockets.Load() || muted && e.onlyMemory() {
 		return
 	}
-	e.muting.muted = muted
+	e.muting.sockets.Store(muted)
 	events := uint32(unix.EPOLLIN)
 	if muted {
 		events = 0
@@ -89,7 +89,7 @@ func (e *epoll) setMuted(muted bool) {
 func (e *epoll) catchUp(sockets bool) {
 	if !e.mu.TryLock() {
 		for _, s := range e.memories() {
-			if s.memory.Pending() {
+			if s.pending() {
 				e.poke(s)
 			}
 		}

@@ -16,18 +16,19 @@ const (
 
 // A polled source is a Pollable in an epoll. Unless noted, epoll.mu guards its fields.
 type polled struct {
-	epoll        *epoll
-	id           int32
-	conn         net.Conn      // the outermost layer
-	base         Pollable      // the innermost
-	registration *Registration // base's
-	receiver     Receiver
-	memory       Memory // if one of the layers is
-	encrypted    bool
-	watched      bool
-	dropped      bool
-	paused       atomic.Bool
-	poked        bool // guarded by epoll.pokeMu
+	epoll          *epoll
+	id             int32
+	conn           net.Conn      // the outermost layer
+	base           Pollable      // the innermost
+	registration   *Registration // base's
+	receiver       Receiver
+	memory         Memory         // if one of the layers is
+	written, taken *atomic.Uint32 // its indexes
+	encrypted      bool
+	watched        bool
+	dropped        bool
+	paused         atomic.Bool
+	poked          bool // guarded by epoll.pokeMu
 }
 
 // read reports whether any bytes had arrived.

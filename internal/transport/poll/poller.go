@@ -121,8 +121,11 @@ const (
 	// A turn of the loop that took longer than this gave its core to another thread.
 	// That time was not spent polling, and is not charged to the budget.
 	ownTurn = 4 * time.Microsecond
-	// After so many short yields in a row, the waiter has a core to itself, and watches memory between them.
-	aloneAfter, shortYield = 8, 1500 * time.Nanosecond
+	// After so many turns in a row whose yield found nobody to give way to, the waiter has a core to itself.
+	// It then watches memory between its yields, which takes about a third of such a turn.
+	aloneAfter, aloneTurn = 32, 3 * time.Microsecond
+	// A tracker that has had some of a round's entries watches for the next. A yield would cost a turn of all on its core.
+	watchAfterArrival = 8 * time.Microsecond
 	// A tight loop is this many waits, each this soon after the last.
 	tightLoop = 32
 	tightGap  = 100 * time.Microsecond
@@ -133,37 +136,40 @@ func (p *Poller) spin(ready chan struct{}, begin time.Duration) time.Duration {
 	defer p.unclaim()
 	p.sockets.mute()
 	p.flush()
-	last := begin
+	last, heard, yielded := begin, time.Duration(0), false
 	for used := time.Duration(0); len(ready) == 0 && used < p.Spin && last-begin < patience*p.Spin; {
-		if p.sockets.try(last) || p.alone == aloneAfter && p.sockets.look(ready) && p.sockets.try(last) {
-			if len(ready) > 0 {
-				break
-			}
-		} else if len(ready) == 0 {
-			p.yield()
+		// Once others have had the core, those who are still missing run on another one.
+		watch := p.alone == aloneAfter || yielded && last-heard < watchAfterArrival
+		arrived := p.sockets.try() || watch && p.sockets.look(ready) && p.sockets.try()
+		if len(ready) > 0 {
+			break
+		}
+		yields := !arrived && (!watch || p.alone == aloneAfter || !p.sockets.onlyMemory())
+		if yields {
+			yield()
 		}
 		now := Now()
+		if yields && now-last < aloneTurn {
+			p.alone = min(p.alone+1, aloneAfter)
+		} else if yields {
+			p.alone = 0
+		}
+		if yielded = yielded || yields; arrived && yielded {
+			heard = now
+		}
 		used += min(now-last, ownTurn)
 		last = now
 	}
-	if p.streak = min(p.streak+1, tightLoop); begin-p.lastSpin > tightGap {
-		p.streak = 0
+	if p.streak = min(p.streak+1, 4*tightLoop); begin-p.lastSpin > tightGap {
+		p.streak = max(p.streak-tightLoop, 0) // one hiccup does not end it, as the wake-ups would cause more
 	}
 	p.lastSpin = last
-	if p.streak == tightLoop && len(ready) > 0 {
+	if p.streak >= tightLoop && len(ready) > 0 {
 		p.sockets.linger(last)
 	} else {
 		p.sockets.unmute()
 	}
 	return last
-}
-
-func (p *Poller) yield() {
-	before := Now()
-	yield()
-	if p.alone = min(p.alone+1, aloneAfter); Now()-before > shortYield {
-		p.alone = 0
-	}
 }
 
 // Pace is what one waiting place has learnt about its waits: it stops polling where they

@@ -39,8 +39,8 @@ type Conn struct {
 // NetConn lets a poller find the socket.
 func (c *Conn) NetConn() net.Conn { return c.data }
 
-// Pending implements poll.Memory.
-func (c *Conn) Pending() bool { return c.in.pending() }
+// Indexes implements poll.Memory.
+func (c *Conn) Indexes() (written, read *atomic.Uint32) { return &c.in.head.Uint32, &c.in.own }
 
 // Mute implements poll.Memory.
 func (c *Conn) Mute(muted bool) {
