@@ -46,6 +46,13 @@ func Move[T any](dst, src []T) int {
 	return n
 }
 
+// Fresh takes memory that was just allocated and is about to be filled, and makes a large one cheaper to touch.
+func Fresh(b []byte) {
+	if skip := int(-uintptr(unsafe.Pointer(unsafe.SliceData(b))) & (granule - 1)); len(b)-skip >= granule {
+		adviseHuge(b[skip:][:(len(b)-skip)/granule*granule])
+	}
+}
+
 // Clear is clear in pieces.
 func Clear[T any](s []T) {
 	for step := perPiece[T](); len(s) > step; s = s[step:] {

@@ -4,6 +4,8 @@ import (
 	"math"
 	"sync"
 	"unsafe"
+
+	"github.com/collage/collage/internal/encoding/buffer"
 )
 
 // What a message may make a node allocate. A Go value can be far larger than its encoding,
@@ -128,6 +130,7 @@ func (d *decoder) resize(p *Plan, v unsafe.Pointer, n, keep int) (unsafe.Pointer
 		capacity = max(n, old.cap+old.cap/4)
 	}
 	s := p.makeItems(n, capacity)
+	buffer.Fresh(bytesAt(s.data, n*p.elem.size))
 	if keep > 0 {
 		p.copyItems(s.data, old.data, keep)
 	}

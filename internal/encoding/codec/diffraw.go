@@ -96,6 +96,7 @@ func (d *differ) resizePacked(p *Plan, old unsafe.Pointer, size int) []byte {
 	switch {
 	case size > cap(was):
 		now = make([]byte, size, max(size, cap(was)+cap(was)/4))
+		buffer.Fresh(now)
 	case wasteful(size, cap(was), 1):
 		now = make([]byte, size)
 	default:
