@@ -49,7 +49,7 @@ func init() {
 	for _, r := range [][2]string{{"wire", "--wire"}, {"loss1", "--loss 1"}, {"loss5", "--loss 5"}} {
 		row(r[0], r[1], files, append(files.fileSenders(), bare),
 			harness.Figure{Name: "rate", Unit: "MB/s", Beside: fileSenderNames, AtLeast: 1.3},
-			harness.Figure{Name: "rate", Unit: "MB/s", Beside: []string{bare.Name}})
+			harness.Figure{Name: "rate", Unit: "MB/s", Beside: []string{bare.Name}, AtLeast: map[string]float64{"wire": 0.85}[r[0]]})
 	}
 	row("capped", "--rate 200mbit --loss 5", 30e6, nil, harness.Figure{Name: "rate", Unit: "MB/s", AtLeast: 15})
 	row("loss20", "--rate 200mbit --loss 20", 15e6, nil, harness.Figure{Name: "rate", Unit: "MB/s"})

@@ -46,7 +46,11 @@ func loopbackGroup(t *testing.T) string {
 }
 
 func TestPerfAlone(t *testing.T) {
-	for _, transport := range []string{"tcp", "quic", "unix", "pipe"} {
+	transports := []string{"tcp", "quic", "unix", "pipe"}
+	if runtime.GOOS == "linux" {
+		transports = append(transports, "shm")
+	}
+	for _, transport := range transports {
 		p := proctest.Start(t, "perf", "--json", "--transport", transport, "--duration", "5ms", "--size", "100kB", "--ping-size", "1")
 		results := perfResults(t, p)
 		if len(results) != 7 || strings.Count(p.Stderr(), "measuring ") != 7 {

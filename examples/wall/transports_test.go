@@ -14,7 +14,7 @@ import (
 func wallOver(t *testing.T, transport, address string, args ...string) {
 	t.Helper()
 	model := tetrahedron(t)
-	app := start(t, append(args, "-co-listen", address, "-model", model, "-layout", "2x1", "-size", "40x60", "-frames", "10", "-grace", "30s")...)
+	app := start(t, append(args, "-co-no-shared-memory", "-co-listen", address, "-model", model, "-layout", "2x1", "-size", "40x60", "-frames", "10", "-grace", "30s")...)
 	app.Expect("application at " + transport + "://")
 	if frame := app.showed(model, 80, 60); frame != 10 {
 		t.Errorf("the picture is of frame %d, want 10", frame)

@@ -172,7 +172,8 @@ func (b *batched) sendEach(batch []byte, size int) (int, unix.Errno) {
 }
 
 func (b *batched) tryReceive(fd uintptr) (done bool) {
-	n, _, errno := unix.Syscall6(unix.SYS_RECVMMSG, fd, uintptr(unsafe.Pointer(&b.headers)), slots, 0, 0, 0)
+	// It never blocks. Told of it, the scheduler would hand this thread's work to another, which costs a fifth of the rate.
+	n, _, errno := unix.RawSyscall6(unix.SYS_RECVMMSG, fd, uintptr(unsafe.Pointer(&b.headers)), slots, 0, 0, 0)
 	b.received, b.errno = int(n), errno
 	return errno != unix.EAGAIN
 }
