@@ -33,6 +33,7 @@ const (
 type opening struct {
 	preamble, verdict []byte
 	hellos            [2][]byte // for control and bulk
+	everyFeature      bool
 }
 
 type client struct {
@@ -84,7 +85,14 @@ func (c *client) accept(from *net.TCPListener, o opening) {
 		c.greeted(l)
 		c.greet(l, o)
 		if l == control {
-			c.opened(l, 0x0002).expect(0)
+			first, err := c.read(conn, l)
+			check(c.t, err)
+			if first.kind == 0x0011 && o.everyFeature {
+				c.send(l, 0x0011, "", "") // no shared memory is to be had
+				first = c.opened(l, 0x0002)
+			}
+			equal(c.t, first.kind, 0x0002)
+			first.expect(0)
 			c.send(l, 0x0002, rest(o.verdict))
 		}
 	}

@@ -60,7 +60,7 @@ func (r *replay) open(nodeDials bool) {
 	if s.newer {
 		prefix, more = "@newer-", futureFields
 	}
-	o := opening{preamble: s.bytes(prefix + "preamble"), verdict: append(s.bytes("@verdict"), more...)}
+	o := opening{preamble: s.bytes(prefix + "preamble"), verdict: append(s.bytes("@verdict"), more...), everyFeature: s.newer}
 	for flag := range o.hellos {
 		s.bound["bulk"] = fields(flag)
 		o.hellos[flag] = append(s.bytes(prefix+"hello"), more...)

@@ -69,6 +69,9 @@ func program() {
 		for _, g := range node.Stats().Groups {
 			now += fmt.Sprintf("group of %d, %d evictions\n", g.Peers, g.Evictions)
 		}
+		for _, p := range node.Peers() {
+			now += fmt.Sprintf("peer %s shares memory: %v\n", p.Name(), p.SharesMemory())
+		}
 		if now != last {
 			last = now
 			fmt.Print(now)

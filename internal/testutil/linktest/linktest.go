@@ -55,6 +55,11 @@ func Connect(t testing.TB, a, b *Host) (near, far *End) {
 		accepted[i], err = listener.Accept(t.Context())
 		check(t, err)
 	}
+	return Over(a, b, dialled, accepted)
+}
+
+// Over is Connect with the control and bulk connections of each end.
+func Over(a, b *Host, dialled, accepted [2]connection.Connection) (near, far *End) {
 	open := func(h, to *Host, conns [2]connection.Connection) *End {
 		e := &End{Messages: make(chan link.Message, 1<<12)}
 		e.Link = h.New(&to.Hello, handler{e})
