@@ -27,16 +27,16 @@ func init() {
 	for _, r := range []struct {
 		name, about string
 		paced
+		atMost float64
 	}{
-		{"busy", "renders until it enters", paced{Processes: 2, Threads: 1, Renders: true}},
-		{"background", "renders on all its threads, also while it waits", paced{Processes: 2, Threads: 1, Background: true}},
-		{"spare", "does the same with GOMAXPROCS one higher", paced{Processes: 2, Threads: 2, Background: true}},
+		{"busy", "renders until it enters", paced{Processes: 2, Threads: 1, Renders: true}, 0},
+		{"background", "renders on all its threads, also while it waits", paced{Processes: 2, Threads: 1, Background: true}, 1000},
 	} {
 		harness.Register(harness.Row{
 			Name:    "paced/" + r.name,
 			About:   "a barrier at 60 Hz between 2 processes with a core each, where each " + r.about,
 			Sides:   []harness.Side{{Name: "ours", Needs: []string{"taskset", "env"}, Run: r.ours}},
-			Figures: []harness.Figure{{Name: "median", Unit: "µs"}, {Name: "p99", Unit: "µs"}, {Name: "waiting", Unit: "%"}},
+			Figures: []harness.Figure{{Name: "median", Unit: "µs", AtMost: r.atMost}, {Name: "p99", Unit: "µs"}, {Name: "waiting", Unit: "%"}},
 		})
 	}
 }

@@ -39,16 +39,13 @@ func init() {
 		{"tiles", "1080p frames, cut for four tiles", pixelFlow{Colour: fullHD / 4, Frames: 300}},
 		{"compositor", "four 1080p colour and depth images to a compositor", pixelFlow{Inward: true, Colour: fullHD, Depth: fullHD, Frames: 40}},
 	} {
-		for _, route := range []struct {
-			name   string
-			target float64
-		}{{"host/", 0.8}, {"", 0}} {
+		for _, route := range []string{"host/", ""} {
 			harness.Register(harness.Row{
-				Name:  route.name + "pixels/" + f.name,
+				Name:  route + "pixels/" + f.name,
 				About: f.about + ", beside bare TCP sockets",
-				Sides: []harness.Side{f.flow.side("ours", ourPixelRole, route.name != ""), f.flow.side("bare", barePixelRole, false)},
+				Sides: []harness.Side{f.flow.side("ours", ourPixelRole, route != ""), f.flow.side("bare", barePixelRole, false)},
 				Figures: []harness.Figure{
-					{Name: "rate", Unit: "frames/s", Beside: []string{"bare"}, AtLeast: route.target},
+					{Name: "rate", Unit: "frames/s", Beside: []string{"bare"}, AtLeast: 0.8},
 					{Name: "allocated", Unit: "kB a frame", AtMost: 20}, // a hundredth of the smallest image
 				},
 			})
