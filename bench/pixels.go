@@ -102,7 +102,7 @@ func (img image) depthBytes() []byte {
 // check looks at each frame's number, and at every byte of the last.
 func (f pixelFlow) check(got, want image, frame int) error {
 	if len(got.Colour) != len(want.Colour) || int(binary.LittleEndian.Uint32(got.Colour)) != frame ||
-		frame == f.Frames-1 && !(bytes.Equal(got.Colour[4:], want.Colour[4:]) && bytes.Equal(got.depthBytes(), want.depthBytes())) {
+		frame == f.Frames-1 && (!bytes.Equal(got.Colour[4:], want.Colour[4:]) || !bytes.Equal(got.depthBytes(), want.depthBytes())) {
 		return errWrongBytes
 	}
 	return nil
