@@ -13,6 +13,7 @@ import (
 	"github.com/collage/collage/internal/testutil/netlabtest"
 	"github.com/collage/collage/internal/testutil/nettrap"
 	"github.com/collage/collage/internal/testutil/testlog"
+	"github.com/collage/collage/internal/testutil/waittest"
 	"github.com/collage/collage/object"
 )
 
@@ -131,9 +132,10 @@ func TestASmallCommitOvertakesALargeOneThatIsStillInTheWindow(t *testing.T) {
 	heardBy(t, app, 2)
 	large.Pixels = randomPixels(1, 2<<20)
 	commit(t, largeMaster)
-	for poll := time.Tick(time.Millisecond); app.Stats().Groups[0].Window < 2<<20 && app.Stats().Groups[0].Evictions == 0; {
-		<-poll
-	}
+	waittest.Eventually(t, "the large one is written", func() bool {
+		g := app.Stats().Groups[0]
+		return uint64(g.Window)+g.BytesSent >= 2<<20 || g.Evictions > 0 // its start may be acknowledged by then
+	})
 	small.Number++
 	commit(t, smallMaster)
 	if _, err := smallReplica.Sync(bounded(t), object.Next); err != nil {
