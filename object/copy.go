@@ -34,6 +34,24 @@ type differ interface {
 	distrustPacks()
 }
 
+// firstCopy is that of a value that is being registered. A recording's source is empty.
+func firstCopy(value any, cfg registerConfig) (source, differ, error) {
+	if p, ok := value.(*replication.Playback); ok {
+		return source{}, playedCopy{pastCopy{p.Document}, p}, nil
+	}
+	src, err := sourceOf(value)
+	if err != nil {
+		return src, nil, err
+	}
+	head, err := newCopy(src, cfg.Settings, func() (*codec.Shadow, error) {
+		if cfg.Graph {
+			return src.plan.NewGraph(src.value)
+		}
+		return src.plan.NewShadow(src.value)
+	})
+	return src, head, err
+}
+
 // newCopy calls newShadow for a value that is compared.
 func newCopy(src source, cfg core.Settings, newShadow func() (*codec.Shadow, error)) (differ, error) {
 	packer, packs := src.pointer.(Packer)

@@ -39,23 +39,18 @@ func Register(n *co.Node, value any, opts ...RegisterOption) (*Master, error) {
 }
 
 func register(n *node.Node, value any, cfg registerConfig) (*Master, error) {
-	src, err := sourceOf(value)
-	if err != nil {
-		return nil, err
-	}
 	if cfg.epoch > 0 && cfg.name == "" {
 		return nil, directory.ErrEpochWithoutName
 	}
-	head, err := newCopy(src, cfg.Settings, func() (*codec.Shadow, error) {
-		if cfg.Graph {
-			return src.plan.NewGraph(src.value)
-		}
-		return src.plan.NewShadow(src.value)
-	})
+	src, head, err := firstCopy(value, cfg)
 	if err != nil {
 		return nil, err
 	}
-	driver, err := replication.Of(n).Register(head, cfg.name, cfg.epoch, cfg.Settings)
+	var identity replication.Identity
+	if p, ok := value.(*replication.Playback); ok {
+		identity = p.Identity
+	}
+	driver, err := replication.Of(n).Register(head, cfg.name, cfg.epoch, cfg.Settings, identity)
 	if err != nil {
 		return nil, err
 	}

@@ -19,7 +19,8 @@ var errWritableGraph = fmt.Errorf("%w: a Graph can't be Writable; send the maste
 // A target is the value that a replica fills. The replica's driver lets one call at a time use it.
 type target struct {
 	source
-	*writable // nil unless the replica is
+	*writable                 // nil unless the replica is
+	tap       replication.Tap // takes the place of all else
 	filler    codec.Replica
 	unread    atomic.Bool // a Sync has failed, and Changes has not been called since
 	head      differ      // a standby's newest copy
@@ -33,6 +34,9 @@ type writable struct {
 }
 
 func (t *target) init(into any, cfg mapConfig, o codec.Observer) (err error) {
+	if t.tap, _ = into.(replication.Tap); t.tap != nil {
+		return nil
+	}
 	if t.source, err = sourceOf(into); err != nil {
 		return err
 	}
@@ -86,6 +90,9 @@ func (t *target) Outgrown(selected []string) bool {
 
 // Apply implements replication.Target.
 func (t *target) Apply(s core.Step) error {
+	if t.tap != nil {
+		return t.tap(s)
+	}
 	if t.writable == nil {
 		return write(&t.filler, t.pointer, s)
 	}

@@ -109,6 +109,9 @@ func (p *Plan) checkRelated(data []byte) error {
 	return misfit("no field in common with the encoded value, whose first is %s", describeKey(first.skip()))
 }
 
+// Replace returns the difference that replaces a whole value with a snapshot.
+func Replace(snapshot []byte) []byte { return buffer.Append([]byte(replacePrefix), snapshot) }
+
 // Replacement returns the snapshot inside a difference that replaces the whole value.
 func Replacement(delta []byte) (snapshot []byte, ok bool) {
 	const n = len(replacePrefix)

@@ -50,15 +50,15 @@ type Master struct {
 	proposals proposals
 }
 
-// Register publishes an object whose version First is in head, which it takes over.
+// Register publishes an object whose first version is in head, which it takes over.
 // One whose name has had a higher epoch is superseded at once, as it would be if the news came a moment later.
-func (s *Service) Register(head Copy, name string, epoch uint64, settings core.Settings) (*Master, error) {
-	m, err := s.newMaster(head, settings, epoch, false)
+func (s *Service) Register(head Copy, name string, epoch uint64, settings core.Settings, as Identity) (*Master, error) {
+	m, err := s.newMaster(head, core.MasterConfig{Settings: settings, Epoch: epoch, First: as.First})
 	if err != nil {
 		return nil, err
 	}
 	entry := directory.Of(s.node).NewEntry(directory.Object, name)
-	entry.Epoch = epoch
+	entry.ID, entry.Epoch = cmp.Or(as.ID, entry.ID), epoch
 	switch err := s.publish(m, entry); {
 	case errors.Is(err, fault.ErrSuperseded):
 		m.Superseded(err)
@@ -70,13 +70,14 @@ func (s *Service) Register(head Copy, name string, epoch uint64, settings core.S
 }
 
 // newMaster takes head over.
-func (s *Service) newMaster(head Copy, settings core.Settings, epoch uint64, mirror bool) (m *Master, err error) {
+func (s *Service) newMaster(head Copy, cfg core.MasterConfig) (m *Master, err error) {
 	m = &Master{
-		Mailbox: Mailbox{Node: s.node}, service: s, settings: settings, sleeper: node.Sleeper{Node: s.node},
+		Mailbox: Mailbox{Node: s.node}, service: s, settings: cfg.Settings, sleeper: node.Sleeper{Node: s.node},
 		copies: copies{head: head}, size: head.Size(),
 	}
-	m.core = core.NewMaster(core.MasterConfig{Settings: settings, Epoch: epoch, Backlog: s.node.Config().Limits.Backlog, Mirror: mirror}, sink{m})
-	if settings.Keep > 0 || settings.KeepFrames > 0 {
+	cfg.Backlog = s.node.Config().Limits.Backlog
+	m.core = core.NewMaster(cfg, sink{m})
+	if cfg.Keep > 0 || cfg.KeepFrames > 0 {
 		if m.copies.base, err = head.Clone(); err != nil {
 			head.Release()
 			return nil, err

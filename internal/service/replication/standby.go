@@ -59,7 +59,7 @@ func (m *mirror) apply(s *Service, step core.Step) error {
 func (m *mirror) build(s *Service, settings core.Settings) error {
 	head, err := m.heir.NewCopy(settings)
 	if err == nil {
-		m.master, err = s.newMaster(head, settings, 0, true)
+		m.master, err = s.newMaster(head, core.MasterConfig{Settings: settings, Mirror: true})
 	}
 	return err
 }

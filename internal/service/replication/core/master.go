@@ -30,8 +30,9 @@ type Sink interface {
 type MasterConfig struct {
 	Settings
 	Epoch   uint64
-	Backlog int64 // bytes that it holds beyond the kept versions, for subscribers that have yet to be sent them
-	Mirror  bool  // it is a standby's, and has no subscribers before Promote
+	First   Version // if not the usual one
+	Backlog int64   // bytes that it holds beyond the kept versions, for subscribers that have yet to be sent them
+	Mirror  bool    // it is a standby's, and has no subscribers before Promote
 }
 
 // A Master decides what each of an object's subscribers is sent, and when.
@@ -59,9 +60,10 @@ type Master struct {
 	expired []*buffer.Buffer
 }
 
-// NewMaster returns a Master at version First.
+// NewMaster returns a Master at its first version.
 func NewMaster(cfg MasterConfig, sink Sink) *Master {
-	m := &Master{sink: sink, backlog: cfg.Backlog, log: log{keep: cfg.Keep, keepFrames: cfg.KeepFrames, newest: First, oldest: First}}
+	first := max(cfg.First, First)
+	m := &Master{sink: sink, backlog: cfg.Backlog, log: log{keep: cfg.Keep, keepFrames: cfg.KeepFrames, newest: first, oldest: first}}
 	if m.lineage = &noOrigin.Lineage; cfg.Epoch > 0 {
 		m.lineage = &lineage.Lineage{Epoch: cfg.Epoch}
 	}
