@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/tls"
 	"errors"
+	"flag"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -47,6 +48,8 @@ type Config struct {
 	// Secret makes both ends prove membership, and encrypts all traffic.
 	// It must be random, and at least 32 characters long.
 	Secret string
+	// SecretOverlap is how long the former secret holds after [Node.SetSecret]. The default is 10 minutes.
+	SecretOverlap time.Duration
 	// TLS does the same for a site with its own certificate authority.
 	TLS *tls.Config
 	// Insecure allows addresses off this host without Secret or TLS.
@@ -63,7 +66,9 @@ type Config struct {
 	// Logger is slog.Default() unless set. A healthy node logs nothing above Debug.
 	Logger *slog.Logger
 
-	environment []flagError // bad variables that RegisterFlags met, and no flag overrode
+	environment  []flagError // bad variables that RegisterFlags met, and no flag overrode
+	secretFile   secretFile
+	insecureFlag *flag.Flag // nil without RegisterFlags
 }
 
 // Limits bound a node's memory, in bytes. Zero means the default.
@@ -109,6 +114,7 @@ func (c Config) resolve() (node.Config, error) {
 		Join:           parse("Join", c.Join),
 		Labels:         maps.Clone(c.Labels),
 		Connection:     connection.Config{Secret: c.Secret, TLS: c.TLS, Insecure: c.Insecure, Ports: c.Ports, Spin: c.Spin, Logger: logger},
+		SecretOverlap:  time.Duration(positive("SecretOverlap", int64(c.SecretOverlap), int64(10*time.Minute))),
 		PeerTimeout:    time.Duration(positive("PeerTimeout", int64(c.PeerTimeout), int64(5*time.Second))),
 		Spin:           cmp.Or(c.Spin, poll.DefaultSpin),
 		NoSharedMemory: c.NoSharedMemory,

@@ -4,10 +4,10 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"io"
 	"maps"
 	"math"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,6 +15,7 @@ import (
 	"unicode"
 
 	"github.com/collage/collage/connection"
+	"github.com/collage/collage/internal/flagtext"
 	"github.com/collage/collage/internal/transport/netif"
 )
 
@@ -33,7 +34,8 @@ func (c *Config) RegisterFlags(fs *flag.FlagSet) {
 		{name: "join", usage: "`addresses` of nodes to join, separated by commas", set: addresses(&c.Join, connection.Parse), shown: strings.Join(c.Join, ",")},
 		{name: "name", usage: "this node's `name`", set: parsed(&c.Name, func(s string) (string, error) { return s, nil }), shown: c.Name},
 		{name: "labels", usage: "`key=value` pairs that peers see, separated by commas", set: c.addLabels},
-		{name: "secret-file", usage: "`file` that holds the cluster's secret, in place of CO_SECRET", set: parsed(&c.Secret, readSecret)},
+		{name: "secret-file", usage: "`file` that holds the cluster's secret, in place of CO_SECRET", set: c.setSecretFile},
+		{name: "secret-overlap", usage: "`time` for which a secret that was replaced is still accepted, such as 10m", set: parsed(&c.SecretOverlap, parseTimeout)},
 		{name: "insecure", usage: "allow other hosts without a secret", set: parsed(&c.Insecure, parseBool), boolean: true},
 		{name: "peer-timeout", usage: "`silence` after which a peer is lost, such as 5s", set: parsed(&c.PeerTimeout, parseTimeout)},
 		{name: "spin", usage: "`time` that a waiter polls before it sleeps; negative for never", set: parsed(&c.Spin, time.ParseDuration)},
@@ -53,6 +55,18 @@ func (c *Config) RegisterFlags(fs *flag.FlagSet) {
 		}
 		fs.Var(s, "co-"+s.name, s.usage+" ($"+variable+")")
 	}
+	c.insecureFlag = fs.Lookup("co-insecure")
+}
+
+// reword makes an error name the program's flags, if it has them. The collage command renames them.
+func (c *Config) reword(err error) error {
+	switch {
+	case c.insecureFlag == nil:
+		return err
+	case c.insecureFlag.Name == "insecure":
+		return flagtext.Error(err, flagtext.Command)
+	}
+	return flagtext.Error(err, flagtext.Program)
 }
 
 type flagError struct {
@@ -132,26 +146,15 @@ func (c *Config) addLabels(text string, _ bool) error {
 	return nil
 }
 
-func readSecret(path string) (string, error) {
-	const most = 64 << 10
-	f, err := os.Open(path)
-	if err != nil {
-		return "", err
+func (c *Config) setSecretFile(path string, _ bool) error {
+	path = strings.TrimSpace(path)
+	secret, err := readSecret(path)
+	if err == nil {
+		c.Secret = secret
+		path, _ = filepath.Abs(path) // without it, the file is not followed
+		c.secretFile = secretFile{path, secret}
 	}
-	defer f.Close()
-	b, err := io.ReadAll(io.LimitReader(f, most+1))
-	secret := strings.TrimSpace(strings.TrimPrefix(string(b), "\ufeff"))
-	switch {
-	case err != nil:
-		return "", err
-	case len(b) > most:
-		return "", fmt.Errorf("%s is too large to be a secret", path)
-	case secret == "":
-		return "", fmt.Errorf("%s is empty", path)
-	case strings.HasPrefix(secret, "\xff\xfe"), strings.HasPrefix(secret, "\xfe\xff"):
-		return "", fmt.Errorf("%s is in UTF-16; save it as UTF-8", path)
-	}
-	return secret, nil
+	return err
 }
 
 func parsePorts(text string) (r connection.PortRange, err error) {

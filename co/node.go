@@ -22,11 +22,14 @@ type Node node.Handle
 func Start(ctx context.Context, cfg Config) (*Node, error) {
 	resolved, err := cfg.resolve()
 	if err != nil {
-		return nil, fmt.Errorf("start node: %w", err)
+		return nil, fmt.Errorf("start node: %w", cfg.reword(err))
 	}
 	n, err := node.Start(ctx, resolved, addServices)
 	if err != nil {
-		return nil, fmt.Errorf("start node %q: %w", resolved.Name, err)
+		return nil, fmt.Errorf("start node %q: %w", resolved.Name, cfg.reword(err))
+	}
+	if f := cfg.secretFile; f.secret == cfg.Secret && f.isRegular() {
+		n.Go(func() { f.follow(n) })
 	}
 	return (*Node)(n.Handle()), nil
 }

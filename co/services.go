@@ -5,6 +5,7 @@ import (
 	"github.com/collage/collage/internal/node"
 	"github.com/collage/collage/internal/service/barrier"
 	"github.com/collage/collage/internal/service/command"
+	"github.com/collage/collage/internal/service/condition"
 	"github.com/collage/collage/internal/service/directory"
 	"github.com/collage/collage/internal/service/election"
 	"github.com/collage/collage/internal/service/queue"
@@ -20,4 +21,5 @@ func addServices(n *node.Node) {
 	n.Serve(wire.Queues, queue.New(n))
 	n.Serve(wire.Elections, election.New())
 	(*Node)(n.Handle()).serveStats()
+	condition.Serve(n)
 }

@@ -103,7 +103,7 @@ func dial(ctx context.Context, d Description, cfg Config) (Connection, error) {
 	if err != nil || !cfg.secured() || securesItself(t) {
 		return raw, err
 	}
-	config, err := secure.ClientConfig(cfg.Secret, cfg.TLS, raw.Description().Host)
+	config, err := secure.ClientConfig(ctx, cfg.Secret, cfg.TLS, raw.Description().Host)
 	if err != nil {
 		_ = raw.Close()
 		return nil, err
@@ -149,7 +149,7 @@ func listen(ctx context.Context, d Description, cfg Config) (Listener, error) {
 	if !cfg.secured() || securesItself(t) {
 		return bind()
 	}
-	config, err := secure.ServerConfig(cfg.Secret, cfg.TLS)
+	config, err := secure.ServerConfig(ctx, cfg.Secret, cfg.TLS)
 	if err != nil {
 		return nil, err
 	}

@@ -22,7 +22,7 @@ func (quicTransport) Dial(ctx context.Context, d Description, cfg Config) (Conne
 	if err := d.hostFromInterface(); err != nil {
 		return nil, err
 	}
-	config, err := quicTLS(cfg, func() (*tls.Config, error) { return secure.ClientConfig(cfg.Secret, cfg.TLS, d.Host) })
+	config, err := quicTLS(cfg, func() (*tls.Config, error) { return secure.ClientConfig(ctx, cfg.Secret, cfg.TLS, d.Host) })
 	if err != nil {
 		return nil, err
 	}
@@ -39,7 +39,7 @@ func (quicTransport) Listen(ctx context.Context, d Description, cfg Config) (Lis
 	if err := d.hostFromInterface(); err != nil {
 		return nil, err
 	}
-	config, err := quicTLS(cfg, func() (*tls.Config, error) { return secure.ServerConfig(cfg.Secret, cfg.TLS) })
+	config, err := quicTLS(cfg, func() (*tls.Config, error) { return secure.ServerConfig(ctx, cfg.Secret, cfg.TLS) })
 	if err != nil {
 		return nil, err
 	}

@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"net"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -43,11 +44,14 @@ type Config struct {
 
 // A Fanout is a node's multicast groups, of which there may be none.
 type Fanout struct {
-	cfg    Config
-	groups []*writer       // fixed before any link is added
-	ctx    context.Context // ends with Close
-	cancel context.CancelFunc
-	epochs atomic.Uint64
+	cfg     Config
+	writers atomic.Pointer[[]*writer] // replaced, and never changed
+	ctx     context.Context           // ends with Close
+	cancel  context.CancelFunc
+	epochs  atomic.Uint64
+
+	rejoining  sync.Mutex // lets one SetSecret run at a time
+	membership sync.Mutex // keeps links from coming and going while a writer is replaced
 
 	mu    sync.Mutex
 	links map[uint64]*link.Link // those that share a group, by their tags
@@ -58,25 +62,40 @@ type Fanout struct {
 func New(cfg Config) *Fanout {
 	f := &Fanout{cfg: cfg, links: map[uint64]*link.Link{}}
 	f.ctx, f.cancel = context.WithCancel(context.Background())
+	f.writers.Store(new([]*writer))
 	return f
 }
 
+func (f *Fanout) groups() []*writer { return *f.writers.Load() }
+
 // Join makes the node a member of a group. It comes before the first Add.
 func (f *Fanout) Join(ctx context.Context, d connection.Description) error {
-	w := &writer{fanout: f, wake: make(chan struct{}, 1), watching: make(chan struct{}, 1), receivers: map[uuid.UUID]*receiver{}}
-	var err error
+	w, err := f.newWriter(ctx, d, f.cfg.Connection.Secret)
+	if err == nil {
+		f.writers.Store(new(append(slices.Clip(f.groups()), w)))
+	}
+	return err
+}
+
+func (f *Fanout) newWriter(ctx context.Context, d connection.Description, secret string) (w *writer, err error) {
+	w = &writer{fanout: f, secret: secret, wake: make(chan struct{}, 1), watching: make(chan struct{}, 1), receivers: map[uuid.UUID]*receiver{}}
+	cfg := f.cfg.Connection
+	cfg.Secret = secret
 	w.group, err = group.Join(ctx, d, group.Config{
-		Connection: f.cfg.Connection, Tag: f.cfg.ID, Name: f.cfg.Name, Patience: groupPatience, Evicted: w.evicted, Barred: w.barred,
+		Connection: cfg, Tag: f.cfg.ID, Name: f.cfg.Name, Patience: groupPatience, Evicted: w.evicted, Barred: w.barred,
 		Linger: min(groupPatience, f.cfg.Timeout/2), // Settle may have used the other half
 	})
 	if err != nil {
-		return fmt.Errorf("listen on %v: %w", d, err)
+		return nil, fmt.Errorf("listen on %v: %w", d, err)
 	}
-	f.groups = append(f.groups, w)
-	f.spawn(w.write)
+	w.ctx, w.stop = context.WithCancel(f.ctx)
+	if !f.spawn(w.write) {
+		_ = w.group.Close() // it has sent nothing
+		return nil, net.ErrClosed
+	}
 	f.spawn(w.watch)
 	f.spawn(func() { f.accept(w.group) })
-	return nil
+	return w, nil
 }
 
 // spawn runs task on a goroutine that Close waits for, and reports false after Close.
@@ -94,7 +113,9 @@ func (f *Fanout) spawn(task func()) bool {
 // The tag stands for the link at both of its ends. It is not the peer's id, so that what was multicast
 // for a link that has ended can't reach the next one between the same two nodes.
 func (f *Fanout) Add(l *link.Link, tag uint64) (shared bool) {
-	for _, w := range f.groups {
+	f.membership.Lock()
+	defer f.membership.Unlock()
+	for _, w := range f.groups() {
 		mine := w.group.Description()
 		if slices.ContainsFunc(l.Hello().Addresses, func(text string) bool {
 			d, err := address.ParseTold(text)
@@ -114,6 +135,8 @@ func (f *Fanout) Add(l *link.Link, tag uint64) (shared bool) {
 
 // Unicast repeats over the link what the peer has not acknowledged, and sends it nothing more through a group.
 func (f *Fanout) Unicast(l *link.Link) {
+	f.membership.Lock()
+	defer f.membership.Unlock()
 	f.each(l, func(r *receiver) {
 		delete(r.writer.receivers, l.ID())
 		r.fallBack()
@@ -132,7 +155,7 @@ func (f *Fanout) Remove(l *link.Link, tag uint64) {
 
 // each calls do, under its writer's lock, for the peer in each group that it shares.
 func (f *Fanout) each(l *link.Link, do func(*receiver)) {
-	for _, w := range f.groups {
+	for _, w := range f.groups() {
 		w.mu.Lock()
 		if r := w.receiverAt(l); r != nil {
 			do(r)
@@ -165,7 +188,7 @@ type Recipient struct {
 // Send uses each recipient's room for its number followed by head and body.
 // Where two or more of them receive a group, it goes out once. It reorders to.
 func (f *Fanout) Send(kind wire.Kind, to []Recipient, head []byte, body buffer.Slice) {
-	for _, w := range f.groups {
+	for _, w := range f.groups() {
 		if len(to) > 1 {
 			to = w.offer(kind, to, head, body)
 		}
@@ -183,7 +206,7 @@ func (r *Recipient) send(kind wire.Kind, head []byte, body buffer.Slice) {
 func (f *Fanout) Settle() {
 	ctx, cancel := context.WithTimeout(context.Background(), f.cfg.Timeout/2)
 	defer cancel()
-	for _, w := range f.groups {
+	for _, w := range f.groups() {
 		for w.awaitsLarge() && wait.Sleep(ctx, time.Millisecond) == nil {
 		}
 	}
@@ -191,7 +214,9 @@ func (f *Fanout) Settle() {
 
 // Close leaves the groups.
 func (f *Fanout) Close() {
-	for _, w := range f.groups {
+	f.rejoining.Lock()
+	defer f.rejoining.Unlock()
+	for _, w := range f.groups() {
 		_ = w.group.Close() // all that matters has gone by unicast
 	}
 	f.mu.Lock()
@@ -202,7 +227,7 @@ func (f *Fanout) Close() {
 
 // Addresses lists the groups.
 func (f *Fanout) Addresses() (list []string) {
-	for _, w := range f.groups {
+	for _, w := range f.groups() {
 		list = append(list, w.group.Description().String())
 	}
 	return list
@@ -211,18 +236,21 @@ func (f *Fanout) Addresses() (list []string) {
 // Stats is the state of one group.
 type Stats struct {
 	Address string
-	Peers   int // that are known to receive it
+	Peers   int      // that are known to receive it
+	Unheard []string // the names of those that have not for a while
 	group.Stats
 }
 
 // Stats describes each group.
 func (f *Fanout) Stats() (list []Stats) {
-	for _, w := range f.groups {
+	for _, w := range f.groups() {
 		s := Stats{Address: w.group.Description().String(), Stats: w.group.Stats()}
 		w.mu.Lock()
 		for _, r := range w.receivers {
 			if r.confirmed {
 				s.Peers++
+			} else if r.waited >= probeWarning {
+				s.Unheard = append(s.Unheard, r.link.Name())
 			}
 		}
 		w.mu.Unlock()

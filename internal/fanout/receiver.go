@@ -147,7 +147,7 @@ func (w *writer) probe(receivers []*receiver) {
 
 // watch ticks while any peer is being probed or owes an acknowledgement.
 func (w *writer) watch() {
-	for ctx := w.fanout.ctx; ctx.Err() == nil && wait.For(ctx, w.watching) == nil; {
+	for ctx := w.ctx; ctx.Err() == nil && wait.For(ctx, w.watching) == nil; {
 		for wait.Sleep(ctx, watchTick) == nil && w.tick() {
 		}
 	}

@@ -1,6 +1,7 @@
 package fanout
 
 import (
+	"context"
 	"slices"
 	"sync"
 
@@ -25,6 +26,9 @@ const deferredSize = 1 << 20
 type writer struct {
 	fanout     *Fanout
 	group      *group.Group
+	secret     string
+	ctx        context.Context // ends when it is replaced, or with the Fanout
+	stop       context.CancelFunc
 	wake       chan struct{} // for write
 	watching   chan struct{} // for watch
 	compressor compress.Sender
@@ -129,7 +133,7 @@ func (w *writer) write() {
 		gathered.B, written = gathered.B[:0], written+int64(n)
 		return err == nil
 	}
-	for wait.For(w.fanout.ctx, w.wake) == nil {
+	for wait.For(w.ctx, w.wake) == nil {
 		w.mu.Lock()
 		batch := w.queue
 		w.queue, w.probing = nil, false

@@ -144,7 +144,7 @@ func (n *Node) contact(ctx context.Context, want uuid.UUID, d connection.Descrip
 	if address.IsWildcard(d) && d.Interface == "" {
 		d.Host = loopbackHost
 	}
-	conn, err := connection.Dial(ctx, d.String(), n.cfg.Connection)
+	conn, err := n.dialConnection(ctx, d)
 	if err != nil {
 		return nil, dialError(err)
 	}

@@ -84,6 +84,7 @@ func (n *Node) announce(e Event) {
 	if e.Peer.order == 0 || n.closed {
 		return
 	}
+	n.noteDeparture(e)
 	for w := range n.watchers {
 		w.add(e)
 	}

@@ -225,7 +225,7 @@ func (n *Node) dialBulk(ctx context.Context, p *Peer, control connection.Connect
 	if streams, ok := control.(multiplexed); ok {
 		conn, err = streams.Sibling(ctx)
 	} else {
-		conn, err = connection.Dial(ctx, p.dialled.String(), n.cfg.Connection)
+		conn, err = n.dialConnection(ctx, p.dialled)
 	}
 	if err != nil {
 		return nil, err

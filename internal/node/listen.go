@@ -101,7 +101,7 @@ func (n *Node) Listen(ctx context.Context, asked connection.Description) (string
 	if err != nil {
 		return "", err
 	}
-	bound, err := connection.Listen(ctx, d.String(), n.cfg.Connection)
+	bound, err := n.bind(ctx, d)
 	if d.Host == "" && d.Interface != "" && errno.Is(err, syscall.EADDRNOTAVAIL) {
 		err = netif.NotReadyf("%w", err) // IPv6 first makes sure that no other host has it
 	}
@@ -164,10 +164,10 @@ func (n *Node) moveListeners() (failure error) {
 			continue
 		}
 		d.Port = old.Description().Port
-		bound, err := connection.Listen(n.ctx, d.String(), n.cfg.Connection)
+		bound, err := n.bind(n.ctx, d)
 		if old.asked.Port == 0 && errno.Is(err, syscall.EADDRINUSE) {
 			d.Port = 0
-			bound, err = connection.Listen(n.ctx, d.String(), n.cfg.Connection)
+			bound, err = n.bind(n.ctx, d)
 		}
 		if err == nil {
 			err = n.install(&listener{bound, old.asked, place}, old)

@@ -19,6 +19,7 @@ import (
 	"github.com/collage/collage/internal/fault"
 	"github.com/collage/collage/internal/link"
 	"github.com/collage/collage/internal/transport/poll"
+	"github.com/collage/collage/internal/transport/secure"
 )
 
 // Config is co.Config, checked and with its defaults filled in.
@@ -29,6 +30,7 @@ type Config struct {
 	Join           []connection.Description
 	Labels         map[string]string
 	Connection     connection.Config
+	SecretOverlap  time.Duration
 	PeerTimeout    time.Duration
 	Spin           time.Duration
 	NoSharedMemory bool
@@ -54,6 +56,7 @@ type Node struct {
 	started time.Time
 	ctx     context.Context // ends when Close begins
 	cancel  context.CancelFunc
+	keyring *secure.Keyring // nil without a secret
 	links   *link.Host
 	fanout  *fanout.Fanout
 	self    *Peer
@@ -73,6 +76,7 @@ type Node struct {
 	listeners  []*listener         // replaced, and never changed
 	peers      map[uuid.UUID]*Peer // also those whose link is still being set up
 	left, lost uint64
+	departures []Departure
 	joined     uint64        // counts the peers that have come up
 	changed    chan struct{} // closed and replaced when peers changes
 	dialling   map[uuid.UUID]chan struct{}
@@ -95,6 +99,11 @@ func Start(ctx context.Context, cfg Config, addServices func(*Node)) (_ *Node, e
 		watchers:  map[*Watcher]struct{}{},
 	}
 	n.handle.node = n
+	if secret := cfg.Connection.Secret; secret != "" {
+		if n.keyring, err = secure.NewKeyring(secret); err != nil {
+			return nil, err
+		}
+	}
 	n.cfg.Logger = cfg.Logger.With("node", cfg.Name)
 	n.log, n.cfg.Connection.Logger = n.logs.logger(n.cfg.Logger), n.logs.logger(cfg.Logger)
 	n.ctx, n.cancel = context.WithCancel(context.Background())

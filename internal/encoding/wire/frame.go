@@ -34,10 +34,12 @@ const (
 	FeatureFailover
 	// FeatureSharedMemory is that of a node that moves a link on its host to shared memory. It is a setting, and not in Features.
 	FeatureSharedMemory
+	// FeatureCondition is that of a node that answers co:condition.
+	FeatureCondition
 )
 
 // Features is all of those that this release has.
-const Features = FeatureBlocks | FeatureResubscribe | FeatureMerge | FeatureGraphs | FeatureFailover
+const Features = FeatureBlocks | FeatureResubscribe | FeatureMerge | FeatureGraphs | FeatureFailover | FeatureCondition
 
 // A Kind says what a frame holds: the service in its high byte, and that service's message in the low.
 type Kind uint16

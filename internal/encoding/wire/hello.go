@@ -146,6 +146,9 @@ func verdictIn(r *Reader, err error) (Verdict, error) {
 	return Proceed, nil
 }
 
+// ToolLabel is the label of a node that only looks at a cluster, and that nobody misses.
+const ToolLabel = "collage.tool"
+
 // A Share asks for shared memory, and says where the connection comes from. The answer names a socket, or is empty.
 type Share struct{ Text, Token string }
 

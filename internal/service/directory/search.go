@@ -34,6 +34,7 @@ type search struct {
 	busy       bool // a peer has turned one of them away, or has a superseded entry, for which it sends no nudge
 	round      int
 	enlisted   bool // in Directory.missing
+	began      time.Time
 	ready      chan struct{}
 }
 
@@ -61,8 +62,8 @@ func (d *Directory) locate(ctx context.Context, keys []Key, warns bool) ([]place
 	defer alarm.Stop()
 
 	s.ask(false)
-	begin := time.Now()
-	askAt, warnAt := begin.Add(shallowTime), begin.Add(node.WarnAfter)
+	s.began = time.Now()
+	askAt, warnAt := s.began.Add(shallowTime), s.began.Add(node.WarnAfter)
 	if !warns {
 		warnAt = time.Time{}
 	}
@@ -98,6 +99,21 @@ func (d *Directory) locate(ctx context.Context, keys []Key, warns bool) ([]place
 		return nil, node.ErrClosed
 	}
 	return s.places, nil
+}
+
+// Wanted lists at most so many names that this node has been waiting for, for at least a time.
+func (d *Directory) Wanted(since time.Duration, most int) (names []string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for key, slots := range d.missing {
+		for waiting := range slots {
+			if key.ID == uuid.Nil && len(names) < most && time.Since(waiting.search.began) >= since {
+				names = append(names, key.Name)
+				break
+			}
+		}
+	}
+	return names
 }
 
 // isolation tells a forgotten Join from a wrong name.

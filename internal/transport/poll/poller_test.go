@@ -204,7 +204,7 @@ func TestPauseResumeAndRemove(t *testing.T) {
 func TestBytesBufferedInTLSAreDelivered(t *testing.T) {
 	bothPaths(t, func(t *testing.T, p *poll.Poller) {
 		rawPeer, raw := pair(t)
-		config, err := secure.ServerConfig(conntest.Secret, nil)
+		config, err := secure.ServerConfig(context.Background(), conntest.Secret, nil)
 		must(t, err)
 		peer, c := tls.Client(rawPeer, config), tls.Server(raw, config)
 		shaken := make(chan error, 1)

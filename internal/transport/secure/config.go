@@ -3,20 +3,16 @@
 package secure
 
 import (
-	"crypto/ed25519"
+	"context"
 	"crypto/hkdf"
 	"crypto/rand"
 	"crypto/sha256"
 	"crypto/tls"
-	"crypto/x509"
-	"crypto/x509/pkix"
 	"errors"
 	"fmt"
-	"math/big"
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 	"unicode"
 	"unicode/utf8"
 )
@@ -83,8 +79,8 @@ func Check(secret string, site *tls.Config) error {
 
 // ClientConfig returns the configuration for dialling host. A site's certificate must be
 // valid for its ServerName, else for host, else (where there is no host) for "localhost".
-func ClientConfig(secret string, site *tls.Config, host string) (*tls.Config, error) {
-	c, err := build(secret, site)
+func ClientConfig(ctx context.Context, secret string, site *tls.Config, host string) (*tls.Config, error) {
+	c, err := build(ctx, secret, site)
 	if err != nil {
 		return nil, err
 	}
@@ -97,8 +93,8 @@ func ClientConfig(secret string, site *tls.Config, host string) (*tls.Config, er
 }
 
 // ServerConfig returns the configuration for a listener.
-func ServerConfig(secret string, site *tls.Config) (*tls.Config, error) {
-	c, err := build(secret, site)
+func ServerConfig(ctx context.Context, secret string, site *tls.Config) (*tls.Config, error) {
+	c, err := build(ctx, secret, site)
 	if err != nil {
 		return nil, err
 	}
@@ -109,13 +105,13 @@ func ServerConfig(secret string, site *tls.Config) (*tls.Config, error) {
 			if chosen == nil || err != nil {
 				return nil, err
 			}
-			return build("", chosen)
+			return build(context.Background(), "", chosen)
 		}
 	}
 	return c, nil
 }
 
-func build(secret string, site *tls.Config) (*tls.Config, error) {
+func build(ctx context.Context, secret string, site *tls.Config) (*tls.Config, error) {
 	if err := Check(secret, site); err != nil {
 		return nil, err
 	}
@@ -125,10 +121,14 @@ func build(secret string, site *tls.Config) (*tls.Config, error) {
 		c = site.Clone()
 		c.ClientAuth = tls.RequireAndVerifyClientCert
 	case secret != "":
-		var err error
-		if c, err = pinned(secret); err != nil {
-			return nil, fmt.Errorf("deriving a key from the secret: %w", err)
+		keyring, _ := ctx.Value(keyringKey{}).(*Keyring)
+		if keyring == nil {
+			var err error
+			if keyring, err = NewKeyring(secret); err != nil {
+				return nil, err
+			}
 		}
+		c = keyring.pinned()
 	default:
 		return nil, errors.New("neither Secret nor TLS is set")
 	}
@@ -143,7 +143,7 @@ func build(secret string, site *tls.Config) (*tls.Config, error) {
 // Anonymous returns a configuration for either end of a transport that can't do without
 // TLS, where there is neither a secret nor a CA. It has a throwaway key, and trusts anyone.
 func Anonymous() (*tls.Config, error) {
-	c, err := build(rand.Text()+rand.Text(), nil)
+	c, err := build(context.Background(), rand.Text()+rand.Text(), nil)
 	if err != nil {
 		return nil, err
 	}
@@ -158,36 +158,4 @@ func IsAnonymous(c *tls.Config) bool { return slices.Contains(c.NextProtos, anon
 // Derive returns n bytes of key from the secret. Keys for different purposes are unrelated.
 func Derive(secret, purpose string, n int) ([]byte, error) {
 	return hkdf.Key(sha256.New, []byte(secret), []byte("collage secret v1"), purpose, n)
-}
-
-// pinned gives every holder of the secret the same key, and accepts only that key.
-// The certificate merely carries it: names and dates are not looked at.
-func pinned(secret string) (*tls.Config, error) {
-	seed, err := Derive(secret, "tls ed25519", ed25519.SeedSize)
-	if err != nil {
-		return nil, err
-	}
-	key := ed25519.NewKeyFromSeed(seed)
-	public := ed25519.PublicKey(key[ed25519.SeedSize:])
-	template := &x509.Certificate{
-		SerialNumber: big.NewInt(1),
-		Subject:      pkix.Name{CommonName: protocol},
-		NotBefore:    time.Unix(0, 0),
-		NotAfter:     time.Date(9999, 12, 31, 23, 59, 59, 0, time.UTC),
-	}
-	der, err := x509.CreateCertificate(rand.Reader, template, template, public, key)
-	if err != nil {
-		return nil, err
-	}
-	return &tls.Config{
-		Certificates:       []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: key}},
-		ClientAuth:         tls.RequireAnyClientCert,
-		InsecureSkipVerify: true, //nolint:gosec // VerifyConnection pins the key in place of a chain
-		VerifyConnection: func(s tls.ConnectionState) error {
-			if len(s.PeerCertificates) == 0 || !public.Equal(s.PeerCertificates[0].PublicKey) {
-				return errWrongSecret
-			}
-			return nil
-		},
-	}, nil
 }

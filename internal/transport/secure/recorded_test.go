@@ -1,6 +1,7 @@
 package secure_test
 
 import (
+	"context"
 	"crypto/ed25519"
 	"encoding/hex"
 	"slices"
@@ -15,7 +16,7 @@ func TestRecordedKeyAndProtocolNames(t *testing.T) {
 		secret    = "0123456789abcdef0123456789abcdef"
 		publicKey = "07e78e4ec2ec01c64cf98b9c8f368ce1fbaaa8daa7ff60e2d75ef3bef6e8feec"
 	)
-	c, err := secure.ServerConfig(secret, nil)
+	c, err := secure.ServerConfig(context.Background(), secret, nil)
 	if err != nil {
 		t.Fatal(err)
 	}

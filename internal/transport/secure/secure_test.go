@@ -2,6 +2,7 @@ package secure_test
 
 import (
 	"bytes"
+	"context"
 	"crypto/tls"
 	"encoding/hex"
 	"errors"
@@ -127,7 +128,7 @@ func shake(t *testing.T, client, server *tls.Config) (below *tap, a, b *secure.C
 
 func session(t *testing.T) (below *tap, a, b *secure.Conn) {
 	t.Helper()
-	config, err := secure.ServerConfig(conntest.Secret, nil)
+	config, err := secure.ServerConfig(context.Background(), conntest.Secret, nil)
 	must(t, err)
 	below, a, b, clientErr, serverErr := shake(t, config, config)
 	must(t, errors.Join(clientErr, serverErr))
@@ -135,17 +136,17 @@ func session(t *testing.T) (below *tap, a, b *secure.Conn) {
 }
 
 func TestServerRefusesClientsThatSkipTheirOwnChecks(t *testing.T) {
-	pinned, err := secure.ServerConfig(conntest.Secret, nil)
+	pinned, err := secure.ServerConfig(context.Background(), conntest.Secret, nil)
 	must(t, err)
-	other, err := secure.ClientConfig(conntest.Secret+"x", nil, "")
+	other, err := secure.ClientConfig(context.Background(), conntest.Secret+"x", nil, "")
 	must(t, err)
 	site := conntest.SiteTLS(t)
 	site.ClientAuth = tls.NoClientCert
-	lax, err := secure.ServerConfig("", site)
+	lax, err := secure.ServerConfig(context.Background(), "", site)
 	must(t, err)
 	choosing := site.Clone()
 	choosing.GetConfigForClient = func(*tls.ClientHelloInfo) (*tls.Config, error) { return site, nil }
-	choosing, err = secure.ServerConfig("", choosing)
+	choosing, err = secure.ServerConfig(context.Background(), "", choosing)
 	must(t, err)
 	// The right certificate is public; it must not do without its key.
 	copied := tls.Certificate{Certificate: pinned.Certificates[0].Certificate, PrivateKey: other.Certificates[0].PrivateKey}
