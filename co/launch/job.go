@@ -23,16 +23,20 @@ import (
 // ErrInvalid is matched by the error for a Job that can't be run as it is written.
 var ErrInvalid = errors.New("invalid job")
 
-// A Job is a program to run several times.
+// A Job is a program to run several times, or a list of processes to keep running.
 type Job struct {
-	// Command is the program and its arguments, which arrive unchanged. It runs in this
-	// process's directory, or at home on a host that lacks it.
+	// Command is the program and its arguments, which arrive unchanged.
 	Command []string
 	// N is the number of processes. The default is one for each slot.
 	N int
 	// Hosts take the ranks in order, and again from the first once all slots are full.
 	// The default is this host.
 	Hosts []Host
+	// Processes takes the place of Command, N and Hosts. One that ends stops no other, and Timeout does not apply.
+	// They get the secret in a file, which follows [co.Node.SetSecret] on the launcher's node.
+	Processes []Process
+	// Dir is where the processes run, or at home on a host that lacks it. The default is this process's directory.
+	Dir string
 	// Env adds NAME=value entries. Local processes also inherit this one's environment,
 	// and remote ones its CO_ settings.
 	Env []string
@@ -49,35 +53,50 @@ type Job struct {
 	Timeout time.Duration
 	// Grace is the time between SIGTERM and SIGKILL. The default is 5 s.
 	Grace time.Duration
+	// Listening, if set, is called with the launcher's node before any process starts. An error ends the job.
+	Listening func(*co.Node) error
 	// Joined, if set, is called on a goroutine of its own once all have joined. Run waits for
 	// it, and closes the node when the processes have ended.
 	Joined func(*co.Node)
 
-	// Stdout and Stderr get whole lines, one at a time, each with its rank in front and
+	// Stdout and Stderr get whole lines, one at a time, each with its rank or name in front and
 	// with control characters spelled out. Nil discards them.
 	Stdout, Stderr io.Writer
 }
 
 var envEntry = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*=`)
 
-// prepare checks the job and fills in its defaults. It returns each rank's host.
-func (j *Job) prepare() ([]Host, error) {
+func checkCommand(command, env []string) error {
 	switch {
-	case len(j.Command) == 0 || j.Command[0] == "":
-		return nil, errors.New("it has no program")
-	case j.Command[0][0] == '-':
-		return nil, fmt.Errorf("%q is an option, not a program", j.Command[0])
-	case strings.Contains(strings.Join(slices.Concat(j.Command, j.Env), "")+j.Node.Secret, "\x00"):
-		return nil, errors.New("no argument, variable or secret can hold a NUL byte")
-	case j.Grace < 0:
-		return nil, fmt.Errorf("a grace of %v is negative", j.Grace)
+	case len(command) == 0 || command[0] == "":
+		return errors.New("it has no program")
+	case command[0][0] == '-':
+		return fmt.Errorf("%q is an option, not a program", command[0])
+	case strings.Contains(strings.Join(slices.Concat(command, env), ""), "\x00"):
+		return errors.New("no argument or variable can hold a NUL byte")
 	}
-	for _, entry := range j.Env {
+	for _, entry := range env {
 		if name, _, _ := strings.Cut(entry, "="); !envEntry.MatchString(entry) {
-			return nil, fmt.Errorf("variable %q is not of the form NAME=value", name)
+			return fmt.Errorf("variable %q is not of the form NAME=value", name)
 		}
 	}
-	hosts, err := assign(j.Hosts, j.N)
+	return nil
+}
+
+// prepare checks the job and fills in its defaults. It returns each process's host.
+func (j *Job) prepare() (hosts []Host, err error) {
+	switch {
+	case strings.Contains(j.Node.Secret, "\x00"):
+		err = errors.New("no secret can hold a NUL byte")
+	case j.Grace < 0:
+		err = fmt.Errorf("a grace of %v is negative", j.Grace)
+	case len(j.Processes) > 0:
+		hosts, err = j.processHosts()
+	default:
+		if err = checkCommand(j.Command, j.Env); err == nil {
+			hosts, err = assign(j.Hosts, j.N)
+		}
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -96,15 +115,20 @@ func (j *Job) prepare() ([]Host, error) {
 	return hosts, nil
 }
 
-// scriptFor tells a rank where it stands, and how to reach the launcher at address.
-func (j *Job) scriptFor(rank int, hosts []Host, address string) (script, error) {
-	s := script{args: j.Command, grace: j.Grace}
-	local := hosts[rank].local()
+// passedOn lists the variables, besides CO_MAX_*, that remote processes get from this one.
+var passedOn = []string{"CO_PEER_TIMEOUT", "CO_SPIN", "CO_NO_SHARED_MEMORY"}
+
+// scriptOn tells a process how to reach the launcher at address.
+func (j *Job) scriptOn(host Host, command []string, address string) (script, error) {
+	s := script{args: command, grace: j.Grace, dir: j.Dir}
+	local := host.local()
 	if !local {
-		s.dir, _ = os.Getwd()
+		if s.dir == "" {
+			s.dir, _ = os.Getwd()
+		}
 		s.env = slices.DeleteFunc(os.Environ(), func(entry string) bool {
 			name, _, _ := strings.Cut(entry, "=")
-			return !strings.HasPrefix(name, "CO_MAX_") && name != "CO_PEER_TIMEOUT" && name != "CO_SPIN" && name != "CO_NO_SHARED_MEMORY" || !envEntry.MatchString(entry)
+			return !strings.HasPrefix(name, "CO_MAX_") && !slices.Contains(passedOn, name) || !envEntry.MatchString(entry)
 		})
 	}
 	d, err := connection.Parse(address)
@@ -120,13 +144,32 @@ func (j *Job) scriptFor(rank int, hosts []Host, address string) (script, error) 
 	default:
 		s.env = append(s.env, "CO_JOIN="+address)
 	}
-	if j.Node.Secret != "" {
-		s.env = append(s.env, "CO_SECRET="+j.Node.Secret)
-	} else if j.Node.Insecure {
+	if j.Node.Secret == "" && j.Node.Insecure {
 		s.env = append(s.env, "CO_INSECURE=true")
 	}
 	if ports := j.Node.Ports; ports.First > 0 {
 		s.env = append(s.env, fmt.Sprintf("CO_PORTS=%d-%d", ports.First, ports.Last))
+	}
+	return s, nil
+}
+
+func (j *Job) scriptForProcess(p Process, address, secret string) (script, error) {
+	s, err := j.scriptOn(p.host(), p.Command, address)
+	for name, d := range map[string]time.Duration{"CO_PEER_TIMEOUT": j.Node.PeerTimeout, "CO_SECRET_OVERLAP": j.Node.SecretOverlap} {
+		if d != 0 {
+			s.env = append(s.env, name+"="+d.String())
+		}
+	}
+	s.env = slices.Concat(s.env, j.Env, p.Env, []string{"CO_NAME=" + p.Name})
+	s.supervised, s.remote, s.group, s.secret = true, !p.host().local(), p.Group, secret
+	return s, err
+}
+
+// scriptFor also tells a rank where it stands.
+func (j *Job) scriptFor(rank int, hosts []Host, address string) (script, error) {
+	s, err := j.scriptOn(hosts[rank], j.Command, address)
+	if j.Node.Secret != "" {
+		s.env = append(s.env, "CO_SECRET="+j.Node.Secret)
 	}
 	labels := os.Getenv("CO_LABELS")
 	for _, entry := range j.Env {
@@ -139,7 +182,7 @@ func (j *Job) scriptFor(rank int, hosts []Host, address string) (script, error) 
 	s.env = slices.Concat(s.env, j.Env, []string{
 		"CO_RANK=" + strconv.Itoa(rank), "CO_SIZE=" + strconv.Itoa(len(hosts)), "CO_JOB=" + id, "CO_LABELS=" + labels,
 	})
-	return s, nil
+	return s, err
 }
 
 const anyPort = "tcp://:0"

@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -17,9 +18,18 @@ import (
 // maxLogins stays below the 10 pending logins past which a default sshd drops connections.
 const maxLogins = 8
 
+func loginsFor(hosts []Host) map[string]chan struct{} {
+	logins := map[string]chan struct{}{}
+	for _, h := range hosts {
+		logins[h.Name] = make(chan struct{}, maxLogins)
+	}
+	return logins
+}
+
 // An ExitError is the failure that ended a job.
 type ExitError struct {
-	Rank int
+	Rank int    // or the index of a Process
+	Name string // of a Process
 	Host string
 	// Code is as a shell gives it: 127 for a program that is missing, 128+n after signal n,
 	// and 255 when ssh fails.
@@ -31,9 +41,10 @@ type ExitError struct {
 }
 
 func (e *ExitError) Error() string {
-	text := fmt.Sprintf("rank %d on %s ended with exit code %d", e.Rank, e.Host, e.Code)
+	who := cmp.Or(e.Name, fmt.Sprint("rank ", e.Rank))
+	text := fmt.Sprintf("%s on %s ended with exit code %d", who, e.Host, e.Code)
 	if e.unreached {
-		text = fmt.Sprintf("rank %d could not be started on %s (exit code %d)", e.Rank, e.Host, e.Code)
+		text = fmt.Sprintf("%s could not be started on %s (exit code %d)", who, e.Host, e.Code)
 	} else if e.Code > 128 && e.Code < 128+32 {
 		text += fmt.Sprintf(" (signal %d, %v)", e.Code-128, syscall.Signal(e.Code-128))
 	}
@@ -52,6 +63,7 @@ type process struct {
 	script script
 	logins chan struct{} // shared by the host's processes
 	out    *printer
+	secret func() string // the present one, for a supervised script
 
 	started  atomic.Bool
 	lastLine string // read once run has returned
@@ -62,10 +74,11 @@ func (p *process) command() *exec.Cmd {
 		return exec.Command("/bin/sh")
 	}
 	// Of two values for an option ssh takes the first, which is the user's.
-	args := slices.Concat(p.job.SSH[1:], []string{
-		"-T", "-o", "BatchMode=yes", "-o", "ServerAliveInterval=5", "--", p.host.Name, "exec /bin/sh",
-	})
-	return exec.Command(p.job.SSH[0], args...)
+	args := slices.Concat(p.job.SSH[1:], []string{"-T", "-o", "BatchMode=yes", "-o", "ServerAliveInterval=5"})
+	if p.script.supervised { // a new try finds a host that is back sooner than TCP's own would
+		args = append(args, "-o", "ConnectTimeout=5")
+	}
+	return exec.Command(p.job.SSH[0], append(args, "--", p.host.Name, "exec /bin/sh")...)
 }
 
 // run runs the process until it or ctx ends. It calls started when the script runs, and ended
@@ -88,7 +101,8 @@ func (p *process) run(ctx context.Context, started func(), ended func(error)) {
 	}
 	var tasks sync.WaitGroup
 	defer tasks.Wait()
-	tasks.Go(func() { _, _ = io.WriteString(stdin, p.script.String()) }) // a failure shows in the exit code
+	exited := make(chan struct{})
+	tasks.Go(func() { p.instruct(stdin, exited) })
 	tasks.Go(func() {
 		defer stdout.pipe.Close()
 		eachLine(stdout, func(line string) {
@@ -112,7 +126,6 @@ func (p *process) run(ctx context.Context, started func(), ended func(error)) {
 			p.out.print(p.job.Stderr, p.prefix, line)
 		})
 	})
-	exited := make(chan struct{})
 	tasks.Go(func() {
 		select {
 		case <-exited:
@@ -143,6 +156,21 @@ func (p *process) run(ctx context.Context, started func(), ended func(error)) {
 		err = &ExitError{Rank: p.rank, Host: p.host.Name, Code: code}
 	}
 	ended(err)
+}
+
+// instruct writes the script, and to a supervised one its heartbeats. A failure shows in the exit code.
+func (p *process) instruct(stdin io.Writer, exited <-chan struct{}) {
+	_, err := io.WriteString(stdin, p.script.String())
+	for tick := time.Tick(time.Second); err == nil && p.script.supervised; {
+		select {
+		case <-exited:
+			return
+		case <-tick:
+		}
+		if p.started.Load() { // before that, sh would take it for a part of the script
+			_, err = io.WriteString(stdin, heartbeat(p.secret()))
+		}
+	}
 }
 
 // startPiped makes its own output pipes, as Wait would close cmd's with lines still in them.

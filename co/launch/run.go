@@ -34,6 +34,7 @@ const joinLag = time.Second
 // Run starts the job's processes, and returns when all have ended. It stops the rest when one
 // fails (an [*ExitError]), when they don't join in time (an error that names them and matches
 // context.DeadlineExceeded), or when ctx ends. They also stop if this process is killed.
+// A job of Processes instead goes on while any runs or is to be restarted, and then returns its first failure.
 // Each host needs /bin/sh and the program, and nothing of Collage.
 func Run(ctx context.Context, job Job) error {
 	hosts, err := job.prepare()
@@ -55,6 +56,14 @@ func Run(ctx context.Context, job Job) error {
 		return err
 	}
 	defer l.node.Close()
+	if job.Listening != nil {
+		if err := job.Listening(l.node); err != nil {
+			return err
+		}
+	}
+	if len(job.Processes) > 0 {
+		return l.supervise(running)
+	}
 
 	l.watchJoins(running)
 	if err = l.startAll(running); err == nil {
@@ -128,14 +137,11 @@ func (l *launcher) watchJoins(ctx context.Context) {
 }
 
 func (l *launcher) startAll(ctx context.Context) error {
-	out, logins, remote := &printer{}, map[string]chan struct{}{}, anyRemote(l.hosts)
+	out, logins, remote := &printer{}, loginsFor(l.hosts), anyRemote(l.hosts)
 	for rank, host := range l.hosts {
 		s, err := l.job.scriptFor(rank, l.hosts, l.node.Addr())
 		if err != nil {
 			return err
-		}
-		if logins[host.Name] == nil {
-			logins[host.Name] = make(chan struct{}, maxLogins)
 		}
 		p := &process{job: l.job, rank: rank, host: host, script: s, logins: logins[host.Name], out: out}
 		if p.prefix = fmt.Sprintf("[%d] ", rank); remote {

@@ -9,31 +9,71 @@ import (
 // startMark ends the line with which the script says that it runs.
 const startMark = "collage-launch-has-started"
 
-// supervise runs "$@", and ends its process group when standard input closes, as it does however
+// runAndWatch runs "$@", and ends its process group when standard input closes, as it does however
 // the launcher ends. The shell stays, since ssh reports every death by a signal as 255.
 // The watcher keeps standard error open, so that its own end can be seen.
 // POSIX wants -- before a group's negative number, and BusyBox's kill refuses it.
-const supervise = `exec 3<&0 4>&2 </dev/null 2>/dev/null
+const runAndWatch = `exec 3<&0 4>&2 </dev/null 2>/dev/null
 trap : TERM HUP
 echo ` + startMark + `
 (
-	trap '' TERM HUP PIPE
+	trap '' TERM HUP PIPE USR1
 	exec >/dev/null
-	read -r line <&3
-	if kill -s 0 -- -$$; then signal() { kill -s $1 -- -$$; }
-	elif kill -0 -$$; then signal() { kill -$1 -$$; }
-	else signal() { kill -s $1 $$; }
-	fi
-	signal TERM
-	tenths=%d
-	while [ $tenths -gt 0 ] && kill -s 0 $$; do
-		if sleep 0.1; then tenths=$((tenths - 1)); else sleep 1; tenths=$((tenths - 10)); fi
-	done
-	signal KILL
+	stop() {
+		if kill -s 0 -- -$$; then signal() { kill -s $1 -- -$$; }
+		elif kill -0 -$$; then signal() { kill -$1 -$$; }
+		else signal() { kill -s $1 $$; }
+		fi
+		signal TERM
+		tenths=%d
+		while [ $tenths -gt 0 ] && kill -s 0 $$; do
+			if sleep 0.1; then tenths=$((tenths - 1)); else sleep 1; tenths=$((tenths - 10)); fi
+		done
+		[ -z "$collage_private" ] || rm -r "$collage_private"
+		signal KILL
+	}
+%s	stop
 ) &
 (exec 2>&4 3<&- 4>&-; exec "$@")
 exit $?
 `
+
+const awaitEnd = "\tread -r line <&3\n"
+
+// A supervised script gets a line each second, which is the secret as a format for printf.
+const takeHeartbeats = `	last=
+	while read -r line <&3; do
+		[ -z "$collage_timer" ] || kill -s USR1 $collage_timer
+		if [ "$line" != "$last" ] && [ -n "$collage_private" ]; then
+			(umask 077; printf "$line" >"$collage_private/new") && mv -f "$collage_private/new" "$collage_private/secret" && last=$line
+		fi
+	done
+	[ -z "$collage_timer" ] || kill -s KILL $collage_timer
+`
+
+// A host that is cut off ends its process before ssh gives up, after 15 s, and the launcher starts another.
+const timeSilence = `	(
+		silent=0
+		trap 'silent=0' USR1
+		while [ $silent -lt 10 ]; do sleep 1; silent=$((silent + 1)); done
+		stop
+	) &
+	collage_timer=$!
+`
+
+// keepSecret prefers a file system in memory.
+const keepSecret = `collage_private=$(mktemp -d /dev/shm/collage.XXXXXXXX 2>/dev/null || mktemp -d) || exit
+(umask 077; printf %%s %s >"$collage_private/secret") || exit
+export CO_SECRET_FILE="$collage_private/secret"
+`
+
+func heartbeat(secret string) string {
+	var line strings.Builder
+	for _, b := range []byte(secret) {
+		fmt.Fprintf(&line, `\%03o`, b)
+	}
+	return line.String() + "\n"
+}
 
 // joinBack points a remote process at the address that its ssh connection came from.
 const joinBack = `CO_JOIN=${SSH_CONNECTION%%%% *}
@@ -53,12 +93,15 @@ type script struct {
 	env      []string
 	args     []string
 	grace    time.Duration
+
+	supervised, remote bool
+	group, secret      string // of a supervised one
 }
 
 func (s script) String() string {
 	var b strings.Builder
 	// The braces make sh read all before it runs any, so half a script does nothing.
-	b.WriteString("{\nunset CO_JOIN CO_LISTEN CO_ADVERTISE CO_NAME CO_SECRET CO_SECRET_FILE\n")
+	b.WriteString("{\nunset CO_JOIN CO_LISTEN CO_ADVERTISE CO_NAME CO_SECRET CO_SECRET_FILE collage_private collage_timer\n")
 	if s.dir != "" {
 		fmt.Fprintf(&b, "cd %s 2>/dev/null\n", quote(s.dir))
 	}
@@ -68,11 +111,23 @@ func (s script) String() string {
 	for _, entry := range s.env {
 		fmt.Fprintf(&b, "export %s\n", quote(entry))
 	}
+	if s.group != "" {
+		fmt.Fprintf(&b, "export CO_LISTEN=\"$CO_LISTEN\",%s\n", quote(s.group))
+	}
+	if s.secret != "" {
+		fmt.Fprintf(&b, keepSecret, quote(s.secret))
+	}
+	watch := awaitEnd
+	if s.supervised && s.remote {
+		watch = timeSilence + takeHeartbeats
+	} else if s.supervised {
+		watch = takeHeartbeats
+	}
 	b.WriteString("set --")
 	for _, arg := range s.args {
 		b.WriteString(" " + quote(arg))
 	}
-	fmt.Fprintf(&b, "\n"+supervise+"}\n", (s.grace+99*time.Millisecond)/(100*time.Millisecond))
+	fmt.Fprintf(&b, "\n"+runAndWatch+"}\n", (s.grace+99*time.Millisecond)/(100*time.Millisecond), watch)
 	return b.String()
 }
 
