@@ -19,6 +19,7 @@ import (
 	"github.com/collage/collage/cmd/collage/internal/cli"
 	"github.com/collage/collage/co"
 	"github.com/collage/collage/co/coproc"
+	"github.com/collage/collage/internal/health"
 )
 
 func init() { commands = append(commands, devicesCommand) }
@@ -132,7 +133,7 @@ func listDevices(ctx context.Context, a *cli.App, app coproc.App) error {
 	return cmp.Or(err, reportUnanswered(a, members))
 }
 
-func localDevices(_ context.Context, a *cli.App) ([]deviceRow, []cli.Member, error) {
+func localDevices(_ context.Context, a *cli.App) ([]deviceRow, []health.Member, error) {
 	host, err := coproc.Open(coproc.Config{Logger: slog.New(slog.NewTextHandler(a.Err, nil))})
 	if err != nil {
 		return nil, nil, err
@@ -143,13 +144,13 @@ func localDevices(_ context.Context, a *cli.App) ([]deviceRow, []cli.Member, err
 	return []deviceRow{{Name: cmp.Or(name, "localhost"), Report: &report}}, nil, err
 }
 
-func clusterDevices(ctx context.Context, a *cli.App) ([]deviceRow, []cli.Member, error) {
+func clusterDevices(ctx context.Context, a *cli.App) ([]deviceRow, []health.Member, error) {
 	node, err := a.Join(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
 	defer node.Close()
-	members := slices.DeleteFunc(cli.Survey(ctx, node, listPatience(a)), cli.Member.IsTool)
+	members := slices.DeleteFunc(health.Survey(ctx, node, listPatience(a)), health.Member.IsTool)
 	ctx, cancel := context.WithTimeout(ctx, min(cmp.Or(a.Timeout, time.Hour), reportPatience))
 	defer cancel()
 	rows := make([]deviceRow, len(members))

@@ -24,7 +24,7 @@ func doctorCommand(a *cli.App) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check this host and the network, and say how to mend them",
-		Long: `Check the addresses, the secret, the MTU, socket buffers, multicast and RDMA.
+		Long: `Check the addresses, the secret, the MTU, socket buffers, multicast, RDMA, and all that check does.
 
 Give it the settings of a node that is to run on this host. It visits every node that
 --join leads to, and sends multicast only to a group in --listen. A fault makes the exit code 1.`,
@@ -38,7 +38,7 @@ Give it the settings of a node that is to run on this host. It visits every node
 			cfg := doctor.Config{
 				Listen: doctorAddresses(listen, "CO_LISTEN"), Join: doctorAddresses(join, "CO_JOIN"),
 				SecretFile: strings.TrimSpace(cmp.Or(secretFile, os.Getenv("CO_SECRET_FILE"))),
-				Insecure:   a.Node.Insecure, Patience: cmp.Or(a.Timeout, math.MaxInt64/2),
+				Insecure:   a.Node.Insecure, Patience: cmp.Or(a.Timeout, math.MaxInt64/2), Expect: a.Health().Expect,
 			}
 			// Setting the node's own flags makes it forget what was wrong with their variables.
 			node := cmd.Root().PersistentFlags()
@@ -55,6 +55,7 @@ Give it the settings of a node that is to run on this host. It visits every node
 			return runDoctor(cmd.Context(), a, cfg)
 		},
 	}
+	a.AddExpectFlag(cmd)
 	// These hide the node's flags, which would refuse a bad value before it could become a finding.
 	flags := cmd.Flags()
 	flags.StringArrayVar(&listen, "listen", nil, "`addresses` to bind and groups to test, separated by commas ($CO_LISTEN)")

@@ -17,24 +17,29 @@ type selection struct {
 	ref   object.Ref
 	field string
 	full  bool
+	app   *cli.App
+	noted bool // that something was shortened
 }
 
 // attach gives cmd the arguments NAME [FIELD], and the flag --full.
-func (s *selection) attach(cmd *cobra.Command) *cobra.Command {
+func (s *selection) attach(a *cli.App, cmd *cobra.Command) *cobra.Command {
+	s.app, cmd.ValidArgsFunction = a, a.CompleteNames(1)
 	cmd.Flags().BoolVar(&s.full, "full", false, fmt.Sprintf("print all of an array of more than %d items", plain.Long))
-	cmd.Args = cobra.MatchAll(cobra.RangeArgs(1, 2), func(_ *cobra.Command, args []string) error {
+	cmd.Args = cobra.MatchAll(cobra.RangeArgs(1, 2), func(_ *cobra.Command, args []string) (err error) {
 		if len(args) > 1 {
 			s.field = args[1]
 		}
-		if err := s.ref.Set(args[0]); err != nil {
-			return err
-		}
-		if s.ref.At(object.Head) == (object.Ref{}) {
-			return fmt.Errorf("%q has neither a name nor an id", args[0])
-		}
-		return nil
+		s.ref, err = parseRef(args[0])
+		return err
 	})
 	return cmd
+}
+
+func parseRef(text string) (ref object.Ref, err error) {
+	if err = ref.Set(text); err == nil && ref.At(object.Head) == (object.Ref{}) {
+		err = fmt.Errorf("%q has neither a name nor an id", text)
+	}
+	return ref, err
 }
 
 func (s *selection) of(value any) (any, error) {
@@ -42,12 +47,17 @@ func (s *selection) of(value any) (any, error) {
 	if err != nil {
 		return nil, &cli.ExitError{Code: cli.NotFound, Err: err}
 	}
-	return plain.Convert(part, s.full)
+	part, err = plain.Convert(part, s.full)
+	if n := plain.Shortened(part); n > 0 && !s.noted {
+		s.noted = true
+		s.app.Notef("arrays that are shortened to their first items: %d; --full prints all", n)
+	}
+	return part, err
 }
 
 func getCommand(a *cli.App) *cobra.Command {
 	var s selection
-	return s.attach(&cobra.Command{
+	return s.attach(a, &cobra.Command{
 		Use:   "get NAME [FIELD]",
 		Short: "Print an object as JSON",
 		Long: "Print an object, or one field of it, as JSON.\n\n" +

@@ -91,7 +91,7 @@ func TestListingsAndGet(t *testing.T) {
 	if got := printedJSON[[]nodeRow](t, run("nodes", "--json")); len(got) != 2 || got[1].ID != nodes[1].ID() || got[1].Name != "n1"+escape || got[1].Peers != 1 {
 		t.Errorf("nodes: %+v", got)
 	}
-	exitsWith(t, run("objects"), cli.OK, `\ncamera +n1\S+ +3 +\d+ B +1 +2 \(n0\S+\)\n\nBARRIER.*\nswap +n1\S+ +1 +5 +1 +0 +-\n`)
+	exitsWith(t, run("objects"), cli.OK, `\ncamera +n1\S+ +3 +\d+ B +1 +2 \(n0\S+\)\n\nBARRIER.*\nswap +n1\S+ +1 +5 +1 +0 +\(4 not mapped\)\n`)
 	if got := printedJSON[objectListing](t, run("objects", "--json")); len(got.Objects) != 2 || got.Objects[1].Replicas[0].Lag != 2 || got.Barriers[0].Height != 5 {
 		t.Errorf("objects: %+v", got)
 	}

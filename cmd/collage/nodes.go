@@ -13,6 +13,7 @@ import (
 
 	"github.com/collage/collage/cmd/collage/internal/cli"
 	"github.com/collage/collage/co"
+	"github.com/collage/collage/internal/health"
 )
 
 func init() { commands = append(commands, nodesCommand) }
@@ -47,7 +48,7 @@ func listNodes(ctx context.Context, a *cli.App) error {
 		return err
 	}
 	defer node.Close()
-	members := cli.Survey(ctx, node, listPatience(a))
+	members := health.Survey(ctx, node, listPatience(a))
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
@@ -87,7 +88,7 @@ func nodeTable(a *cli.App, rows []nodeRow) error {
 }
 
 // reportUnanswered fails a listing that has gaps.
-func reportUnanswered(a *cli.App, members []cli.Member) error {
+func reportUnanswered(a *cli.App, members []health.Member) error {
 	silent := 0
 	for _, m := range members {
 		if m.Err != nil {

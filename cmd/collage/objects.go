@@ -13,6 +13,7 @@ import (
 	"github.com/collage/collage/barrier"
 	"github.com/collage/collage/cmd/collage/internal/cli"
 	"github.com/collage/collage/co"
+	"github.com/collage/collage/internal/health"
 	"github.com/collage/collage/object"
 )
 
@@ -28,7 +29,7 @@ type listedRef struct {
 	ID      object.ID      `json:"id"`
 	Node    string         `json:"node"`
 	Version object.Version `json:"version"`
-	cli.Failover
+	health.Failover
 }
 
 type listedObject struct {
@@ -48,10 +49,11 @@ type listedReplica struct {
 
 type listedBarrier struct {
 	listedRef
-	Height  int      `json:"height"`
-	Round   uint64   `json:"round"`
-	Waiting []string `json:"waiting"`
-	Missing []string `json:"missing"`
+	Height   int      `json:"height"`
+	Round    uint64   `json:"round"`
+	Waiting  []string `json:"waiting"`
+	Missing  []string `json:"missing"`
+	Unmapped int      `json:"unmapped"` // members that the height counts, and that are not there at all
 }
 
 func objectsCommand(a *cli.App) *cobra.Command {
@@ -72,7 +74,7 @@ func listObjects(ctx context.Context, a *cli.App) error {
 		return err
 	}
 	defer node.Close()
-	members := cli.Survey(ctx, node, listPatience(a))
+	members := health.Survey(ctx, node, listPatience(a))
 	parts := make([]objectListing, len(members))
 	asking, cancel := context.WithTimeout(ctx, listPatience(a))
 	defer cancel()
@@ -89,7 +91,7 @@ func listObjects(ctx context.Context, a *cli.App) error {
 	for _, part := range parts {
 		all.Objects, all.Barriers = append(all.Objects, part.Objects...), append(all.Barriers, part.Barriers...)
 	}
-	masters := cli.Masters{}
+	masters := health.Masters{}
 	for i, o := range all.Objects {
 		masters.Add(o.Name, &all.Objects[i].Failover)
 	}
@@ -105,7 +107,9 @@ func listObjects(ctx context.Context, a *cli.App) error {
 }
 
 func (l *objectListing) fill(ctx context.Context, p *co.Peer) error {
-	listed := func(r object.Ref, f cli.Failover) listedRef { return listedRef{r.Name, r.ID, p.Name(), r.Version, f} }
+	listed := func(r object.Ref, f health.Failover) listedRef {
+		return listedRef{r.Name, r.ID, p.Name(), r.Version, f}
+	}
 	objects, err := object.ListPeer(ctx, p)
 	if err != nil {
 		return err
@@ -115,15 +119,27 @@ func (l *objectListing) fill(ctx context.Context, p *co.Peer) error {
 		for _, r := range o.Replicas {
 			replicas = append(replicas, listedReplica{r.Name, r.Version, r.Lag, r.Dropped, r.Silent})
 		}
-		l.Objects = append(l.Objects, listedObject{listed(o.Ref, cli.ObjectFailover(o)), o.Oldest, o.Size, replicas})
+		l.Objects = append(l.Objects, listedObject{listed(o.Ref, health.ObjectFailover(o)), o.Oldest, o.Size, replicas})
 	}
 	barriers, err := barrier.ListPeer(ctx, p)
 	for _, b := range barriers {
 		l.Barriers = append(l.Barriers, listedBarrier{
-			listed(b.Ref, cli.BarrierFailover(b)), b.Height, b.Round, participantNames(b.Waiting), participantNames(b.Missing),
+			listed(b.Ref, health.BarrierFailover(b)), b.Height, b.Round, participantNames(b.Waiting), missingFrom(b),
+			max(b.Height-health.Mapped(b), 0),
 		})
 	}
 	return err
+}
+
+// missingFrom names those for whom a barrier waits in vain, and not those who are at work on a frame.
+func missingFrom(status barrier.Status) []string {
+	judged, names := health.JudgeBarrier(status, "", nil), []string{}
+	for _, m := range judged.Members {
+		if m.Blamed && (m.State == "out" || judged.Verdict.Level == health.Stuck) {
+			names = append(names, m.Name)
+		}
+	}
+	return names
 }
 
 func participantNames(participants []barrier.Participant) []string {
@@ -177,7 +193,11 @@ func (l *objectListing) print(a *cli.App) error {
 		objects = append(objects, []any{o.listedRef, o.Node, o.Version, cli.Bytes(float64(o.Size)), len(o.Replicas), o.lag()})
 	}
 	for _, b := range l.Barriers {
-		barriers = append(barriers, []any{b.listedRef, b.Node, b.Version, b.Height, b.Round, len(b.Waiting), cmp.Or(strings.Join(b.Missing, ", "), "-")})
+		missing := slices.Clone(b.Missing)
+		if b.Unmapped > 0 {
+			missing = append(missing, fmt.Sprintf("(%d not mapped)", b.Unmapped))
+		}
+		barriers = append(barriers, []any{b.listedRef, b.Node, b.Version, b.Height, b.Round, len(b.Waiting), cmp.Or(strings.Join(missing, ", "), "-")})
 	}
 	err := printMasters(a, []string{"OBJECT", "NODE", "VERSION", "SIZE", "REPLICAS", "LAG"}, objects)
 	if err != nil || len(barriers) == 0 {

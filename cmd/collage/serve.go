@@ -1,40 +1,43 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/collage/collage/cmd/collage/internal/cli"
-	"github.com/collage/collage/cmd/collage/internal/jsonfile"
+	"github.com/collage/collage/co"
 	"github.com/collage/collage/object"
+	"github.com/collage/collage/object/record"
 )
 
 func init() { commands = append(commands, serveCommand) }
 
-const servePoll = 100 * time.Millisecond
-
 func serveCommand(a *cli.App) *cobra.Command {
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use:   "serve NAME FILE",
-		Short: "Publish a JSON file as an object",
+		Short: "Publish a JSON file or a saved object",
 		Long: "Publish a JSON file as an object, and commit it whenever it changes, until Ctrl-C.\n" +
-			"While the file is broken or missing, the last good version stays.",
-		Example: "  collage serve settings wall.json --join tcp://head:4242",
+			"While the file is broken or missing, the last good version stays.\n\n" +
+			"FILE may also be one from save, or - for standard input, where each JSON value is a version.\n" +
+			"Changes from set are taken, and are not written to the file.",
+		Example: "  collage serve settings wall.json --join tcp://head:4242\n  sensor | collage serve light -",
 		Args:    cobra.ExactArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if args[0] == "" {
 				return cli.Usage("the object's name is empty")
 			}
-			return serveFile(cmd.Context(), a, args[0], &jsonfile.File{Path: args[1]})
+			return serve(cmd.Context(), a, args[0], args[1])
 		},
 	}
+	a.AddOperateFlags(cmd)
+	return cmd
 }
 
-func serveFile(ctx context.Context, a *cli.App, name string, file *jsonfile.File) error {
-	value, _, err := file.Read()
+func serve(ctx context.Context, a *cli.App, name, path string) error {
+	from, err := openSource(ctx, path)
 	if err != nil {
 		return err
 	}
@@ -43,13 +46,45 @@ func serveFile(ctx context.Context, a *cli.App, name string, file *jsonfile.File
 		return err
 	}
 	defer node.Close()
-	master, err := object.Register(node, &value, object.Name(name))
+	stop, err := a.Operate(node)
+	defer stop()
 	if err != nil {
 		return err
 	}
-	var shown object.Version
-	var seen, told string // the fault at the last look, and the last that was reported
-	for tick := time.Tick(servePoll); ; {
+	go func() {
+		for _, h := range cli.Holdings(ctx, node) {
+			if h.Has(object.Named(name)) {
+				a.Notef("warning: %s serves %q too, and each replica follows only one of the two", h.Node, name)
+			}
+		}
+	}()
+	if from.graph != nil {
+		return serveGraph(ctx, a, node, name, from.graph)
+	}
+	return serveValue(ctx, a, node, name, from)
+}
+
+func serveGraph(ctx context.Context, a *cli.App, node *co.Node, name string, saved []byte) error {
+	player, err := record.Open(bytes.NewReader(saved), record.PlayConfig{Name: name})
+	if err != nil {
+		return err
+	}
+	defer player.Close()
+	if err = player.Serve(node); err == nil {
+		err = printServed(a, player.Refs()[0], node.Addr())
+	}
+	if err == nil {
+		<-ctx.Done()
+	}
+	return err
+}
+
+func serveValue(ctx context.Context, a *cli.App, node *co.Node, name string, from *source) error {
+	master, err := object.Register(node, &from.value, object.Name(name))
+	if err != nil {
+		return err
+	}
+	for shown := object.Head; ; {
 		if master.Version() != shown {
 			shown = master.Version()
 			if err := printServed(a, master.Ref(), node.Addr()); err != nil {
@@ -59,26 +94,20 @@ func serveFile(ctx context.Context, a *cli.App, name string, file *jsonfile.File
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-tick:
-		}
-		next, fresh, err := file.Read()
-		if err != nil {
-			// A fault that lasts for one look is an editor in the middle of saving.
-			if err.Error() == seen && seen != told {
-				told = seen
-				a.Notef("%v; version %d stays", err, shown)
+		case <-master.Changed():
+			_, err = master.Sync(ctx, object.Next)
+		case u := <-from.updates:
+			if err = u.fault; u.note != "" {
+				a.Notef("%s", u.note)
+			} else if err == nil {
+				from.value = u.value
 			}
-			seen = err.Error()
-			continue
 		}
-		if told != "" {
-			a.Notef("%s is good again", file.Path)
+		if err == nil {
+			_, err = master.Commit(ctx)
 		}
-		if seen, told = "", ""; fresh {
-			value = next
-			if _, err := master.Commit(ctx); err != nil && ctx.Err() == nil {
-				a.Notef("%v; version %d stays", err, shown)
-			}
+		if err != nil && ctx.Err() == nil {
+			a.Notef("%v; version %d stays", err, shown)
 		}
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/collage/collage/cmd/collage/internal/cli"
 	"github.com/collage/collage/cmd/collage/internal/top"
 	"github.com/collage/collage/internal/errno"
+	"github.com/collage/collage/internal/health"
 )
 
 func init() { commands = append(commands, topCommand) }
@@ -22,6 +23,7 @@ type topOptions struct {
 	count    uint
 	web      bool
 	address  string
+	chosen   bool // the address is the user's
 }
 
 func topCommand(a *cli.App) *cobra.Command {
@@ -38,7 +40,8 @@ frame after another; with --json each is one line.`,
   collage top --count 1 --json | jq -r .verdict.text`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			o.web = o.web || cmd.Flags().Changed("http")
+			o.chosen = cmd.Flags().Changed("http")
+			o.web = o.web || o.chosen
 			switch {
 			case o.interval < 10*time.Millisecond:
 				return cli.Usage("--interval %v: want at least 10ms", o.interval)
@@ -51,7 +54,8 @@ frame after another; with --json each is one line.`,
 	cmd.Flags().DurationVar(&o.interval, "interval", time.Second, "time from one frame to the next")
 	cmd.Flags().UintVar(&o.count, "count", 0, "print this many frames and end; 0 is until Ctrl-C")
 	cmd.Flags().BoolVar(&o.web, "web", false, "serve the view to a browser")
-	cmd.Flags().StringVar(&o.address, "http", "127.0.0.1:0", "`address` of the page; implies --web")
+	cmd.Flags().StringVar(&o.address, "http", top.UsualAddress, "`address` of the page; implies --web")
+	a.AddExpectFlag(cmd)
 	return cmd
 }
 
@@ -59,7 +63,7 @@ func runTop(ctx context.Context, a *cli.App, o topOptions) error {
 	var site *top.Site
 	if o.web {
 		var err error
-		if site, err = top.Serve(o.address); err != nil {
+		if site, err = top.Serve(o.address, !o.chosen); err != nil {
 			return fmt.Errorf("--http: %w", err)
 		}
 		defer site.Close()
@@ -73,10 +77,11 @@ func runTop(ctx context.Context, a *cli.App, o topOptions) error {
 		return err
 	}
 	defer node.Close()
+	observer := health.NewObserver(node, a.Health())
 
 	switch {
 	case live:
-		return top.Live(ctx, node, o.interval)
+		return top.Live(ctx, observer, o.interval)
 	case o.web:
 		if !site.Loopback {
 			fmt.Fprintln(a.Err, "collage: the page has no password: whoever can reach it sees the cluster's names and figures")
@@ -86,7 +91,7 @@ func runTop(ctx context.Context, a *cli.App, o topOptions) error {
 	// Under head, the node must still say goodbye, or each peer logs a loss.
 	signal.Ignore(syscall.SIGPIPE)
 	var frames uint
-	for s := range top.Watch(ctx, node, o.interval) {
+	for s := range observer.Watch(ctx, o.interval) {
 		switch {
 		case o.web:
 			site.Show(s)

@@ -13,9 +13,9 @@ import (
 
 	"github.com/collage/collage/barrier"
 	"github.com/collage/collage/cmd/collage/internal/cli"
-	"github.com/collage/collage/cmd/collage/internal/top"
 	"github.com/collage/collage/co"
 	"github.com/collage/collage/co/cotest"
+	"github.com/collage/collage/internal/health"
 	"github.com/collage/collage/internal/testutil/proctest"
 	"github.com/collage/collage/object"
 )
@@ -73,7 +73,7 @@ func TestTopNamesTheSlowMember(t *testing.T) {
 	p = proctest.Start(t, "top", "--join", address, "--interval", "200ms", "--count", "2", "--json")
 	p.Succeeds()
 	lines := strings.Split(strings.TrimSpace(p.Stdout()), "\n")
-	var s top.Snapshot
+	var s health.Snapshot
 	if err := json.Unmarshal([]byte(lines[len(lines)-1]), &s); err != nil || len(lines) != 2 {
 		t.Fatalf("%d lines, %v", len(lines), err)
 	}

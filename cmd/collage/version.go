@@ -1,10 +1,8 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"runtime"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -20,12 +18,7 @@ func versionCommand(a *cli.App) *cobra.Command {
 		Example: "  collage version --json",
 		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			var version string
-			if build, ok := debug.ReadBuildInfo(); ok {
-				version = build.Main.Version
-			}
-			version = cmp.Or(version, "(devel)")
-			system := runtime.GOOS + "/" + runtime.GOARCH
+			version, system := cli.Version(), runtime.GOOS+"/"+runtime.GOARCH
 			if a.JSON {
 				return cli.WriteJSON(a.Out, map[string]string{"version": version, "go": runtime.Version(), "system": system}, true)
 			}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -16,22 +18,21 @@ func init() { commands = append(commands, watchCommand) }
 
 type objectWatch struct {
 	selection
-	app    *cli.App
-	count  uint
-	latest bool
+	count                  uint
+	latest, outlive, timed bool
 
 	value   any
-	shown   object.Version
+	shown   object.Ref
 	printed uint
 }
 
 func watchCommand(a *cli.App) *cobra.Command {
-	w := &objectWatch{app: a}
-	cmd := w.attach(&cobra.Command{
+	w := new(objectWatch)
+	cmd := w.attach(a, &cobra.Command{
 		Use:   "watch NAME [FIELD]",
 		Short: "Print each version of an object",
 		Long: "Print each version of an object, or of one field of it, on a line of its own.\n" +
-			"It never holds the master up. When the master goes, the exit code is 1.",
+			"It never holds the master up. When the master goes, the exit code is 1, unless --follow is given.",
 		Example: "  collage watch frame Camera --join tcp://head:4242\n  collage watch settings --json --count 2",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx := cmd.Context()
@@ -48,6 +49,8 @@ func watchCommand(a *cli.App) *cobra.Command {
 	})
 	cmd.Flags().UintVar(&w.count, "count", 0, "end after `N` versions, the present one included")
 	cmd.Flags().BoolVar(&w.latest, "latest", false, "skip to the newest version each time, for a slow link")
+	cmd.Flags().BoolVar(&w.outlive, "follow", false, "wait for the next master after a restart or a failover")
+	cmd.Flags().BoolVar(&w.timed, "time", false, "begin each line with the time at which the version came")
 	return cmd
 }
 
@@ -59,7 +62,7 @@ func (w *objectWatch) run(ctx context.Context, node *co.Node) error {
 		err = w.follow(ctx, node)
 	}
 	if errors.Is(err, object.ErrMasterGone) && w.printed > 0 {
-		return fmt.Errorf("after version %d: %w", w.shown, err)
+		return fmt.Errorf("after version %d: %w", w.shown.Version, err)
 	}
 	return err
 }
@@ -69,6 +72,9 @@ func (w *objectWatch) follow(ctx context.Context, node *co.Node) error {
 	if w.latest {
 		options = append(options, object.Latest())
 	}
+	if w.outlive {
+		options = append(options, object.Follow())
+	}
 	finding, cancel := w.app.Bound(ctx)
 	defer cancel()
 	replica, err := object.Map(finding, node, w.ref, &w.value, options...)
@@ -77,24 +83,48 @@ func (w *objectWatch) follow(ctx context.Context, node *co.Node) error {
 	}
 	defer replica.Close()
 	w.ref = replica.Ref()
-	for version := replica.Version(); err == nil; {
-		if err := w.print(version); err != nil || w.printed == w.count {
+	for err == nil {
+		if err := w.print(replica.Ref()); err != nil || w.printed == w.count {
 			return err
 		}
 		if err := ctx.Err(); err != nil { // Sync does not look while versions are queued
 			return err
 		}
-		if version, err = replica.Sync(ctx, object.Next); errors.Is(err, object.ErrGone) {
-			w.app.Notef("fell behind after version %d, and skips to the newest", w.shown)
-			version, err = replica.Sync(ctx, object.Newest)
+		if err = w.next(ctx, replica); errors.Is(err, object.ErrGone) {
+			w.app.Notef("fell behind after version %d, and skips to the newest", w.shown.Version)
+			_, err = replica.Sync(ctx, object.Newest)
 		}
 	}
 	return err
 }
 
-func (w *objectWatch) print(version object.Version) error {
-	if version == w.shown {
+// next tells of a wait for a master that is longer than a failover's.
+func (w *objectWatch) next(ctx context.Context, replica *object.Replica) error {
+	for w.outlive {
+		short, cancel := context.WithTimeout(ctx, time.Second)
+		_, err := replica.Sync(short, object.Next)
+		if cancel(); !errors.Is(err, context.DeadlineExceeded) {
+			return err
+		}
+		if !replica.HasMaster() {
+			w.app.Notef("the master has gone after version %d; waiting for the next", w.shown.Version)
+			break
+		}
+	}
+	_, err := replica.Sync(ctx, object.Next)
+	return err
+}
+
+func (w *objectWatch) print(ref object.Ref) error {
+	if ref == w.shown {
 		return nil
+	}
+	version, came := ref.Version, ""
+	if w.timed {
+		came = time.Now().Format("2006-01-02T15:04:05.000Z07:00")
+	}
+	if w.printed > 0 && ref.ID != w.shown.ID {
+		w.app.Notef("the master was restarted, and counts its versions anew")
 	}
 	value, err := w.of(w.value)
 	if _, missing := errors.AsType[*cli.ExitError](err); missing && w.printed > 0 {
@@ -102,14 +132,15 @@ func (w *objectWatch) print(version object.Version) error {
 	} else if err != nil {
 		return err
 	}
-	w.shown = version
+	w.shown = ref
 	w.printed++
 	if w.app.JSON {
 		return cli.WriteJSON(w.app.Out, struct {
+			Time    string         `json:"time,omitempty"`
 			Version object.Version `json:"version"`
 			Value   any            `json:"value"`
-		}{version, value}, false)
+		}{came, version, value}, false)
 	}
-	fmt.Fprintf(w.app.Out, "%d ", version)
+	fmt.Fprint(w.app.Out, strings.TrimPrefix(fmt.Sprintf("%s %d ", came, version), " "))
 	return cli.WriteJSON(w.app.Out, value, false)
 }

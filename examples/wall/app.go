@@ -59,8 +59,15 @@ func runApplication(o *options) (err error) {
 		return err
 	}
 	defer a.node.Close()
-	report.Handle(a.node, func(_ context.Context, from *co.Peer, r Report) (struct{}, error) {
-		m.reported(from.ID(), r)
+	stop, err := o.operate.Start(a.node, tell)
+	defer stop()
+	if err != nil {
+		return err
+	}
+	report.Handle(a.node, func(ctx context.Context, from *co.Peer, r Report) (struct{}, error) {
+		if !m.reported(from.ID(), r) {
+			return struct{}{}, dismiss.Send(ctx, struct{}{}, from)
+		}
 		return struct{}{}, nil
 	})
 	if a.model == nil {
@@ -70,7 +77,7 @@ func runApplication(o *options) (err error) {
 			o.layout.Grid, o.layout.Tile, len(a.model.Triangles), a.node.Addr())
 	}
 	if o.serve {
-		if a.page, err = newPageServer(o.http, !o.standby); err != nil {
+		if a.page, err = newPageServer(o, !o.standby); err != nil {
 			return err
 		}
 	}
@@ -84,7 +91,7 @@ func runApplication(o *options) (err error) {
 		})
 		defer tiles.Stop()
 	} else if o.role == "app" && !o.launched && !o.child {
-		fmt.Printf("waiting for tiles 0 to %d: wall -role tile -tile N -co-join %s\n", o.layout.tiles()-1, a.node.Addr())
+		printTileCommands(o, a.node.Addr())
 	}
 
 	switch err := a.run(ctx, stopped); {

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"strconv"
 
 	"github.com/collage/collage/connection"
 	"github.com/collage/collage/examples/internal/child"
@@ -18,17 +17,13 @@ func startTiles(o *options, address string, failed func(error)) *child.Set {
 	tiles := child.NewSet()
 	for i := range o.layout.tiles() {
 		started := func(pid int) { fmt.Printf("tile %d is process %d\n", i, pid) }
-		tiles.Start(childArgs(o, i, address), o.node.Secret, started, func(err error) {
+		tiles.Start(append(tileArgs(o, i, address), "-child"), o.node.Secret, started, func(err error) {
 			if err != nil {
-				failed(fmt.Errorf("tile %d ended (%w); start one with: wall -role tile -tile %d -co-join %s", i, err, i, address))
+				failed(fmt.Errorf("tile %d ended (%w); start one like this%s: %s", i, err, o.secretHint(), commandLine(tileArgs(o, i, address))))
 			}
 		})
 	}
 	return tiles
-}
-
-func childArgs(o *options, tile int, address string) []string {
-	return append([]string{"-role", "tile", "-child", "-tile", strconv.Itoa(tile)}, child.NodeArgs(o.flags, address, "multicast", "voters")...)
 }
 
 func inProcess(address string) bool {
@@ -46,7 +41,7 @@ func startInProcess(o *options, address string, failed func(error)) *child.Set {
 			cfg.Listen = append(cfg.Listen, o.multicast)
 		}
 		tiles.Go(func(ctx context.Context) {
-			if err := runTileNode(ctx, cfg, i, o.voters); err != nil {
+			if err := runTileNode(ctx, cfg, &options{tile: i, voters: o.voters}); err != nil {
 				failed(fmt.Errorf("tile %d ended: %w", i, err))
 			}
 		})

@@ -2,6 +2,8 @@ package main
 
 import (
 	"context"
+	"errors"
+	"log"
 	"math"
 	"sync"
 	"sync/atomic"
@@ -9,6 +11,7 @@ import (
 
 	"github.com/collage/collage/barrier"
 	"github.com/collage/collage/examples/internal/raster"
+	"github.com/collage/collage/object"
 )
 
 const (
@@ -39,6 +42,7 @@ type director struct {
 	mu       sync.Mutex
 	turned   raster.Camera // the sum of the viewers' drags
 	turnedAt time.Time
+	aimed    *raster.Camera // by an operator, for as long as the model rests
 }
 
 func newDirector(o *options, m *monitor) *director { return &director{options: o, monitor: m} }
@@ -98,8 +102,14 @@ func (d *director) direct(f *Frame, number uint64) {
 	defer d.mu.Unlock()
 	if time.Since(d.turnedAt) < rest {
 		d.rested++
+	} else {
+		d.aimed = nil
 	}
-	f.Camera = cameraAt(number - d.rested)
+	if f.Camera = cameraAt(number - d.rested); d.aimed != nil {
+		d.turned = raster.Camera{Yaw: d.aimed.Yaw - f.Camera.Yaw, Pitch: d.aimed.Pitch - f.Camera.Pitch}
+		f.Camera = *d.aimed
+		return
+	}
 	f.Camera.Yaw += d.turned.Yaw
 	f.Camera.Pitch += d.turned.Pitch
 }
@@ -126,7 +136,21 @@ func (d *director) turn(by raster.Camera) {
 	level := -cameraAt(0).Pitch
 	d.turned.Yaw = math.Mod(d.turned.Yaw+by.Yaw, 2*math.Pi)
 	d.turned.Pitch = min(max(d.turned.Pitch+by.Pitch, level-math.Pi/2), level+math.Pi/2)
-	d.turnedAt = time.Now()
+	d.turnedAt, d.aimed = time.Now(), nil
+}
+
+// takeChanges takes what "collage set" has offered for the camera, and nothing else.
+func (d *director) takeChanges(ctx context.Context, frames *object.Master, f *Frame) {
+	before := *f
+	if _, err := frames.Sync(ctx, object.Head); errors.Is(err, object.ErrType) {
+		log.Print(err)
+	}
+	camera := f.Camera
+	if *f = before; camera != before.Camera && math.Abs(camera.Yaw) <= 1000 && math.Abs(camera.Pitch) <= math.Pi/2 {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		d.turnedAt, d.aimed = time.Now(), &camera
+	}
 }
 
 // finish makes the next frame the last.

@@ -42,7 +42,7 @@ func (m *monitor) figures(since time.Time) figures {
 	defer m.mu.Unlock()
 	f := figures{Layout: m.layout, Frame: m.newest}
 	for _, t := range m.tiles {
-		f.InStep = append(f.InStep, t.inStep)
+		f.InStep = append(f.InStep, t.shows(m.newest))
 	}
 	var latency, skew []time.Duration
 	newest := &m.rounds[m.newest%keptRounds]

@@ -69,6 +69,12 @@ func runLaunchedTile(o *options) error {
 	node, err := startNode(stopped, o)
 	if err == nil {
 		defer node.Close()
+		o.operate.Metrics, o.operate.Announce = "", "" // those are the application's
+		stop, failure := o.operate.Start(node, tell)
+		defer stop()
+		if failure != nil {
+			return failure
+		}
 		// A launcher signals all ranks at once, and the application then wants a last frame.
 		ctx, cancel := context.WithCancel(context.Background())
 		defer cancel()

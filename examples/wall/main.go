@@ -12,7 +12,8 @@ import (
 	"time"
 
 	_ "github.com/collage/collage/co/launch/pmix" // for Open MPI 5
-	_ "github.com/collage/collage/rdma"           // for rdma:// addresses
+	"github.com/collage/collage/internal/flagtext"
+	_ "github.com/collage/collage/rdma" // for rdma:// addresses
 )
 
 // patience bounds each wait for tiles at the end of a run.
@@ -35,9 +36,12 @@ func main() {
 		err = runApplication(o)
 	}
 	if err != nil {
-		log.Fatal(err)
+		log.Fatal(flagtext.Reword(err.Error(), flagtext.Program))
 	}
 }
+
+// tell prints a line.
+func tell(format string, args ...any) { fmt.Printf(format+"\n", args...) }
 
 // interrupted returns a context that ends at the first Ctrl-C. A second one ends the process.
 func interrupted() context.Context {

@@ -74,6 +74,18 @@ type tileState struct {
 	node      co.ID
 	inStep    bool
 	droppedAt uint64
+
+	round      uint64 // of its last report
+	heard      time.Time
+	rival      co.ID // another node that reports as this tile
+	rivalSince time.Time
+}
+
+// silentTime without a report, while rounds go on, means that a tile has gone.
+const silentTime = time.Second
+
+func (t *tileState) shows(newest uint64) bool {
+	return t.inStep && (t.round+2 >= newest || time.Since(t.heard) < silentTime)
 }
 
 func newMonitor(l Layout, out io.Writer) *monitor {
@@ -126,19 +138,27 @@ func (m *monitor) released(round barrier.Round, entered time.Time) {
 	m.publish(r)
 }
 
-// reported notes a tile's report.
-func (m *monitor) reported(from co.ID, report Report) {
+// reported notes a tile's report. It is false for a node whose place another one has, and keeps.
+func (m *monitor) reported(from co.ID, report Report) (welcome bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if report.Tile < 0 || report.Tile >= len(m.tiles) || report.Round+keptRounds <= m.newest+1 {
-		return
+		return true
 	}
-	if t := &m.tiles[report.Tile]; report.Round > t.droppedAt {
+	welcome = true
+	if t := &m.tiles[report.Tile]; from != t.node && time.Since(t.heard) < silentTime {
+		if from != t.rival {
+			t.rival, t.rivalSince = from, time.Now()
+		} else if welcome = !t.heard.After(t.rivalSince); !welcome {
+			t.rival = co.ID{}
+			fmt.Fprintf(m.out, "a second process shows tile %d, and is told to end\n", report.Tile)
+		}
+	} else if report.Round > t.droppedAt {
 		inStep := report.Frame == report.Round
 		if inStep && !t.inStep && report.Round > 1 {
 			fmt.Fprintf(m.out, "tile %d is in step at frame %d\n", report.Tile, report.Frame)
 		}
-		t.node, t.inStep = from, inStep
+		t.node, t.inStep, t.round, t.heard = from, inStep, report.Round, time.Now()
 	}
 
 	r := m.record(report.Round, report.Entered)
@@ -153,6 +173,7 @@ func (m *monitor) reported(from co.ID, report Report) {
 		r.parts[report.Tile] = report.Pixels
 	}
 	m.publish(r)
+	return welcome
 }
 
 func (m *monitor) publish(r *record) {

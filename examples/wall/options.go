@@ -11,6 +11,7 @@ import (
 	"github.com/collage/collage/co"
 	"github.com/collage/collage/connection"
 	"github.com/collage/collage/examples/internal/cli"
+	"github.com/collage/collage/internal/operate"
 )
 
 const (
@@ -39,6 +40,8 @@ type options struct {
 	serve     bool
 	http      string
 	multicast string
+	operate   operate.Options
+	given     map[string]bool // flags
 }
 
 // parseOptions reads the command line. After printing the help, it returns flag.ErrHelp.
@@ -57,16 +60,18 @@ func parseOptions(args []string) (*options, error) {
 	fs.DurationVar(&o.grace, "grace", 500*time.Millisecond, "how long the wall waits for a late tile")
 	fs.DurationVar(&o.start, "start", 10*time.Second, "how long the first frame waits for the other tiles, once one is there")
 	fs.StringVar(&o.model, "model", "", "Wavefront OBJ `file` to show (default: a generated knot)")
-	fs.StringVar(&o.out, "out", "wall.png", "PNG `file` for the last frame; empty for none")
+	fs.StringVar(&o.out, "out", "wall.png", "PNG `file` for the last frame, which a tile writes only if asked; empty for none")
 	fs.BoolVar(&o.serve, "serve", false, "show the live wall in a browser")
-	fs.StringVar(&o.http, "http", "127.0.0.1:0", "`address` of the page; implies -serve")
+	fs.StringVar(&o.http, "http", usualAddress, "`address` of the page; implies -serve")
 	fs.StringVar(&o.multicast, "multicast", "", "`group` to send the mesh and the frames through, the same on every host: rsp://239.255.42.43:4243?interface=lo")
 	o.node.RegisterFlags(fs)
+	o.operate.RegisterFlags(fs)
 	if err := cli.Parse(fs, args); err != nil {
 		return nil, err
 	}
 
 	given := map[string]bool{}
+	o.given = given
 	fs.Visit(func(f *flag.Flag) { given[f.Name] = true })
 	o.voters = strings.Split(*voters, ",")
 	o.serve = o.serve || given["http"]
@@ -125,13 +130,16 @@ func (o *options) checkJoining(given map[string]bool, flags ...string) error {
 }
 
 func (o *options) checkTile(given map[string]bool) error {
-	if err := o.checkJoining(given, append(wallFlags, "out", "serve", "http", "standby")...); err != nil {
+	if err := o.checkJoining(given, append(wallFlags, "serve", "http", "standby")...); err != nil {
 		return err
 	}
 	if !given["tile"] || o.tile < 0 {
 		return errors.New("-role tile needs -tile, a number from 0 in reading order")
 	}
-	return nil
+	if !given["out"] {
+		o.out = ""
+	}
+	return cli.CheckOut(o.out)
 }
 
 func (o *options) checkStandby(given map[string]bool) error {

@@ -27,10 +27,15 @@ func runWithStandby(o *options) error {
 		return err
 	}
 	defer node.Close()
+	stop, err := o.operate.Start(node, tell)
+	defer stop()
+	if err != nil {
+		return err
+	}
 	common := append(child.NodeArgs(o.flags, node.Addr(), "multicast", "voters", "out"), "-child")
 	if o.serve {
 		// Both serve the page at one address, so a browser finds whichever leads.
-		page, err := newPageServer(o.http, true)
+		page, err := newPageServer(o, true)
 		if err != nil {
 			return err
 		}
@@ -58,7 +63,7 @@ func runWithStandby(o *options) error {
 			}
 		}, func(err error) {
 			if err != nil {
-				err = fmt.Errorf("%s ended (%w)", name, err)
+				err = fmt.Errorf("%s ended (%w); start it again like this%s: %s", name, err, o.secretHint(), commandLine(slices.Concat(args, common)))
 			}
 			ended <- err
 		})
@@ -69,9 +74,9 @@ func runWithStandby(o *options) error {
 	if err = <-ended; err != nil {
 		// One that gives up has said why, and the other would do no better.
 		if exit, ok := errors.AsType[*exec.ExitError](err); !ok || exit.ExitCode() == 1 {
-			return err
+			return fmt.Errorf("an application has ended (%w)", errors.Unwrap(err))
 		}
-		log.Printf("%v; start it again with its -role, -standby and -co-join %s", err, node.Addr())
+		log.Print(err)
 	}
 
 	// The other may be frozen, so it gets only a while once the wall has ended.

@@ -13,7 +13,10 @@ import (
 	"github.com/collage/collage/object"
 )
 
-var report = co.NewCommand[Report, struct{}]("wall.report")
+var (
+	report  = co.NewCommand[Report, struct{}]("wall.report")
+	dismiss = co.NewCommand[struct{}, struct{}]("wall.dismiss") // a second process for one tile
+)
 
 // A screen stands in for a tile's window: it draws in memory, and reports to the application.
 type screen struct {

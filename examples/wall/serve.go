@@ -26,27 +26,31 @@ var page embed.FS
 
 const maxConnections = 64
 
+// usualAddress is fixed, so that a page that is open finds the next run.
+const usualAddress = "127.0.0.1:7421"
+
 // A pageServer shows the wall while its application leads, so that a standby on the same host can take its address.
 type pageServer struct {
 	host, port string
+	anyPort    bool         // will do if that one is in use
 	listener   net.Listener // until it is used
 }
 
 // newPageServer takes an address that is on loopback if it has no host. With now, it fails if that is in use.
-func newPageServer(address string, now bool) (*pageServer, error) {
-	host, port, err := net.SplitHostPort(address)
+func newPageServer(o *options, now bool) (*pageServer, error) {
+	host, port, err := net.SplitHostPort(o.http)
 	if err != nil {
 		return nil, fmt.Errorf("-http: %w; want host:port, as in 127.0.0.1:8080", err)
 	}
-	p := &pageServer{host: cmp.Or(host, "127.0.0.1"), port: port}
+	p := &pageServer{host: cmp.Or(host, "127.0.0.1"), port: port, anyPort: !o.given["http"]}
 	if now {
-		err = p.listen()
+		err = p.listen(p.anyPort)
 	}
 	return p, err
 }
 
-func (p *pageServer) listen() (err error) {
-	if p.listener, err = net.Listen("tcp", net.JoinHostPort(p.host, p.port)); err != nil {
+func (p *pageServer) listen(anyPort bool) (err error) {
+	if p.listener, err = webguard.Listen(p.host, p.port, anyPort); err != nil {
 		return fmt.Errorf("-http: %w", err)
 	}
 	_, p.port, _ = net.SplitHostPort(p.listener.Addr().String())
@@ -59,7 +63,7 @@ func (p *pageServer) start(d *director) (stop func()) {
 	var running sync.WaitGroup
 	running.Go(func() {
 		for tries, tick := 1, time.Tick(100*time.Millisecond); p.listener == nil; tries++ {
-			if err := p.listen(); err != nil {
+			if err := p.listen(p.anyPort && tries >= 10); err != nil {
 				if tries == 10 {
 					log.Printf("%v; waiting for the address", err)
 				}

@@ -12,6 +12,7 @@ import (
 	"github.com/collage/collage/co"
 	"github.com/collage/collage/co/elect"
 	"github.com/collage/collage/examples/internal/child"
+	"github.com/collage/collage/examples/internal/cli"
 	"github.com/collage/collage/object"
 )
 
@@ -26,26 +27,45 @@ func runTile(o *options) error {
 		ctx = interrupted()
 		fmt.Printf("tile %d: joining %s\n", o.tile, o.node.Join[0])
 	}
-	return runTileNode(ctx, o.node, o.tile, o.voters)
+	return runTileNode(ctx, o.node, o)
 }
 
 // runTileNode runs a tile on a node of its own, until the wall or ctx ends.
-func runTileNode(ctx context.Context, cfg co.Config, index int, voters []string) error {
-	cfg.Name = cmp.Or(cfg.Name, fmt.Sprintf("tile-%d", index))
-	node, err := co.Start(ctx, cfg)
-	if err == nil {
-		defer node.Close()
-		if slices.Contains(voters, cfg.Name) {
-			_, err = elect.Join(ctx, node, electionName, voters...)
-		}
+func runTileNode(stopped context.Context, cfg co.Config, o *options) error {
+	cfg.Name = cmp.Or(cfg.Name, fmt.Sprintf("tile-%d", o.tile))
+	ctx, end := context.WithCancel(stopped)
+	defer end()
+	s := &screen{index: o.tile}
+	var err error
+	if s.node, err = co.Start(ctx, cfg); err == nil {
+		defer s.node.Close()
+		dismiss.Handle(s.node, func(context.Context, *co.Peer, struct{}) (struct{}, error) {
+			end()
+			return struct{}{}, nil
+		})
+		err = joinAndFollow(ctx, s, o)
 	}
-	if err == nil {
-		err = follow(ctx, &screen{node: node, index: index})
-	}
-	if ctx.Err() != nil {
+	switch {
+	case stopped.Err() == nil && ctx.Err() != nil:
+		return fmt.Errorf("another process shows -tile %d already", o.tile)
+	case stopped.Err() == nil && err != nil:
+		return err
+	case o.out == "" || s.picture == nil:
 		return nil
 	}
-	return err
+	return cli.WritePNG(o.out, s.picture)
+}
+
+func joinAndFollow(ctx context.Context, s *screen, o *options) error {
+	stop, err := o.operate.Start(s.node, tell)
+	defer stop()
+	if err == nil && slices.Contains(o.voters, s.node.Name()) {
+		_, err = elect.Join(ctx, s.node, electionName, o.voters...)
+	}
+	if err != nil {
+		return err
+	}
+	return follow(ctx, s)
 }
 
 // follow shows the frames of whichever application leads, of whichever release.

@@ -67,6 +67,7 @@ func (a *application) lead(ctx context.Context, d *director) error {
 		if err != nil {
 			return err
 		}
+		d.takeChanges(ctx, a.frames, &a.frame)
 		d.advance(&a.frame, round, entered)
 		if _, err := a.frames.Commit(ctx); err != nil {
 			return err

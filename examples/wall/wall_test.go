@@ -50,7 +50,7 @@ func TestSecretReachesChildrenButNoCommandLine(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if public := strings.Join(childArgs(o, 0, "tcp://127.0.0.1:1"), " ") + app.Text(); strings.Contains(public, secret) {
+	if public := strings.Join(tileArgs(o, 0, "tcp://127.0.0.1:1"), " ") + app.Text(); strings.Contains(public, secret) {
 		t.Errorf("the secret is in %q", public)
 	}
 }

@@ -1,14 +1,11 @@
-package top
+package health
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/collage/collage/barrier"
-	"github.com/collage/collage/cmd/collage/internal/cli"
 	"github.com/collage/collage/co"
 )
 
@@ -22,35 +19,69 @@ const (
 	stuckMillis = 1000.0
 	// restMillis without a round, and five times the usual gap, make past rounds old news.
 	restMillis = 3000.0
-	maxNamed   = 3
 )
 
-// judge finds who holds a barrier up.
-func judge(status barrier.Status, tracker string) Barrier {
-	b := Barrier{Name: title(status.Ref), Tracker: tracker, Height: status.Height, Round: status.Round, Members: []Member{}, Rounds: []Round{}}
-	b.Failover = cli.BarrierFailover(status)
+// JudgeBarrier finds who holds a barrier up. Suspects, which may be nil, names the likeliest of so many that are missing.
+func JudgeBarrier(status barrier.Status, tracker string, suspects func(int) []string) Barrier {
+	b := Barrier{Name: title(status.Ref), Tracker: tracker, Height: status.Height, Round: status.Round, Members: []Participant{}, Rounds: []Round{}}
+	b.Failover = BarrierFailover(status)
 	onNode := map[co.ID][]uint64{}
-	var waited float64
 	for state, list := range map[string][]barrier.Participant{"waiting": status.Waiting, "working": status.Missing, "out": status.Idle} {
 		for _, p := range list {
-			m := Member{Number: p.Number, Name: p.Name, State: state, Late: ms(p.Late)}
+			m := Participant{Number: p.Number, Name: p.Name, State: state, Late: ms(p.Late)}
 			if state == "waiting" {
 				m.Waiting = ms(status.Time.Sub(p.Since))
-				waited = max(waited, m.Waiting)
+				b.waited = max(b.waited, m.Waiting)
 			}
 			b.Members = append(b.Members, m)
 			onNode[p.Node] = append(onNode[p.Node], p.Number)
 		}
 	}
-	slices.SortFunc(b.Members, func(a, b Member) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Number, b.Number)) })
+	slices.SortFunc(b.Members, func(a, b Participant) int {
+		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Number, b.Number))
+	})
 	for _, info := range status.History {
 		if len(info.Arrivals) > 0 {
 			b.Rounds = append(b.Rounds, newRound(info, status.Time, onNode))
 		}
 	}
 	span := b.weigh()
-	b.Verdict = b.decide(span, waited, status.Grace > 0)
+	b.Verdict = b.decide(span)
+	all := append([]Verdict{b.Verdict}, b.absences(status, span, suspects)...)
+	slices.SortStableFunc(all, worseFirst)
+	b.Verdict = all[0]
+	b.findings = slices.DeleteFunc(all, func(v Verdict) bool { return v.Level == OK })
 	return b
+}
+
+// Mapped counts those who are members of a barrier, or could be.
+func Mapped(status barrier.Status) int {
+	all := slices.Concat(status.Waiting, status.Missing, status.Idle)
+	if status.Round <= 1 && !slices.ContainsFunc(all, func(p barrier.Participant) bool { return p.Number == 1 }) {
+		return len(all) + 1 // the master, which may yet enter
+	}
+	return len(all)
+}
+
+// absences counts the members.
+func (b *Barrier) absences(status barrier.Status, span float64, suspects func(int) []string) (all []Verdict) {
+	mapped := Mapped(status)
+	if b.Present = mapped; status.Grace > 0 && span > 0 {
+		if names := b.mark(func(m Participant) bool { return m.State == "out" }); len(names) > 0 {
+			b.Present -= len(names)
+			all = append(all, blame(Absent, Members, "%s: out of barrier %s, which goes on at %.1f rounds/s.", names, b.Name, b.Rate))
+		}
+	}
+	if mapped < b.Height {
+		v := verdict(Absent, Members, "Barrier %s has %d of its %d members.", b.Name, b.Present, b.Height)
+		if suspects != nil {
+			if v.Nodes = suspects(b.Height - mapped); len(v.Nodes) > 0 {
+				v.Text += " " + missing(v.Nodes)
+			}
+		}
+		all = append(all, v)
+	}
+	return all
 }
 
 func newRound(info barrier.RoundInfo, now time.Time, onNode map[co.ID][]uint64) Round {
@@ -96,17 +127,17 @@ func (b *Barrier) resting(span float64) bool {
 	return -b.Rounds[last].Released > max(restMillis, 5*span/float64(last))
 }
 
-func (b *Barrier) decide(span, waited float64, elastic bool) Verdict {
-	if waited >= stuckMillis {
+func (b *Barrier) decide(span float64) Verdict {
+	if waited := b.waited; waited >= stuckMillis {
 		for _, state := range []string{"working", "out"} {
-			if names := b.mark(func(m Member) bool { return m.State == state }); len(names) > 0 {
-				return blame(Stuck, "%s %s up barrier %s: the others have waited for %s.", names, holds(names), b.Name, millis(waited))
+			if names := b.mark(func(m Participant) bool { return m.State == state }); len(names) > 0 {
+				return blame(Stuck, HeldUp, "%s %s up barrier %s: the others have waited for %s.", names, agree(names, "hold"), b.Name, Millis(waited))
 			}
 		}
-		return verdict(Stuck, "Barrier %s has waited for %s with %d of %d: the rest have not mapped it.", b.Name, millis(waited), len(b.Members), b.Height)
+		return verdict(Stuck, HeldUp, "Barrier %s has waited for %s with %d of %d: the rest have not mapped it.", b.Name, Millis(waited), len(b.Members), b.Height)
 	}
 	if span == 0 || len(b.Members) == 0 {
-		return verdict(OK, "Nobody holds up barrier %s: it is not turning.", b.Name)
+		return verdict(OK, "", "Nobody holds up barrier %s: it is not turning.", b.Name)
 	}
 
 	shares := make([]float64, len(b.Members))
@@ -116,20 +147,15 @@ func (b *Barrier) decide(span, waited float64, elastic bool) Verdict {
 	slices.Sort(shares)
 	rounds := float64(len(b.Rounds) - 1)
 	least := max(blameShare, blameMillis*rounds/span, blameFactor*shares[(len(shares)-1)/2])
-	if names := b.mark(func(m Member) bool { return m.Holds >= least }); len(names) > 0 {
+	if names := b.mark(func(m Participant) bool { return m.Holds >= least }); len(names) > 0 {
 		worst := shares[len(shares)-1]
-		return blame(Slow, "%s %s up barrier %s: %s a round, %.0f%% of the time.", names, holds(names), b.Name, millis(worst*span/rounds), 100*worst)
+		return blame(Slow, HeldUp, "%s %s up barrier %s: %s a round, %.0f%% of the time.", names, agree(names, "hold"), b.Name, Millis(worst*span/rounds), 100*worst)
 	}
-	if elastic {
-		if names := b.mark(func(m Member) bool { return m.State == "out" }); len(names) > 0 {
-			return blame(Absent, "%s: out of barrier %s, which goes on at %.1f rounds/s.", names, b.Name, b.Rate)
-		}
-	}
-	return verdict(OK, "Nobody holds up barrier %s: %.1f rounds/s.", b.Name, b.Rate)
+	return verdict(OK, "", "Nobody holds up barrier %s: %.1f rounds/s.", b.Name, b.Rate)
 }
 
 // mark blames the members that are guilty, and returns their names.
-func (b *Barrier) mark(guilty func(Member) bool) (names []string) {
+func (b *Barrier) mark(guilty func(Participant) bool) (names []string) {
 	for i, m := range b.Members {
 		if guilty(m) {
 			b.Members[i].Blamed = true
@@ -137,84 +163,4 @@ func (b *Barrier) mark(guilty func(Member) bool) (names []string) {
 		}
 	}
 	return names
-}
-
-// judge returns the worst of the barriers' verdicts, of others, and of what ails the nodes.
-func (s *Snapshot) judge(others []Verdict) Verdict {
-	byState := map[string][]string{}
-	for _, n := range s.Nodes {
-		byState[n.State] = append(byState[n.State], n.Name)
-	}
-	var all []Verdict
-	for _, b := range s.Barriers {
-		all = append(all, b.Verdict)
-	}
-	all = slices.Concat(all, others, s.conflicts())
-	if names := byState["silent"]; len(names) > 0 {
-		all = append(all, blame(Absent, "No answer from %s.", names))
-	}
-	if len(byState["up"])+len(byState["silent"]) == 0 {
-		all = append(all, verdict(Stuck, "No node answers. Still trying to join."))
-	}
-	if names := byState["gone"]; len(names) > 0 {
-		all = append(all, blame(Absent, "Gone from the cluster: %s.", names))
-	}
-	all = append(all, verdict(OK, "Nobody waits: the cluster has no barrier."))
-	return slices.MaxFunc(all, func(a, b Verdict) int { return a.Level.rank() - b.Level.rank() })
-}
-
-// conflicts marks the masters that have one name and one epoch. Those without a name go by their ids.
-func (s *Snapshot) conflicts() (all []Verdict) {
-	masters, nodes := cli.Masters{}, map[string][]string{}
-	var names []string
-	add := func(name, node string, f *cli.Failover) {
-		masters.Add(name, f)
-		if nodes[name] = append(nodes[name], node); f.Conflict {
-			names = append(names, name)
-		}
-	}
-	for i, o := range s.Objects {
-		add(o.Name, o.Master, &s.Objects[i].Failover)
-	}
-	for i, b := range s.Barriers {
-		add(b.Name, b.Tracker, &s.Barriers[i].Failover)
-	}
-	for _, name := range names {
-		all = append(all, blame(Conflict, "%s each have a master of %s, with the same epoch.", nodes[name], name))
-	}
-	return all
-}
-
-func verdict(level Level, format string, args ...any) Verdict {
-	return Verdict{level, fmt.Sprintf(format, args...), []string{}}
-}
-
-// blame is a verdict whose format takes the names first.
-func blame(level Level, format string, names []string, args ...any) Verdict {
-	named := slices.Clone(names[:min(len(names), maxNamed)])
-	if more := len(names) - len(named); more > 0 {
-		named = append(named, fmt.Sprintf("%d more", more))
-	}
-	list := named[len(named)-1]
-	if len(named) > 1 {
-		list = strings.Join(named[:len(named)-1], ", ") + " and " + list
-	}
-	return Verdict{level, fmt.Sprintf(format, append([]any{list}, args...)...), names}
-}
-
-func holds(names []string) string {
-	if len(names) > 1 {
-		return "hold"
-	}
-	return "holds"
-}
-
-func millis(v float64) string {
-	switch {
-	case v >= 1000:
-		return fmt.Sprintf("%.1f s", v/1000)
-	case v >= 10:
-		return fmt.Sprintf("%.0f ms", v)
-	}
-	return fmt.Sprintf("%.2f ms", v)
 }

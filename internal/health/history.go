@@ -1,97 +1,29 @@
-package top
+package health
 
 import (
 	"cmp"
-	"context"
-	"iter"
+	"regexp"
 	"slices"
-	"sync"
 	"time"
 
-	"github.com/collage/collage/barrier"
-	"github.com/collage/collage/cmd/collage/internal/cli"
 	"github.com/collage/collage/co"
 	"github.com/collage/collage/internal/lineage"
 	"github.com/collage/collage/object"
 )
 
-const (
-	// patience is how long a node may take to answer. Listing objects takes half of it if a replica is frozen.
-	patience = time.Second
-	// mourning is how long a node that has gone stays in the view.
-	mourning = 30 * time.Second
-	// warmUp is the longest time over which the first frame's rates are taken.
-	warmUp = 300 * time.Millisecond
-)
-
-// Watch gives a snapshot of n's cluster every interval, until ctx ends.
-func Watch(ctx context.Context, n *co.Node, interval time.Duration) iter.Seq[Snapshot] {
-	return func(yield func(Snapshot) bool) {
-		var h history
-		h.add(ask(ctx, n), time.Now())
-		timer := time.NewTimer(min(interval, warmUp))
-		defer timer.Stop()
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-timer.C:
-			}
-			timer.Reset(interval)
-			answers := ask(ctx, n)
-			if ctx.Err() != nil || !yield(h.add(answers, time.Now())) {
-				return
-			}
-		}
-	}
-}
-
-// An answer is what one node told.
-type answer struct {
-	cli.Member
-	barriers []barrier.Status
-	objects  []object.Info
-	listed   time.Time // when objects came
-	seen     time.Time
-}
-
-func isTop(labels map[string]string) bool { return labels[cli.ToolLabel] == "top" }
-
-func ask(ctx context.Context, n *co.Node) []answer {
-	members := slices.DeleteFunc(cli.Survey(ctx, n, patience), func(m cli.Member) bool { return isTop(m.Stats.Labels) })
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	answers := make([]answer, len(members))
-	var calls sync.WaitGroup
-	for i, m := range members {
-		a := &answers[i]
-		if a.Member = m; m.Err != nil {
-			continue
-		}
-		calls.Go(func() {
-			if a.barriers, a.Err = barrier.ListPeer(ctx, m.Peer); a.Err == nil {
-				a.objects, a.Err = object.ListPeer(ctx, m.Peer)
-				a.listed = time.Now()
-			}
-		})
-	}
-	calls.Wait()
-	return answers
-}
+// mourning is how long a node that has gone stays in the view.
+const mourning = 30 * time.Second
 
 // A history is each node's last good answer. It turns counters into rates, and misses those who go.
 type history map[co.ID]answer
 
-func (h *history) add(answers []answer, now time.Time) Snapshot {
-	s := Snapshot{Time: now, Barriers: []Barrier{}, Nodes: []Node{}, Objects: []Object{}, Groups: []Group{}}
+func (h *history) add(seen *sample) Snapshot {
+	s := Snapshot{Time: seen.time, Barriers: []Barrier{}, Nodes: []Node{}, Objects: []Object{}, Groups: []Group{}}
 	old, next := *h, history{}
 	names := map[string]bool{}
 	var stalled []Verdict
-	for _, a := range answers {
+	for _, a := range seen.answers {
 		before, known := old[a.Stats.ID]
-		for _, status := range a.barriers {
-			s.Barriers = append(s.Barriers, judge(status, a.Stats.Name))
-		}
 		if a.Err == nil {
 			s.addNode(a, before)
 			s.addObjects(a, before)
@@ -101,24 +33,52 @@ func (h *history) add(answers []answer, now time.Time) Snapshot {
 				a = before
 			}
 			if len(a.barriers) > 0 {
-				stalled = append(stalled, blame(Stuck, "%s does not answer, and it tracks barrier %s.", []string{a.Stats.Name}, title(a.barriers[0].Ref)))
+				stalled = append(stalled, blame(Stuck, Silent, "%s does not answer, and it tracks barrier %s.", []string{a.Stats.Name}, title(a.barriers[0].Ref)))
 			}
 		}
-		a.seen = now
+		a.seen = seen.time
 		next[a.Stats.ID], names[a.Stats.Name] = a, true
 	}
+	for _, name := range seen.expect {
+		if !names[name] {
+			s.Nodes, names[name] = append(s.Nodes, Node{Name: name, State: "absent"}), true
+		}
+	}
 	for id, a := range old {
-		// One that was restarted has a new id and its old name, and a tool is expected to go.
-		if _, here := next[id]; !here && !names[a.Stats.Name] && !a.IsTool() && now.Sub(a.seen) < mourning {
+		if _, here := next[id]; !here && !names[a.Stats.Name] && !a.IsTool() && seen.time.Sub(a.seen) < mourning && !seen.replaces(a) {
 			next[id] = a
 			s.Nodes = append(s.Nodes, absentNode(a.Stats, "gone", ""))
 		}
 	}
 	*h = next
 	slices.SortFunc(s.Nodes, func(a, b Node) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID)) })
-	slices.SortStableFunc(s.Barriers, func(a, b Barrier) int { return b.Verdict.Level.rank() - a.Verdict.Level.rank() })
-	s.Verdict = s.judge(stalled)
+	for _, a := range seen.answers {
+		for _, status := range a.barriers {
+			s.Barriers = append(s.Barriers, JudgeBarrier(status, a.Stats.Name, func(n int) []string { return s.suspects(a.condition.Gone, n) }))
+		}
+	}
+	slices.SortStableFunc(s.Barriers, func(a, b Barrier) int { return worseFirst(a.Verdict, b.Verdict) })
+	s.judge(seen, stalled)
 	return s
+}
+
+var processID = regexp.MustCompile(`-\d+$`)
+
+func stem(a answer) string { return processID.ReplaceAllString(a.Stats.Name, "") }
+
+// replaces reports whether a node has started since one was last seen, and has taken its place.
+// A default name ends in the process id, so a restart changes it.
+func (s *sample) replaces(gone answer) bool {
+	served := map[string]bool{}
+	for _, o := range gone.objects {
+		served[o.Ref.Name] = o.Ref.Name != ""
+	}
+	return slices.ContainsFunc(s.answers, func(a answer) bool {
+		if a.Err != nil || a.Stats.Uptime > s.time.Sub(gone.seen) {
+			return false
+		}
+		return stem(a) == stem(gone) || slices.ContainsFunc(a.objects, func(o object.Info) bool { return served[o.Ref.Name] })
+	})
 }
 
 func absentNode(stats co.Stats, state, why string) Node {
@@ -151,7 +111,7 @@ func (s *Snapshot) addNode(a, before answer) {
 		links[p.ID] = p
 	}
 	for _, p := range a.Stats.Peers {
-		if isTop(p.Labels) {
+		if isObserver(p.Labels) {
 			continue
 		}
 		n.Peers++
@@ -186,7 +146,7 @@ func (s *Snapshot) addObjects(a, before answer) {
 	}
 	for _, info := range a.objects {
 		o := Object{Name: title(info.Ref), Master: a.Stats.Name, Version: uint64(info.Ref.Version), Size: info.Size, Replicas: len(info.Replicas)}
-		o.Failover = cli.ObjectFailover(info)
+		o.Failover, o.named, o.replicas = ObjectFailover(info), info.Ref.Name != "", info.Replicas
 		if was, known := versions[info.Ref.ID]; known && info.Ref.Version >= was {
 			o.Rate = rate(uint64(info.Ref.Version-was)%lineage.Stride, 0, a.listed.Sub(before.listed)) // a promotion's leap is no commit
 		}

@@ -1,25 +1,27 @@
-// Package top samples a cluster, finds who holds it up, and shows that in a terminal or a browser.
-package top
+// Package health samples a cluster and judges it, for top, check, doctor and the metrics.
+package health
 
 import (
 	"time"
 
-	"github.com/collage/collage/cmd/collage/internal/cli"
+	"github.com/collage/collage/object"
 )
 
-// A Snapshot is one frame of the view, and what --json prints. Its text is the peers', unescaped.
+// A Snapshot is the cluster at one time, and what top --json prints. Its text is the peers', unescaped.
 type Snapshot struct {
 	Time     time.Time `json:"time"`
 	Verdict  Verdict   `json:"verdict"`
+	Findings []Verdict `json:"findings"` // all that is wrong, the worst first
 	Barriers []Barrier `json:"barriers"` // the worst first
 	Nodes    []Node    `json:"nodes"`
 	Objects  []Object  `json:"objects"`
 	Groups   []Group   `json:"groups"`
 }
 
-// A Verdict says who holds things up.
+// A Verdict is a finding, or says that all is well.
 type Verdict struct {
 	Level Level    `json:"level"`
+	Kind  Kind     `json:"kind,omitempty"`
 	Text  string   `json:"text"`
 	Nodes []string `json:"nodes"` // the names of those at fault
 }
@@ -30,29 +32,57 @@ type Level string
 // The levels, from good to bad.
 const (
 	OK       Level = "ok"
-	Absent   Level = "absent" // the rest go on without a node
+	Warning  Level = "warning" // nothing is held up
+	Absent   Level = "absent"  // the rest go on without a node
 	Slow     Level = "slow"
-	Conflict Level = "conflict" // a name has two masters, and neither gives way
+	Conflict Level = "conflict" // two have one name
 	Stuck    Level = "stuck"
 )
 
-func (l Level) rank() int { return map[Level]int{Absent: 1, Slow: 2, Conflict: 3, Stuck: 4}[l] }
+func (l Level) rank() int {
+	return map[Level]int{Warning: 1, Absent: 2, Slow: 3, Conflict: 4, Stuck: 5}[l]
+}
+
+// A Kind says what a finding is about. doc/monitoring.md lists them.
+type Kind string
+
+// The kinds.
+const (
+	HeldUp     Kind = "barrier"
+	Members    Kind = "members"
+	NoMaster   Kind = "no-master"
+	TwoMasters Kind = "two-masters"
+	Name       Kind = "name"
+	Address    Kind = "address"
+	Silent     Kind = "silent"
+	Expected   Kind = "expected"
+	Gone       Kind = "gone"
+	Lag        Kind = "lag"
+	Multicast  Kind = "multicast"
+	Clock      Kind = "clock"
+)
+
+var kinds = []Kind{HeldUp, Members, NoMaster, TwoMasters, Name, Address, Silent, Expected, Gone, Lag, Multicast, Clock}
 
 // A Barrier is judged by its last rounds.
 type Barrier struct {
-	Name    string   `json:"name"`
-	Tracker string   `json:"tracker"`
-	Height  int      `json:"height"`
-	Round   uint64   `json:"round"`
-	Rate    float64  `json:"rounds_per_s"`
-	Verdict Verdict  `json:"verdict"`
-	Members []Member `json:"members"`
-	Rounds  []Round  `json:"rounds"` // oldest first
-	cli.Failover
+	Name    string        `json:"name"`
+	Tracker string        `json:"tracker"`
+	Height  int           `json:"height"`
+	Present int           `json:"present"` // of those that the height counts
+	Round   uint64        `json:"round"`
+	Rate    float64       `json:"rounds_per_s"`
+	Verdict Verdict       `json:"verdict"`
+	Members []Participant `json:"members"`
+	Rounds  []Round       `json:"rounds"` // oldest first
+	Failover
+
+	waited   float64 // in the open round
+	findings []Verdict
 }
 
-// A Member is a participant of a barrier.
-type Member struct {
+// A Participant is one of a barrier.
+type Participant struct {
 	Number  uint64  `json:"number"`
 	Name    string  `json:"name"`
 	State   string  `json:"state"` // waiting, working or out
@@ -74,7 +104,7 @@ type Round struct {
 type Node struct {
 	ID       string  `json:"id"`
 	Name     string  `json:"name"`
-	State    string  `json:"state"` // up, silent or gone
+	State    string  `json:"state"` // up, silent, gone or absent
 	Error    string  `json:"error,omitempty"`
 	Addr     string  `json:"addr"`
 	Peers    int     `json:"peers"`
@@ -95,7 +125,10 @@ type Object struct {
 	Replicas int     `json:"replicas"`
 	Lag      uint64  `json:"lag"`
 	Furthest string  `json:"furthest"`
-	cli.Failover
+	Failover
+
+	named    bool
+	replicas []object.ReplicaInfo
 }
 
 // A Group is one node's part in a multicast group.

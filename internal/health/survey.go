@@ -1,4 +1,4 @@
-package cli
+package health
 
 import (
 	"cmp"
@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/collage/collage/co"
+	"github.com/collage/collage/internal/encoding/wire"
 )
 
 // A Member is a node of the cluster. If it could not be reached or did not answer, Err says why,
@@ -18,8 +19,8 @@ type Member struct {
 	Err   error
 }
 
-// IsTool reports whether the member is a run of this program.
-func (m Member) IsTool() bool { return m.Stats.Labels[ToolLabel] != "" }
+// IsTool reports whether the member is a run of the collage command.
+func (m Member) IsTool() bool { return m.Stats.Labels[wire.ToolLabel] != "" }
 
 // Survey connects to every node that n's peers lead to, and returns them by name, without n.
 // One that is frozen costs patience, and no more.
@@ -40,7 +41,7 @@ func Survey(ctx context.Context, n *co.Node, patience time.Duration) []Member {
 			}
 			seen[known.ID] = true
 			visits.Go(func() {
-				m := ask(ctx, n, known, patience)
+				m := askStats(ctx, n, known, patience)
 				if m.Err != nil && hasLeft(ctx, n, via, known.ID, patience) {
 					return
 				}
@@ -73,7 +74,7 @@ func hasLeft(ctx context.Context, n *co.Node, via *co.Peer, id co.ID, patience t
 	return !slices.ContainsFunc(stats.Peers, func(p co.PeerStats) bool { return p.ID == id })
 }
 
-func ask(ctx context.Context, n *co.Node, known co.PeerStats, patience time.Duration) (m Member) {
+func askStats(ctx context.Context, n *co.Node, known co.PeerStats, patience time.Duration) (m Member) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	if m.Peer, m.Err = n.ConnectID(ctx, known.ID); m.Err == nil {

@@ -15,7 +15,10 @@ var commandNeeds = map[string]string{
 	"internal/encoding/wire":     "doctor: the error of a foreign protocol, and a frame that nodes skip",
 	"internal/errno":             "doctor, perf and top: the errors of sockets on Windows",
 	"internal/fault":             "doctor and perf: whether another try to connect can succeed",
-	"internal/lineage":           "top: the leap of a promotion, which is no commit",
+	"internal/encoding/recfile":  "serve: the first byte of a saved object",
+	"internal/flagtext":          "all: the library's messages with flags in place of fields",
+	"internal/health":            "check, doctor and top: the judge that the metrics use too",
+	"internal/operate":           "replay, run and serve: the flags that they share with the wall",
 	"internal/transport/address": "doctor and perf: which addresses are groups or wildcards",
 	"internal/transport/group":   "doctor: which members a writer had to evict",
 	"internal/transport/secure":  "doctor: why a secret was refused, and which addresses need one",
@@ -49,9 +52,10 @@ func TestCommandReachesNodesByThePublicAPI(t *testing.T) {
 		t.Errorf("take %v off the list, as the command does without", slices.Sorted(maps.Keys(unused)))
 	}
 	_, links := locate("internal/link")
+	_, faces := locate("barrier")
 	for pkg := range commandNeeds {
-		if _, floor := locate(pkg); floor >= links {
-			t.Errorf("%s is not below links and nodes", pkg)
+		if _, floor := locate(pkg); floor >= links && floor <= faces {
+			t.Errorf("%s is neither below links and nodes, nor above the public packages", pkg)
 		}
 	}
 }

@@ -26,7 +26,7 @@ const (
 // its own room and any lower floor. A room ending in "/..." holds a whole tree;
 // any other holds one package and the internal tree beneath it.
 var house = [][]string{
-	{"internal/wait", "internal/errno", "internal/reorder", "internal/webguard", "internal/encoding/..."},
+	{"internal/wait", "internal/errno", "internal/reorder", "internal/webguard", "internal/metrics", "internal/flagtext", "internal/encoding/..."},
 	{"internal/transport/...", "internal/gpu/...", "internal/lineage"},
 	{"internal/fault", "connection", "internal/gpu/device/host", "internal/gpu/device/opencl", "internal/gpu/device/cuda"},
 	{"internal/transport/udp", "internal/transport/address"},
@@ -36,10 +36,13 @@ var house = [][]string{
 	{"internal/node"},
 	{"internal/service/command", "internal/service/directory"},
 	{"internal/attach"},
-	{"internal/service/replication/...", "internal/service/barrier/...", "internal/service/queue/...", "internal/service/election/..."},
+	{"internal/service/replication/...", "internal/service/barrier/...", "internal/service/queue/...", "internal/service/election/...", "internal/service/condition"},
 	{"co"},
 	{"object", "co/launch", "co/discovery", "co/coproc", "co/cotest", "co/elect"},
 	{"barrier", "object/queue", "object/blob", "co/launch/pmix"},
+	{"object/record", "internal/health"},
+	{"co/monitor"},
+	{"internal/operate"},
 	{"cmd/...", "examples/...", "internal/testutil/...", "test/..."},
 }
 

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -75,12 +76,24 @@ var ownSettings = []string{"co-listen", "co-join", "co-name", "co-secret", "co-s
 // node settings. Of the parent's other flags it passes on those that are named.
 func NodeArgs(parent *flag.FlagSet, address string, also ...string) []string {
 	args := []string{"-co-join", address}
+	if path := SecretFile(parent); path != "" { // so that the child follows its changes too
+		args = append(args, "-co-secret-file", path)
+	}
 	parent.Visit(func(f *flag.Flag) {
 		if slices.Contains(also, f.Name) || strings.HasPrefix(f.Name, "co-") && !slices.Contains(ownSettings, f.Name) {
 			args = append(args, "-"+f.Name+"="+f.Value.String())
 		}
 	})
 	return args
+}
+
+// SecretFile is the whole path of the file that the secret came from, if another process can read that again.
+func SecretFile(flags *flag.FlagSet) string {
+	path, err := filepath.Abs(strings.TrimSpace(flags.Lookup("co-secret-file").Value.String()))
+	if info, failure := os.Stat(path); err != nil || failure != nil || !info.Mode().IsRegular() || strings.HasPrefix(path, "/dev/fd/") || path == "/dev/stdin" {
+		return ""
+	}
+	return path
 }
 
 // environment carries the secret, since anyone on the host can read a command line.

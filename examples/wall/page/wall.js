@@ -29,8 +29,13 @@ function build({ Grid, Tile }) {
   wall.replaceChildren(...tiles.map((tile) => tile.box));
 }
 
+// A text that is written again loses its selection.
+function setText(element, text) {
+  if (element.textContent !== text) element.textContent = text;
+}
+
 function setStatus(text, good) {
-  if ($("status").textContent !== text) $("status").textContent = text;
+  setText($("status"), text);
   $("status").classList.toggle("good", good);
 }
 
@@ -42,15 +47,19 @@ async function showFigures() {
     build(f.Layout);
   }
   if (f.Frame < asked) shown = 0; // a new application counts from 1
+  const started = f.Frame > 0;
   tiles.forEach((tile, i) => {
-    tile.box.classList.toggle("out", !f.InStep[i]);
-    tile.label.textContent = f.InStep[i] ? i : `${i}: no signal`;
+    const out = started && !f.InStep[i];
+    tile.box.classList.toggle("out", out);
+    setText(tile.label, out ? `${i}: no signal` : `${i}`);
   });
   const inStep = f.InStep.filter(Boolean).length;
-  const live = f.Rounds > 0;
-  setStatus(live ? `${inStep} of ${tiles.length} tiles in step` : "Waiting for tiles", live && inStep === tiles.length);
-  wall.classList.remove("stale");
-  $("frame").textContent = f.Frame;
+  const live = f.Rounds > 0 && inStep > 0;
+  if (!started) setStatus("Waiting for the first frame", false);
+  else if (inStep === 0) setStatus("No tile shows the wall", false);
+  else setStatus(`${inStep} of ${tiles.length} tiles in step`, live && inStep === tiles.length);
+  wall.classList.toggle("stale", !live);
+  setText($("frame"), started ? `${f.Frame}` : "–");
   $("fps").textContent = live ? f.FPS.toFixed(1) : "–";
   $("latency").textContent = live ? `${f.Latency.Median.toFixed(2)} ms` : "–";
   $("skew").textContent = live ? `${f.Skew.Median.toFixed(2)} ms` : "–";

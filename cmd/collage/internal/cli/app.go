@@ -10,17 +10,28 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"regexp"
+	"runtime"
+	"runtime/debug"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/collage/collage/cmd/collage/internal/sitefile"
 	"github.com/collage/collage/co"
+	"github.com/collage/collage/internal/encoding/wire"
+	"github.com/collage/collage/internal/flagtext"
+	"github.com/collage/collage/internal/operate"
 )
 
 // ToolLabel marks the nodes that this program starts.
-const ToolLabel = "collage.tool"
+const ToolLabel = wire.ToolLabel
+
+// TakesNumbers is the annotation of a command whose arguments may be negative numbers. It reads them with Argument.
+const TakesNumbers = "numbers"
 
 // An App is one run of the program.
 type App struct {
@@ -29,16 +40,45 @@ type App struct {
 	Timeout time.Duration
 	Out     io.Writer
 	Err     io.Writer
+	Site    *sitefile.Site // nil without --file
 
-	cluster clusterFlags
-	command string
-	running bool // the command line has been accepted
+	cluster  clusterFlags
+	siteFile string
+	expect   []string
+	operate  operate.Options
+	command  string
+	running  bool // the command line has been accepted
 }
+
+var negative = regexp.MustCompile(`^-(\d[\d.]*([eE][-+]?\d+)?|Inf)$`)
+
+// notAFlag is in no argument that a shell can pass.
+const notAFlag = "\x00"
+
+// Argument is one of a command that TakesNumbers, as it was typed.
+func Argument(arg string) string { return strings.TrimPrefix(arg, notAFlag) }
+
+// Version is that of this program's module.
+func Version() string {
+	if build, ok := debug.ReadBuildInfo(); ok && build.Main.Version != "" {
+		return build.Main.Version
+	}
+	return "(devel)"
+}
+
+// Reword makes a message of the library name this program's flags.
+func Reword(text string) string { return flagtext.Reword(text, flagtext.Command) }
 
 // Main runs the command that args name, and returns the exit code.
 func Main(args []string, commands []func(*App) *cobra.Command) int {
 	a := &App{Out: os.Stdout, Err: os.Stderr}
 	root := a.Root(commands)
+	if cmd, _, _ := root.Find(args); cmd.Annotations[TakesNumbers] != "" {
+		args = slices.Clone(args)
+		for i := range args {
+			args[i] = negative.ReplaceAllString(args[i], notAFlag+"$0")
+		}
+	}
 	root.SetArgs(args)
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -58,6 +98,7 @@ func (a *App) Root(commands []func(*App) *cobra.Command) *cobra.Command {
 		Short:         "Start a Collage cluster and look inside it",
 		Long:          "Start a Collage cluster and look inside it.\n\nThe secret comes from CO_SECRET or --secret-file.\n\n" + exitCodes,
 		Example:       "  collage --join tcp://head:4242 top",
+		Version:       fmt.Sprintf("%s %s %s/%s", Version(), runtime.Version(), runtime.GOOS, runtime.GOARCH),
 		SilenceUsage:  true,
 		SilenceErrors: true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
@@ -66,9 +107,16 @@ func (a *App) Root(commands []func(*App) *cobra.Command) *cobra.Command {
 			}
 			err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
 			a.command, a.running = cmd.Name(), err == nil
+			if err == nil {
+				if err = a.readSite(cmd); err != nil {
+					return Usage("%w", err)
+				}
+			}
 			return err
 		},
 	}
+	root.SetVersionTemplate("collage {{.Version}}\n")
+	root.Flags().Bool("version", false, "print the version of this program")
 	a.addFlags(root)
 	for _, command := range commands {
 		root.AddCommand(command(a))
@@ -78,14 +126,14 @@ func (a *App) Root(commands []func(*App) *cobra.Command) *cobra.Command {
 
 // Notef tells the user something on standard error, on one Safe line.
 func (a *App) Notef(format string, args ...any) {
-	fmt.Fprintln(a.Err, "collage:", Safe(fmt.Sprintf(format, args...)))
+	fmt.Fprintln(a.Err, "collage:", Safe(Reword(fmt.Sprintf(format, args...))))
 }
 
 // safeLog takes a log's lines. The text handler quotes most control characters, but not all.
 type safeLog struct{ out io.Writer }
 
 func (s safeLog) Write(line []byte) (int, error) {
-	_, err := fmt.Fprintln(s.out, Safe(strings.TrimSuffix(string(line), "\n")))
+	_, err := fmt.Fprintln(s.out, Safe(Reword(strings.TrimSuffix(string(line), "\n"))))
 	return len(line), err
 }
 
@@ -97,12 +145,13 @@ func (a *App) addFlags(root *cobra.Command) {
 		f.Name = strings.TrimPrefix(f.Name, "co-")
 		flags.AddGoFlag(f)
 		// These tune a node, and would bury the rest in each command's help.
-		flags.Lookup(f.Name).Hidden = f.Name == "spin" || f.Name == "no-shared-memory" || f.Name == "labels" || strings.HasPrefix(f.Name, "max-")
+		flags.Lookup(f.Name).Hidden = f.Name == "spin" || f.Name == "secret-overlap" || f.Name == "no-shared-memory" || f.Name == "labels" || strings.HasPrefix(f.Name, "max-")
 	})
 	for _, name := range []string{"insecure", "no-shared-memory"} {
 		flags.Lookup(name).Value = switchValue{flags.Lookup(name).Value}
 	}
 	a.cluster.add(root)
+	flags.StringVarP(&a.siteFile, "file", "f", "", "TOML `file` of the installation: where to join, the secret, and which nodes to expect")
 	flags.BoolVar(&a.JSON, "json", false, "print JSON in place of tables")
 	flags.DurationVar(&a.Timeout, "timeout", 10*time.Second, "how long to wait for the cluster or a name; 0 is for ever")
 }
@@ -122,6 +171,19 @@ func (a *App) Bound(ctx context.Context) (context.Context, context.CancelFunc) {
 
 // Start starts this program's node within --timeout. The caller closes it.
 func (a *App) Start(ctx context.Context) (*co.Node, error) {
+	ctx, cancel := a.Bound(ctx)
+	defer cancel()
+	return a.startNode(ctx, a.nodeConfig())
+}
+
+// StartAlone is Start without joining.
+func (a *App) StartAlone(ctx context.Context) (*co.Node, error) {
+	cfg := a.nodeConfig()
+	cfg.Join = nil
+	return co.Start(ctx, cfg)
+}
+
+func (a *App) nodeConfig() co.Config {
 	cfg := a.Node
 	cfg.Labels = map[string]string{ToolLabel: a.command}
 	for key, value := range a.Node.Labels {
@@ -134,15 +196,13 @@ func (a *App) Start(ctx context.Context) (*co.Node, error) {
 	if cfg.Logger == nil {
 		cfg.Logger = slog.New(slog.NewTextHandler(safeLog{a.Err}, nil))
 	}
-	ctx, cancel := a.Bound(ctx)
-	defer cancel()
-	return a.startNode(ctx, cfg)
+	return cfg
 }
 
 // Join is Start for a command that is pointless without a cluster.
 func (a *App) Join(ctx context.Context) (*co.Node, error) {
 	if len(a.Node.Join) == 0 && a.Discovery().Cluster == "" {
-		return nil, Usage("%s needs a node's address: --join tcp://host:4242, or CO_JOIN; or --cluster NAME", a.command)
+		return nil, Usage("%s needs a node's address: --join tcp://host:4242, or CO_JOIN; or --cluster NAME; or --file FILE", a.command)
 	}
 	return a.Start(ctx)
 }

@@ -37,13 +37,17 @@ func (a *App) Discovery() discovery.Config {
 	return cfg
 }
 
-// startNode joins by address or by name. A flag beats a variable, and CO_JOIN beats CO_CLUSTER.
+// byCluster reports whether to join by name. A flag beats a variable, and CO_JOIN beats CO_CLUSTER.
+func (a *App) byCluster() bool {
+	return a.Discovery().Cluster != "" && (len(a.Node.Join) == 0 || a.cluster.given("cluster"))
+}
+
 func (a *App) startNode(ctx context.Context, cfg co.Config) (*co.Node, error) {
 	cluster := a.Discovery()
 	switch {
 	case a.command == "perf" && a.cluster.given("cluster"):
 		return nil, Usage("perf measures the way to an address, so it takes --join and not --cluster")
-	case cluster.Cluster == "", a.command == "perf", len(cfg.Join) > 0 && !a.cluster.given("cluster"):
+	case a.command == "perf", !a.byCluster():
 		return co.Start(ctx, cfg)
 	case len(cfg.Join) > 0 && a.cluster.given("join"):
 		return nil, Usage("give --join or --cluster, not both")

@@ -54,7 +54,7 @@ func (a *App) report(ctx context.Context, err error) int {
 	}
 	lines := strings.Split(err.Error(), "\n")
 	for i := range lines {
-		lines[i] = Safe(lines[i])
+		lines[i] = Safe(Reword(lines[i]))
 	}
 	fmt.Fprintln(a.Err, "collage:", strings.Join(lines, "\n  "))
 	return code

@@ -9,17 +9,18 @@ import (
 	"github.com/collage/collage/cmd/collage/internal/cli"
 	"github.com/collage/collage/co"
 	"github.com/collage/collage/connection"
+	"github.com/collage/collage/internal/health"
 	"github.com/collage/collage/internal/transport/address"
 )
 
 // A member is a node that has answered.
 type member struct {
-	cli.Member
+	health.Member
 	link            connection.Description // the address that worked from here
 	unicast, groups []connection.Description
 }
 
-func newMember(m cli.Member) *member {
+func newMember(m health.Member) *member {
 	r := &member{Member: m}
 	r.link, _ = connection.Parse(m.Peer.Addr())
 	// Unlike Stats.Addrs, these have their wildcards replaced as any other node would.
@@ -76,7 +77,7 @@ func (d *doctor) checkCluster(ctx context.Context) {
 			d.ok("secret", "node %q has the same", p.Name())
 		}
 	})
-	for _, m := range cli.Survey(ctx, n, d.Patience) {
+	for _, m := range health.Survey(ctx, n, d.Patience) {
 		switch {
 		case m.Stats.Labels[cli.ToolLabel] == "doctor": // it takes no connections from other hosts
 		case m.Err != nil:
@@ -87,9 +88,11 @@ func (d *doctor) checkCluster(ctx context.Context) {
 	}
 	each(d, d.members, func(d *doctor, m *member) {
 		d.checkAdvertised(ctx, n, m)
-		d.checkReceivers(m)
 		d.checkPath(ctx, m)
 	})
+	if len(d.members) > 0 {
+		d.checkHealth(ctx, n)
+	}
 	if i := slices.IndexFunc(d.members, func(m *member) bool { return !onHost(ctx, m.link) }); i >= 0 &&
 		len(d.listen) > 0 && !slices.ContainsFunc(d.listen, func(a connection.Description) bool { return !onHost(ctx, a) }) {
 		d.fault("address", fmt.Sprintf("--listen has only addresses on this host, which node %q can't reach", d.members[i].Stats.Name), reachable, "")
@@ -135,22 +138,5 @@ func (d *doctor) checkAdvertised(ctx context.Context, n *co.Node, m *member) {
 		d.fault("address", fmt.Sprintf("node %q advertises only %v, which other hosts can't reach", m.Stats.Name, m.unicast), "On that node: "+reachable, "")
 	default:
 		d.ok("address", "node %q answers where it advertises: %v", m.Stats.Name, m.unicast)
-	}
-}
-
-// checkReceivers reads what a node knows of its groups, which takes no multicast from here.
-func (d *doctor) checkReceivers(m *member) {
-	for _, g := range m.Stats.Groups {
-		group, _ := connection.Parse(g.Addr)
-		listing := 0
-		for _, other := range d.members {
-			if other.lists(group) && slices.ContainsFunc(m.Stats.Peers, func(p co.PeerStats) bool { return p.ID == other.Stats.ID }) {
-				listing++
-			}
-		}
-		if g.Peers < listing && m.Stats.Uptime > hearingTime {
-			d.warn("multicast", fmt.Sprintf("node %q is heard in %v by %d of its %d peers that list it", m.Stats.Name, group, g.Peers, listing),
-				"Run doctor on its host, with that group in --listen, to see which.", "")
-		}
 	}
 }

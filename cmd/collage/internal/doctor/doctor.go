@@ -40,6 +40,7 @@ type Config struct {
 	SecretFile   string
 	SecretErr    error // why SecretFile gave no secret
 	Insecure     bool
+	Expect       []string      // nodes
 	Patience     time.Duration // for each answer
 	// Start starts a node with the user's settings, on loopback and in the groups given, and joins nobody.
 	Start func(ctx context.Context, groups ...string) (*co.Node, error)

@@ -9,10 +9,10 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/collage/collage/cmd/collage/internal/cli"
 	"github.com/collage/collage/co"
 	"github.com/collage/collage/connection"
 	"github.com/collage/collage/internal/fault"
+	"github.com/collage/collage/internal/health"
 	"github.com/collage/collage/internal/transport/address"
 )
 
@@ -62,7 +62,7 @@ func (d *doctor) explainDial(ctx context.Context, a connection.Description, err 
 }
 
 // explainUnreached blames the firewall only if the node's port does not answer at all.
-func (d *doctor) explainUnreached(ctx context.Context, m cli.Member) Finding {
+func (d *doctor) explainUnreached(ctx context.Context, m health.Member) Finding {
 	f := Finding{
 		Level: Fault, Check: "address", Message: fmt.Sprintf("node %q is in the cluster, and can't be reached from here: %v", m.Stats.Name, m.Err),
 		Fix: "If it is running, give it a --listen address that all hosts can reach, and open that port in its firewall.",

@@ -21,7 +21,7 @@ const maxDepth = 128
 // Parse reads one JSON value. Integers stay exact, as int64 or uint64.
 // An error begins with the line and the column.
 func Parse(file []byte) (any, error) {
-	text, err := toUTF8(file)
+	text, err := ToUTF8(file)
 	if err != nil {
 		return nil, err
 	}
@@ -62,8 +62,8 @@ func hint(before, rest []byte) string {
 	return ""
 }
 
-// toUTF8 goes by a byte-order mark, or else by the zeros around the first character, which is ASCII.
-func toUTF8(file []byte) (text []byte, err error) {
+// ToUTF8 goes by a byte-order mark, or else by the zeros around the first character, which is ASCII.
+func ToUTF8(file []byte) (text []byte, err error) {
 	var from encoding.Encoding
 	switch head := string(file[:min(len(file), 4)]); {
 	case head == "\xff\xfe\x00\x00", len(head) == 4 && head[1:] == "\x00\x00\x00":

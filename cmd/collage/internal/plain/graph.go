@@ -28,6 +28,12 @@ func graphOf(v any) (graph, any) {
 	return g, root
 }
 
+// IsGraph reports whether v is the pointees of one.
+func IsGraph(v any) bool {
+	g, _ := graphOf(v)
+	return len(g) > 0
+}
+
 func reference(v any) (number uint64, ok bool) {
 	o, _ := v.(codec.Opaque)
 	return o.Reference()

@@ -56,6 +56,27 @@ func Convert(v any, full bool) (any, error) {
 	return v, nil
 }
 
+// Shortened counts the arrays that Convert has summarised.
+func Shortened(converted any) (n int) {
+	switch v := converted.(type) {
+	case summary:
+		return 1
+	case []any:
+		for _, item := range v {
+			n += Shortened(item)
+		}
+	case map[string]any:
+		for _, value := range v {
+			n += Shortened(value)
+		}
+	case []entry:
+		for _, e := range v {
+			n += Shortened(e.Value)
+		}
+	}
+	return n
+}
+
 func finite(f float64, v any) any {
 	if math.IsNaN(f) || math.IsInf(f, 0) {
 		return fmt.Sprint(f)

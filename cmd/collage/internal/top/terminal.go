@@ -11,7 +11,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/collage/collage/cmd/collage/internal/cli"
-	"github.com/collage/collage/co"
+	"github.com/collage/collage/internal/health"
 )
 
 // These switch to the other screen, without a cursor and without wrapping, and back.
@@ -28,7 +28,7 @@ func IsTerminal(out io.Writer) bool {
 }
 
 // Live redraws standard output until q, Ctrl-C or the end of ctx, and leaves the terminal as it was.
-func Live(ctx context.Context, n *co.Node, interval time.Duration) error {
+func Live(ctx context.Context, observer *health.Observer, interval time.Duration) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	if state, err := term.MakeRaw(int(os.Stdin.Fd())); err == nil {
@@ -38,9 +38,9 @@ func Live(ctx context.Context, n *co.Node, interval time.Duration) error {
 	_, _ = os.Stdout.WriteString(enterScreen)
 	defer func() { _, _ = os.Stdout.WriteString(leaveScreen) }()
 
-	snapshots := make(chan Snapshot)
+	snapshots := make(chan health.Snapshot)
 	go func() {
-		for s := range Watch(ctx, n, interval) {
+		for s := range observer.Watch(ctx, interval) {
 			select {
 			case snapshots <- s:
 			case <-ctx.Done():
@@ -50,7 +50,7 @@ func Live(ctx context.Context, n *co.Node, interval time.Duration) error {
 	// Polling notices a new size on every system, also those without SIGWINCH.
 	poll := time.NewTicker(200 * time.Millisecond)
 	defer poll.Stop()
-	s := Snapshot{Time: time.Now(), Verdict: verdict(OK, "Asking the nodes…")}
+	s := health.Snapshot{Time: time.Now(), Verdict: health.Verdict{Text: "Asking the nodes…"}}
 	var shown [2]int
 	for fresh := true; ; {
 		columns, height, err := term.GetSize(int(os.Stdout.Fd()))

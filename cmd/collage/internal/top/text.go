@@ -1,3 +1,4 @@
+// Package top shows a cluster's health in a terminal or a browser.
 package top
 
 import (
@@ -12,6 +13,7 @@ import (
 	"golang.org/x/text/width"
 
 	"github.com/collage/collage/cmd/collage/internal/cli"
+	"github.com/collage/collage/internal/health"
 )
 
 // The styles are the parameters of an SGR escape.
@@ -45,7 +47,7 @@ type row struct {
 func (t *table) add(style string, cells ...any) {
 	r := row{style: style}
 	for _, cell := range cells {
-		r.cells = append(r.cells, clip(cli.Safe(fmt.Sprint(cell)), maxCell))
+		r.cells = append(r.cells, shorten(cli.Safe(fmt.Sprint(cell)), maxCell))
 	}
 	t.rows = append(t.rows, r)
 }
@@ -60,7 +62,7 @@ func when(condition bool, style string) string {
 func perSecond(bytes float64) string { return cli.Bytes(bytes) + "/s" }
 func decimal(v float64) string       { return fmt.Sprintf("%.1f", v) }
 
-func tables(s Snapshot) (all []table) {
+func tables(s health.Snapshot) (all []table) {
 	for _, b := range s.Barriers {
 		t := table{
 			title:  cli.Safe(fmt.Sprintf("Barrier %s on %s: height %d, round %d, %.1f rounds/s", b.Name, b.Tracker, b.Height, b.Round, b.Rate)),
@@ -71,7 +73,7 @@ func tables(s Snapshot) (all []table) {
 		}
 		sparks := sparks(b)
 		for _, m := range b.Members {
-			t.add(when(m.Blamed, red), m.Name, fmt.Sprintf("%.0f%%", 100*m.Holds), millis(m.Late), m.State, sparks(m.Number))
+			t.add(when(m.Blamed, red), m.Name, fmt.Sprintf("%.0f%%", 100*m.Holds), health.Millis(m.Late), m.State, sparks(m.Number))
 		}
 		all = append(all, t)
 	}
@@ -81,10 +83,10 @@ func tables(s Snapshot) (all []table) {
 			nodes.add(red, n.Name, n.State, "-", "-", "-", "-", "-", "-", n.Addr)
 			continue
 		}
-		nodes.add("", n.Name, n.State, perSecond(n.Sent), perSecond(n.Received), cli.Bytes(float64(n.Queued)), millis(n.Trip), n.Peers, n.Lost, n.Addr)
+		nodes.add("", n.Name, n.State, perSecond(n.Sent), perSecond(n.Received), cli.Bytes(float64(n.Queued)), health.Millis(n.Trip), n.Peers, n.Lost, n.Addr)
 	}
 	objects := table{header: []string{"OBJECT", "LAG", "FURTHEST", "COMMITS/S", "VERSION", "REPLICAS", "SIZE", "MASTER"}}
-	if slices.ContainsFunc(s.Objects, Object.Tells) {
+	if slices.ContainsFunc(s.Objects, health.Object.Tells) {
 		objects.header = append(objects.header, "STANDBYS", "EPOCH")
 	}
 	for _, o := range s.Objects {
@@ -100,9 +102,9 @@ func tables(s Snapshot) (all []table) {
 }
 
 // sparks draws how late a member was in each of the last rounds, against the longest of them.
-func sparks(b Barrier) func(member uint64) string {
+func sparks(b health.Barrier) func(member uint64) string {
 	first := max(len(b.Rounds)-sparkSize, 1)
-	longest := blameMillis
+	longest := 1.0
 	for i := first; i < len(b.Rounds); i++ {
 		longest = max(longest, b.Rounds[i].Released-b.Rounds[i-1].Released)
 	}
@@ -142,7 +144,7 @@ func (t table) lines(columns, limit int) []line {
 		}
 		used += widest + 2
 		for j, r := range rows {
-			cell := clip(r.cells[i], widest)
+			cell := shorten(r.cells[i], widest)
 			lines[j] = line{lines[j].text + cell + strings.Repeat(" ", widest+2-cellsOf(cell)), r.style}
 		}
 	}
@@ -156,9 +158,19 @@ func (t table) lines(columns, limit int) []line {
 }
 
 // layOut fits a snapshot to a screen, by shortening the longest tables.
-func layOut(s Snapshot, columns, height int) []line {
-	style := map[Level]string{OK: green, Absent: yellow, Slow: red, Conflict: red, Stuck: red}[s.Verdict.Level]
-	head := []line{{cli.Safe(s.Verdict.Text), style}, {text: fmt.Sprintf("%s  nodes: %d", s.Time.Format(time.TimeOnly), len(s.Nodes))}}
+func layOut(s health.Snapshot, columns, height int) []line {
+	styles := map[health.Level]string{health.OK: green, health.Warning: yellow, health.Absent: yellow, health.Slow: red, health.Conflict: red, health.Stuck: red}
+	head := []line{{cli.Safe(s.Verdict.Text), styles[s.Verdict.Level]}, {text: fmt.Sprintf("%s  nodes: %d", s.Time.Format(time.TimeOnly), len(s.Nodes))}}
+	if len(s.Findings) > 1 {
+		more := s.Findings[1:]
+		shown := min(len(more), height/5)
+		for _, f := range more[:shown] {
+			head = slices.Insert(head, len(head)-1, line{cli.Safe(f.Text), styles[f.Level]})
+		}
+		if shown < len(more) {
+			head[len(head)-1].text += fmt.Sprintf("  further findings: %d", len(more)-shown)
+		}
+	}
 	all := tables(s)
 	limit := 2
 	for _, t := range all {
@@ -181,7 +193,7 @@ func layOut(s Snapshot, columns, height int) []line {
 }
 
 // Plain is a whole frame without escapes.
-func Plain(s Snapshot) string {
+func Plain(s health.Snapshot) string {
 	var b strings.Builder
 	for _, l := range layOut(s, math.MaxInt, math.MaxInt) {
 		b.WriteString(l.text + "\n")
@@ -200,6 +212,19 @@ func cellsOf(text string) (cells int) {
 		}
 	}
 	return cells
+}
+
+// shorten takes out the middle, as names mostly differ at their ends.
+func shorten(text string, cells int) string {
+	if cellsOf(text) <= cells {
+		return text
+	}
+	runes := []rune(text)
+	tail := len(runes)
+	for cellsOf(string(runes[tail-1:])) <= cells/2 {
+		tail--
+	}
+	return clip(text, cells-cellsOf(string(runes[tail:]))) + string(runes[tail:])
 }
 
 func clip(text string, cells int) string {

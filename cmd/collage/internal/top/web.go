@@ -12,6 +12,7 @@ import (
 	"golang.org/x/net/netutil"
 
 	"github.com/collage/collage/cmd/collage/internal/cli"
+	"github.com/collage/collage/internal/health"
 	"github.com/collage/collage/internal/webguard"
 )
 
@@ -20,23 +21,27 @@ var page embed.FS
 
 const maxConnections = 64
 
+// UsualAddress is fixed, so that a page that is open finds the next run.
+const UsualAddress = "127.0.0.1:7420"
+
 // A Site serves the latest snapshot, so more browsers put no more load on the cluster.
 type Site struct {
 	URL      string
 	Loopback bool
 
 	server *http.Server
-	latest atomic.Pointer[Snapshot]
+	latest atomic.Pointer[health.Snapshot]
 }
 
 // Serve starts a Site at an address. Without a host, that is on loopback.
-func Serve(address string) (*Site, error) {
+// With orAnyPort, it takes a free port if that one is in use.
+func Serve(address string, orAnyPort bool) (*Site, error) {
 	host, port, err := net.SplitHostPort(address)
 	if err != nil {
 		return nil, cli.Usage("%w; want host:port, as in 127.0.0.1:8080", err)
 	}
 	host = cmp.Or(host, "127.0.0.1")
-	listener, err := net.Listen("tcp", net.JoinHostPort(host, port))
+	listener, err := webguard.Listen(host, port, orAnyPort)
 	if err != nil {
 		return nil, err
 	}
@@ -51,7 +56,7 @@ func Serve(address string) (*Site, error) {
 }
 
 // Show replaces the snapshot that browsers get.
-func (s *Site) Show(snapshot Snapshot) { s.latest.Store(&snapshot) }
+func (s *Site) Show(snapshot health.Snapshot) { s.latest.Store(&snapshot) }
 
 // Close ends the site and its connections.
 func (s *Site) Close() error { return s.server.Close() }

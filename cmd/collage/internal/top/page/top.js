@@ -1,25 +1,9 @@
-// Peers' text reaches the page only through append and textContent, which never parse it.
-const main = document.querySelector("main");
-const verdict = document.querySelector("#verdict");
-const pause = document.querySelector("#pause");
+import { el, keyed, safe, shape, update, withAttributes } from "./dom.js";
+
+const [main, verdict, time, pause, notice] = ["main", "#verdict", "#time", "#pause", "#notice"].map((s) => document.querySelector(s));
 let paused = false;
+let answers = true;
 let shown = null;
-
-// Control characters are spelled out: some would turn the text around them.
-const safe = (text) => String(text).replace(/[\p{Cc}\p{Cf}]/gu, (c) => `\\u{${c.codePointAt(0).toString(16)}}`);
-
-function el(tag, className, ...children) {
-  const e = document.createElement(tag);
-  e.className = className;
-  e.append(...children.map((c) => (c instanceof Node ? c : safe(c))));
-  return e;
-}
-
-function shape(tag, attributes) {
-  const e = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  for (const [name, value] of Object.entries(attributes)) e.setAttribute(name, value);
-  return e;
-}
 
 function bytes(n) {
   let unit = 0;
@@ -62,42 +46,49 @@ function barrier(b) {
     el("small", "axis", el("span", "", `${millis(-start)} ago`), el("span", "", "now")));
   for (const m of b.members) {
     const cells = [m.name, `${Math.round(100 * m.holds)}%`, millis(m.late_ms), m.state];
-    lanes.append(...cells.map((c) => el("span", m.blamed ? b.verdict.level : "", c)), lane(m, rounds, start, open));
+    lanes.append(keyed(m.number, el("div", m.blamed ? b.verdict.level : "", ...cells.map((c) => el("span", "", c)), lane(m, rounds, start, open))));
   }
   const key = (kind, mark, text) => el("span", "", el("b", kind, mark), ` ${text}`);
   const failover = tellsFailover(b) ? ` · epoch ${epoch(b)} · standbys: ${standbys(b)}` : "";
-  return el("section", "",
-    el("h2", "", `Barrier ${b.name} `, el("small", "", `on ${b.tracker} · height ${b.height} · round ${b.round} · ${b.rounds_per_s.toFixed(1)} rounds/s${failover}`)),
+  const about = `on ${b.tracker} · ${b.present} of ${b.height} members · round ${b.round} · ${b.rounds_per_s.toFixed(1)} rounds/s${failover}`;
+  return keyed(`barrier ${b.name}`, el("section", "",
+    el("h2", "", `Barrier ${b.name} `, el("small", "", about)),
     lanes,
-    el("p", "legend", key("late", "■", "keeps the others waiting"), key("waits", "■", "has arrived and waits"), key("", "|", "release")));
+    el("p", "legend", key("late", "■", "keeps the others waiting"), key("waits", "■", "has arrived and waits"), key("", "|", "release"))));
 }
 
+// A row goes by its first column.
 function table(title, items, style, columns) {
   if (items.length === 0) return [];
-  const head = el("tr", "", ...Object.keys(columns).map((name) => el("th", "", name)));
-  const rows = items.map((item) => el("tr", style(item), ...Object.values(columns).map((cell) => el("td", "", cell(item)))));
-  const scroll = el("div", "scroll", el("table", "", head, ...rows));
-  scroll.id = title;
-  return [el("section", "", el("h2", "", title), scroll)];
+  const cells = Object.entries(columns);
+  const head = el("tr", "head", ...cells.map(([name]) => el("th", "", name)));
+  const rows = items.map((item) => keyed(cells[0][1](item),
+    el("tr", style(item), ...cells.map(([name, cell]) => withAttributes(el("td", "", cell(item)), { "data-label": name })))));
+  const scroll = withAttributes(el("div", "scroll", el("table", "", head, ...rows)), { id: title, tabindex: 0, role: "region", "aria-label": title });
+  return [keyed(title, el("section", "", el("h2", "", title), scroll))];
 }
 
-function say(level, text) {
-  verdict.className = level;
-  document.title = verdict.textContent = safe(text);
+// The first finding is the headline.
+function findings(all) {
+  if (all.length < 2) return [];
+  return [keyed("findings", el("section", "", el("h2", "", "Also"), el("ul", "", ...all.slice(1).map((f) => keyed(f.kind, el("li", f.level, f.text))))))];
 }
+
+const setText = (e, text) => update(e, [document.createTextNode(safe(text))]);
 
 function show(s) {
   shown = s;
-  say(s.verdict.level, s.verdict.text);
-  document.querySelector("#time").textContent = new Date(s.time).toLocaleTimeString();
-  const scrolled = [...main.querySelectorAll(".scroll")].map((e) => [e.id, e.scrollLeft]);
+  verdict.className = s.verdict.level;
+  setText(verdict, s.verdict.text);
+  setText(time, new Date(s.time).toLocaleTimeString());
   const up = (cell) => (n) => (n.state === "up" ? cell(n) : "–");
-  main.replaceChildren(
-    ...s.barriers.map(barrier),
+  update(main, [
+    ...findings(s.findings),
+    ...s.barriers.toSorted((a, b) => a.name.localeCompare(b.name)).map(barrier),
     ...table("Nodes", s.nodes, (n) => (n.state === "up" ? "" : "stuck"), {
       Node: (n) => n.name, State: (n) => n.state, Sent: up((n) => perSecond(n.sent_per_s)),
       Received: up((n) => perSecond(n.received_per_s)), Queued: up((n) => bytes(n.queued)),
-      "Round trip": up((n) => millis(n.round_trip_ms)), Peers: up((n) => n.peers), Lost: up((n) => n.lost), Address: (n) => n.addr,
+      "Round trip": up((n) => millis(n.round_trip_ms)), Peers: up((n) => n.peers), Lost: up((n) => n.lost), Address: (n) => n.addr || "–",
     }),
     ...table("Objects", s.objects, (o) => (o.conflict ? "conflict" : o.lag > 2 ? "absent" : ""), {
       Object: (o) => o.name, Lag: (o) => o.lag, Furthest: (o) => o.furthest || "–", "Commits/s": (o) => o.commits_per_s.toFixed(1),
@@ -108,8 +99,17 @@ function show(s) {
       Node: (g) => g.node, "Repairs/s": (g) => g.repairs_per_s.toFixed(1), "Asked/s": (g) => g.asked_per_s.toFixed(1),
       Sent: (g) => perSecond(g.sent_per_s), Received: (g) => perSecond(g.received_per_s),
       Evicted: (g) => g.evictions, Slowest: (g) => g.slowest || "–", Group: (g) => g.address,
-    }));
-  for (const [id, left] of scrolled) document.getElementById(id)?.scrollTo(left, 0);
+    }),
+  ]);
+}
+
+// showState says whether the figures are the present ones.
+function showState() {
+  const text = [paused && "Paused.", !answers && "collage top does not answer."].filter(Boolean).join(" ");
+  setText(notice, text && shown ? `${text} These figures are from ${time.textContent}.` : text);
+  setText(pause, paused ? "Resume" : "Pause");
+  document.body.className = text ? "stale" : "";
+  document.title = text || verdict.textContent;
 }
 
 async function poll() {
@@ -117,18 +117,17 @@ async function poll() {
     const response = await fetch("/snapshot", { signal: AbortSignal.timeout(5000) });
     const s = response.status === 204 ? null : await response.json();
     if (s && !paused && s.time !== shown?.time) show(s);
-    document.body.className = "";
+    answers = s !== null || answers;
   } catch {
-    shown = null;
-    document.body.className = "stale";
-    say("absent", "collage top does not answer. These figures are old.");
+    answers = false;
   }
+  showState();
   setTimeout(poll, 250);
 }
 
 pause.onclick = () => {
   paused = !paused;
-  pause.textContent = paused ? "Resume" : "Pause";
+  showState();
 };
-onresize = () => shown && show(shown);
+window.onresize = () => shown && show(shown);
 poll();
