@@ -32,7 +32,7 @@ await() {
 	return 1
 }
 
-# each_module COMMAND... runs a command in both Go modules.
+# each_module COMMAND... runs a command in the library's module and in that of the benchmarks.
 each_module() {
 	local dir status=0
 	for dir in . bench; do

@@ -128,7 +128,7 @@ func TestMessagesNameFlags(t *testing.T) {
 	t.Parallel()
 	exitsWith(t, proctest.Start(t, "--version"), cli.OK, `^collage \S+ go`)
 	exitsWith(t, proctest.Start(t, "serve", "x", savedJSON(t, "", "1"), "--listen", "tcp://:0"), cli.Failed, "from --secret-file or CO_SECRET, or --insecure on")
-	exitsWith(t, proctest.Start(t, "run", "-f", savedJSON(t, "", "\nadress = 'x'")), cli.BadUsage, `wall.json:2: adress: no such key`)
+	exitsWith(t, proctest.Start(t, "run", "-f", savedJSON(t, "", "\nhosts = 'x'")), cli.BadUsage, `wall.json:2: hosts: no such key`)
 	node := cotest.Cluster(t, 1)[0]
 	registered(t, node, "long", new(make([]int, 100)))
 	get := proctest.Start(t, "get", "long", "--join", node.Addr())

@@ -42,7 +42,7 @@ const firstPause, longestPause, steadyTime = 250 * time.Millisecond, 8 * time.Se
 // Check reports why the process can't be started.
 func (p Process) Check() error {
 	if p.Name == "" || harmless([]byte(p.Name)) != p.Name {
-		return fmt.Errorf("%q is no name", p.Name)
+		return fmt.Errorf("%q is no name: want text without invisible characters", p.Name)
 	}
 	return cmp.Or(p.host().check(), checkCommand(p.Command, p.Env))
 }

@@ -90,7 +90,7 @@ func runApplication(o *options) (err error) {
 			}
 		})
 		defer tiles.Stop()
-	} else if o.role == "app" && !o.launched && !o.child {
+	} else if o.role == "app" && !o.launched && len(o.node.Join) == 0 {
 		printTileCommands(o, a.node.Addr())
 	}
 

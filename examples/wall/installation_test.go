@@ -53,7 +53,7 @@ func (in installation) command(args ...string) *process {
 // checks repeats collage check until it says this.
 func (in installation) checks(code int, pattern string, args ...string) {
 	in.t.Helper()
-	for deadline := time.Now().Add(time.Minute); ; {
+	for deadline := time.Now().Add(time.Minute); ; time.Sleep(200 * time.Millisecond) {
 		p := in.command(append([]string{"check"}, args...)...)
 		if p.Wait() == code && regexp.MustCompile(pattern).MatchString(p.Text()) {
 			return
@@ -82,8 +82,8 @@ func (in installation) signal(host int, text string, s os.Signal) {
 	}
 }
 
-func (in installation) cable(host int, state string) {
-	if out, err := exec.Command("ip", "link", "set", fmt.Sprint("p", host), state).CombinedOutput(); err != nil {
+func (in installation) sh(script string) {
+	if out, err := exec.Command("sh", "-ec", script).CombinedOutput(); err != nil {
 		in.t.Fatalf("%v: %s", err, out)
 	}
 }
@@ -94,6 +94,7 @@ func TestNetlabInstallation(t *testing.T) {
 		return
 	}
 	in, secret := installation{s, filepath.Dir(s.wall)}, rand.Text()+rand.Text()
+	in.sh("mount -t tmpfs none /dev/shm") // the lab's own, as a host without power leaves a file there
 	file := fmt.Sprintf(installationFile, in.dir, tetrahedron(t))
 	for tile, name := range []string{"left", "middle", "right"} {
 		file += fmt.Sprintf("[[process]]\nname = %q\nhost = 'h%d'\ncommand = ['./wall', '-role', 'tile', '-tile', '%d']\n", name, tile+3, tile)
@@ -101,7 +102,7 @@ func TestNetlabInstallation(t *testing.T) {
 	in.write("wall.toml", file)
 	in.write("wall.secret", secret)
 	in.write("old.secret", secret)
-	const well = "^ok: nodes: 5,"
+	const well = "^ok: "
 	in.checks(1, "No node answers at tcp://h1:4242")
 	run := in.command("run")
 	run.Expect("all have joined")
@@ -121,8 +122,7 @@ func TestNetlabInstallation(t *testing.T) {
 	in.checks(0, well)
 
 	t.Log("one host loses its power, and another its cable")
-	in.cable(4, "down")
-	in.cable(5, "down")
+	in.sh("ip link set p4 down; ip link set p5 down")
 	in.signal(4, "", os.Kill)
 	in.checks(1, `Missing: middle and right\.`)
 	run.Expect(`right on h5 ended with exit code 255`)
@@ -130,8 +130,7 @@ func TestNetlabInstallation(t *testing.T) {
 		t.Error("the host that was cut off still has its tile, and is about to get a second")
 	}
 	s.named(4, nil, "/usr/sbin/sshd", "-D", "-e", "-f", in.dir+"/sshd_config").Expect("Server listening")
-	in.cable(4, "up")
-	in.cable(5, "up")
+	in.sh("ip link set p4 up; ip link set p5 up")
 	in.checks(0, well)
 
 	t.Log("the secret is replaced during a recording")

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"os/exec"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -65,12 +66,13 @@ func TestAnOperatorAimsTheCameraAndSeesMetricsAndDevices(t *testing.T) {
 	if err = errors.Join(err, failure); err != nil || report.CPUs == 0 {
 		t.Fatal(report, err)
 	}
+	app.Expect(`(?s)(frame +\d+ .*){2}`) // by now tile 0 has long waited for the other voters
 	response, err := http.Get(url)
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer response.Body.Close()
-	if text, _ := io.ReadAll(response.Body); !strings.Contains(string(text), `collage_barrier_height{barrier="swap",node="app"} 2`) {
+	if text, _ := io.ReadAll(response.Body); !regexp.MustCompile(`(?s){kind="no-master"} 0.*barrier_height{barrier="swap",node="app"} 2`).Match(text) {
 		t.Errorf("the metrics are %s", text)
 	}
 }

@@ -28,7 +28,8 @@ func (s *Snapshot) judge(seen *sample, found []Verdict) {
 	for _, b := range s.Barriers {
 		found = append(found, b.findings...)
 	}
-	s.Findings = slices.Concat([]Verdict{}, found, s.conflicts(), s.orphans(seen.answers), s.nodes(seen), s.lags(seen.answers), unheard(seen.answers), clocks(seen.answers))
+	found = slices.Concat(found, s.conflicts(), s.orphans(seen.answers), s.nodes(seen), s.lags(seen.answers), unheard(seen.answers), clocks(seen.answers))
+	s.Findings = append([]Verdict{}, found...) // never null in JSON
 	slices.SortStableFunc(s.Findings, worseFirst)
 	switch {
 	case len(s.Findings) > 0:
@@ -129,6 +130,7 @@ func (s *Snapshot) suspects(gone []condition.Gone, most int) []string {
 		}
 	}
 	if len(went) == most || len(names) == 0 {
+		slices.Sort(went)
 		return append([]string{}, went...)
 	}
 	return names

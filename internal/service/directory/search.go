@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -102,12 +103,13 @@ func (d *Directory) locate(ctx context.Context, keys []Key, warns bool) ([]place
 }
 
 // Wanted lists at most so many names that this node has been waiting for, for at least a time.
+// The library's own are left out, as a voter waits for others that may never be started.
 func (d *Directory) Wanted(since time.Duration, most int) (names []string) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for key, slots := range d.missing {
 		for waiting := range slots {
-			if key.ID == uuid.Nil && len(names) < most && time.Since(waiting.search.began) >= since {
+			if key.ID == uuid.Nil && !strings.HasPrefix(key.Name, "co:") && len(names) < most && time.Since(waiting.search.began) >= since {
 				names = append(names, key.Name)
 				break
 			}

@@ -113,16 +113,17 @@ function showState() {
 }
 
 async function poll() {
+  let s = null;
   try {
     const response = await fetch("/snapshot", { signal: AbortSignal.timeout(5000) });
-    const s = response.status === 204 ? null : await response.json();
-    if (s && !paused && s.time !== shown?.time) show(s);
-    answers = s !== null || answers;
+    if (response.status !== 204) s = await response.json();
+    answers ||= s !== null;
   } catch {
     answers = false;
   }
-  showState();
   setTimeout(poll, 250);
+  if (s && !paused && s.time !== shown?.time) show(s);
+  showState();
 }
 
 pause.onclick = () => {

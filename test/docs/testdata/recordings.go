@@ -1,0 +1,8 @@
+package main
+
+import "os"
+
+var (
+	file  *os.File
+	scene struct{ Title string }
+)
