@@ -78,7 +78,7 @@ func (r quicRun) dial(ctx context.Context) (io.Writer, error) {
 	if !r.Bare {
 		return connection.Dial(ctx, r.Address, connection.Config{Secret: quicSecret})
 	}
-	config, err := secure.ClientConfig(quicSecret, nil, "")
+	config, err := secure.ClientConfig(ctx, quicSecret, nil, "")
 	if err != nil {
 		return nil, err
 	}
@@ -109,7 +109,7 @@ func (r quicRun) accept(ctx context.Context, parent *harness.Parent) (io.Reader,
 		}
 		return l.Accept(ctx)
 	}
-	config, err := secure.ServerConfig(quicSecret, nil)
+	config, err := secure.ServerConfig(ctx, quicSecret, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -45,7 +45,7 @@ func TestAdvertise(t *testing.T) {
 		"-co-advertise 2001:db8::1,[2001:db8::2]": "[tcp://[2001:db8::1]:P tcp://[2001:db8::2]:P quic://[2001:db8::1]:P",
 		"-co-advertise gate.invalid:14242":        "[tcp://gate.invalid:14242 quic://127.0.0.1:P]",
 		"-co-advertise quic://gate.invalid":       "[tcp://127.0.0.1:P quic://gate.invalid:P]",
-		"-co-advertise rdma://gate.invalid:1":     "needs an address in Listen",
+		"-co-advertise rdma://gate.invalid:1":     "needs an address in -co-listen",
 		"-co-advertise 0.0.0.0":                   "names no host",
 		"-co-advertise unix:///x":                 "names no host",
 		"-co-ports 9-1":                           `"9-1" is no range of ports`,

@@ -43,8 +43,10 @@ func TestFlagsOverrideVariablesOverrideCode(t *testing.T) {
 		Labels: map[string]string{"row": "5", "column": "2"}, Secret: secret, Insecure: true,
 		PeerTimeout: 2 * time.Second, Spin: -time.Second, Limits: co.Limits{Message: 3 << 29, Queue: 2e6, Backlog: 4096},
 	}
-	if !reflect.DeepEqual(cfg, want) {
-		t.Errorf("got  %+v\nwant %+v", cfg, want)
+	for field, got := range reflect.ValueOf(cfg).Fields() {
+		if want := reflect.ValueOf(want).FieldByIndex(field.Index); field.IsExported() && !reflect.DeepEqual(got.Interface(), want.Interface()) {
+			t.Errorf("%s is %+v, want %+v", field.Name, got, want)
+		}
 	}
 	if strings.Contains(usage, secret) || !strings.Contains(usage, "$CO_PEER_TIMEOUT") {
 		t.Errorf("usage:\n%s", usage)

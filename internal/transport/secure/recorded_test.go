@@ -3,6 +3,7 @@ package secure_test
 import (
 	"context"
 	"crypto/ed25519"
+	"crypto/tls"
 	"encoding/hex"
 	"slices"
 	"testing"
@@ -20,7 +21,11 @@ func TestRecordedKeyAndProtocolNames(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	public := c.Certificates[0].PrivateKey.(ed25519.PrivateKey).Public().(ed25519.PublicKey)
+	shown, err := c.GetCertificate(new(tls.ClientHelloInfo))
+	if err != nil {
+		t.Fatal(err)
+	}
+	public := shown.PrivateKey.(ed25519.PrivateKey).Public().(ed25519.PublicKey)
 	if got := hex.EncodeToString(public); got != publicKey {
 		t.Errorf("the secret's public key is %s", got)
 	}
