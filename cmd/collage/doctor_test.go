@@ -256,5 +256,5 @@ func TestNetlabDoctorFindsANodeOnLoopback(t *testing.T) {
 	doctorLabStart(t, 3, "barrier", "b", "--height", "2", "--name", "tile", "--listen", "tcp://127.0.0.1:4242", "--join", address, "--timeout", "1m")
 	head.Expect("tile: ")
 	diagnosed(t, doctorLabStart(t, 1, "doctor", "--json", "--join", address), `fault address: node "tile" .*can't be reached`)
-	diagnosed(t, doctorLabStart(t, 3, "doctor", "--json", "--join", address), `fault address: node "tile" advertises only`)
+	diagnosed(t, doctorLabStart(t, 3, "doctor", "--json", "--join", address), `fault address: node "tile" advertises only`, "fault health: Barrier b ")
 }

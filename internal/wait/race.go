@@ -31,17 +31,22 @@ func (r Race[T]) Run(ctx context.Context) (result T, winner int, errs []error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	winner, errs = -1, make([]error, r.Tries)
-	outcomes := make(chan outcome)
+	outcomes := make(chan outcome, 1)
 	var due <-chan time.Time
 	started, running := 0, 0
 	start := func() {
 		if due = nil; started == r.Tries || started > 0 && ctx.Err() != nil {
 			return
 		}
-		go func(i int) {
+		try := func(i int) {
 			value, err := r.Try(ctx, i)
 			outcomes <- outcome{i, value, err}
-		}(started)
+		}
+		if r.Tries == 1 { // on the caller's thread, which may be in a network namespace of its own
+			try(0)
+		} else {
+			go try(started)
+		}
 		started, running = started+1, running+1
 		if started < r.Tries && r.Delay != nil {
 			due = time.After(r.Delay(started))

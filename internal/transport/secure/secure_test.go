@@ -149,7 +149,11 @@ func TestServerRefusesClientsThatSkipTheirOwnChecks(t *testing.T) {
 	choosing, err = secure.ServerConfig(context.Background(), "", choosing)
 	must(t, err)
 	// The right certificate is public; it must not do without its key.
-	copied := tls.Certificate{Certificate: pinned.Certificates[0].Certificate, PrivateKey: other.Certificates[0].PrivateKey}
+	right, err := pinned.GetCertificate(new(tls.ClientHelloInfo))
+	must(t, err)
+	wrong, err := other.GetCertificate(new(tls.ClientHelloInfo))
+	must(t, err)
+	copied := tls.Certificate{Certificate: right.Certificate, PrivateKey: wrong.PrivateKey}
 
 	for name, c := range map[string]struct {
 		server  *tls.Config
@@ -157,9 +161,9 @@ func TestServerRefusesClientsThatSkipTheirOwnChecks(t *testing.T) {
 		version uint16
 	}{
 		"secret, no certificate":   {server: pinned},
-		"secret, another key":      {server: pinned, certs: other.Certificates},
+		"secret, another key":      {server: pinned, certs: []tls.Certificate{*wrong}},
 		"secret, certificate only": {server: pinned, certs: []tls.Certificate{copied}},
-		"secret, TLS 1.2":          {server: pinned, certs: pinned.Certificates, version: tls.VersionTLS12},
+		"secret, TLS 1.2":          {server: pinned, certs: []tls.Certificate{*right}, version: tls.VersionTLS12},
 		"site, no certificate":     {server: lax},
 		"site, another CA":         {server: lax, certs: conntest.SiteTLS(t).Certificates},
 		"site, TLS 1.2":            {server: lax, certs: site.Certificates, version: tls.VersionTLS12},
