@@ -120,7 +120,7 @@ func (b *Buffer) Release() {
 		r := b.region
 		b.B, b.home, b.region = nil, nil, nil
 		putRegion(r)
-	default:
+	case b.home != nil: // a zero Buffer has none, and passes that on when it grows
 		b.B = nil
 		pools[class(len(b.home))].Put(b)
 	}

@@ -59,3 +59,13 @@ func TestAClaimedLengthAllocatesLittle(t *testing.T) {
 		b.Release()
 	}
 }
+
+func TestAZeroBufferThatGrowsLeavesThePoolSound(t *testing.T) {
+	for range 100 { // the race detector's pools drop some
+		var zero Buffer
+		zero.Grow(1)
+		if b := Get(1); cap(b.B) == 0 {
+			t.Fatal("got a buffer without room")
+		}
+	}
+}
