@@ -42,6 +42,13 @@ func act(t *testing.T, dst, src reflect.Value, path string, c Change) {
 		}
 		act(t, held, src.Elem(), path, c)
 		dst.Set(held)
+	case src.Type() == reflect.TypeFor[Records]():
+		held, now := dst.Interface().(Records), src.Interface().(Records)
+		held.data = append(held.data, make([]byte, len(now.data))...)[:len(now.data)]
+		for _, r := range c.Ranges {
+			copy(held.data[r.From*held.size:], now.data[r.From*now.size:r.To*now.size])
+		}
+		dst.Set(reflect.ValueOf(held))
 	case kind == reflect.Struct:
 		act(t, dst.FieldByName(name), src.FieldByName(name), rest, c)
 	case kind == reflect.Map:

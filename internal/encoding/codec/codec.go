@@ -80,6 +80,24 @@ func (p *Plan) Decode(data []byte, v unsafe.Pointer) error {
 	return r.Snapshot(data)
 }
 
+// Transcode gives *to what a replica of *from would hold, or leaves it as it is.
+func Transcode(to, from any) error {
+	source, v, err := Of(from)
+	if err != nil {
+		return err
+	}
+	out := buffer.Get(0)
+	defer out.Release()
+	if err := source.Encode(out, v); err != nil {
+		return err
+	}
+	target, v, err := Of(to)
+	if err != nil {
+		return err
+	}
+	return target.Decode(out.B, v)
+}
+
 // Patch applies one difference to *v, or leaves it as it is. It keeps no part of delta.
 func (p *Plan) Patch(delta []byte, v unsafe.Pointer) error {
 	r := Replica{plan: p, value: v, filled: true}

@@ -175,9 +175,6 @@ func (r reader) stringKeys(pairs int) bool {
 }
 
 func (d *decoder) patchRecords(r *Records, op, pairs int) error {
-	if d.tracking { // the application can't index them
-		return d.asWhole(func() error { return d.patchRecords(r, op, pairs) })
-	}
 	if view(d.skip()) != r.desc {
 		return diverged("the elements are of another type")
 	}

@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+	"unicode/utf8"
+
+	"github.com/collage/collage/internal/encoding/buffer"
 )
 
 // Records is what an `any` holds for a raw slice of structs or arrays. It keeps them packed,
@@ -104,6 +107,21 @@ func (o Opaque) String() string {
 		return hex.EncodeToString(b)
 	}
 	return fmt.Sprint(x)
+}
+
+// TypeKey is the key that stands for a registered type.
+func TypeKey(name string) (Opaque, error) {
+	if name == "" || len(name) > maxTypeName || !utf8.ValidString(name) {
+		return "", fmt.Errorf("the name of a type is 1 to %d bytes of UTF-8, not %.300q", maxTypeName, name)
+	}
+	return Opaque(typeTag(name)), nil
+}
+
+// ReferenceTo is the key of a graph's pointee.
+func ReferenceTo(number uint64) Opaque {
+	var out buffer.Buffer
+	writer{&out}.reference(number)
+	return Opaque(out.B)
 }
 
 // TypeName returns the name of a registered type, if o is the key that stands for it.

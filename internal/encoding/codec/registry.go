@@ -109,6 +109,10 @@ func (p *Plan) concreteAt(v unsafe.Pointer) (*concrete, error) {
 	return c, err
 }
 
+func typeTag(name string) string {
+	return string(append([]byte{msgpcode.Ext8, byte(len(name)), extTag}, name...))
+}
+
 func (p *Plan) newConcrete(t reflect.Type) (*concrete, error) {
 	zero := reflect.Zero(t).Interface()
 	c := &concrete{direct: (*[2]unsafe.Pointer)(unsafe.Pointer(&zero))[1] == nil}
@@ -116,7 +120,7 @@ func (p *Plan) newConcrete(t reflect.Type) (*concrete, error) {
 	switch r := registry.byType[t]; {
 	case p.typ == memberType:
 	case r.appliesTo(p):
-		c.tag = string(append([]byte{msgpcode.Ext8, byte(len(r.name)), extTag}, r.name...))
+		c.tag = typeTag(r.name)
 	case p.isAny():
 		graph = false // a replica could not make its pointees
 	default:
