@@ -44,6 +44,7 @@ type FrameLock struct {
 	missed  bool
 	dark    bool // NoSignal was called since the last frame
 	err     error
+	expired bool // err is the end of a context
 }
 
 // NewFrameLock returns a lock whose first frame is the version that the replica holds.
@@ -53,17 +54,32 @@ func NewFrameLock(swap *Barrier, frame *object.Replica) *FrameLock {
 
 // Err is why Next or Swap has ended the loop: the context's error, or one that no next master mends.
 // It matches [errors.ErrUnsupported] if the barrier's tracker is of the first release.
+//
+// A call that its context has ended can be repeated with another context, as a window must between its events.
 func (l *FrameLock) Err() error { return l.err }
+
+// resume forgets the end of another context.
+func (l *FrameLock) resume(ctx context.Context) {
+	if l.expired && ctx.Err() == nil {
+		l.err, l.expired = nil, false
+	}
+}
+
+func (l *FrameLock) fail(ctx context.Context, err error) {
+	l.err, l.expired = err, ctx.Err() != nil && errors.Is(err, ctx.Err())
+}
 
 // Next waits for a frame to draw, and syncs the replica to it. [object.Replica.Changes] then gives all
 // that has happened since the last. It reports false once there is an error.
 func (l *FrameLock) Next(ctx context.Context) bool {
-	if l.err == nil && l.drawn != (tracker.Frame{}) {
+	if l.resume(ctx); l.err == nil && l.drawn != (tracker.Frame{}) {
 		if err := l.advance(ctx); err != nil {
-			l.err = fmt.Errorf("next frame of %v: %w", l.ref().At(object.Head), err)
+			l.fail(ctx, fmt.Errorf("next frame of %v: %w", l.ref().At(object.Head), err))
 		}
 	}
-	l.drawn, l.missed, l.dark = l.frame(), false, false
+	if l.err == nil {
+		l.drawn, l.missed, l.dark = l.frame(), false, false
+	}
 	return l.err == nil
 }
 
@@ -76,7 +92,7 @@ func (l *FrameLock) advance(ctx context.Context) error {
 	for ask, more := l.missed, false; ; more = true {
 		err := l.replica.Advance(ctx, ask, more)
 		switch gone := errors.Is(err, object.ErrMasterGone); {
-		case l.frame() != l.drawn && (err == nil || gone):
+		case l.frame() != l.drawn && (err == nil || gone || ctx.Err() != nil):
 			return nil
 		case gone:
 			if err = l.awaitMaster(ctx, l.replica.AwaitMaster, nil); err != nil {
@@ -90,7 +106,8 @@ func (l *FrameLock) advance(ctx context.Context) error {
 		case err != nil:
 			return err
 		case l.missed: // it is the newest, and the barrier may come to agree
-			return wait.Sleep(ctx, recheckTime)
+			_ = wait.Sleep(ctx, recheckTime) // a context that is shorter must not keep the tile from trying
+			return nil
 		}
 	}
 }
@@ -122,7 +139,7 @@ func (l *FrameLock) awaitMaster(ctx context.Context, await func(context.Context)
 // Swap waits until all have drawn the frame, and reports whether to show it. It reports false for a frame that
 // the others have left behind, and after an error. The round is zero if the others had swapped to it already.
 func (l *FrameLock) Swap(ctx context.Context) (round Round, ok bool) {
-	if l.err == nil && l.drawn == (tracker.Frame{}) {
+	if l.resume(ctx); l.err == nil && l.drawn == (tracker.Frame{}) {
 		l.err = errors.New("a frame lock's Swap needs a frame from Next")
 	}
 	for l.missed = true; l.err == nil; {
@@ -132,12 +149,12 @@ func (l *FrameLock) Swap(ctx context.Context) (round Round, ok bool) {
 			l.missed = outcome == tracker.Missed
 			return round, !l.missed
 		case !errors.Is(err, object.ErrMasterGone):
-			l.err = err
+			l.fail(ctx, err)
 		case l.replica.HasNewer(): // such as the application's last word
 			return Round{}, false
 		default:
 			if l.awaitMaster(ctx, l.barrier.participant.AwaitMaster, l.replica.HasNewer) != nil {
-				l.err = errors.Join(err, ctx.Err())
+				l.fail(ctx, errors.Join(err, ctx.Err()))
 			}
 			if l.dark {
 				return Round{}, false

@@ -237,6 +237,40 @@ func TestAFrameLockEndsWithItsContextOrAMasterThatItDoesNotFollow(t *testing.T) 
 	})
 }
 
+func TestAFrameLocksCallsGoOnWithAnotherContext(t *testing.T) {
+	everywhere(t, func(r rig) {
+		master, tiles, nodes := r.wall(1, 2)
+		var value, seen scene
+		frames, err := object.Register(nodes[0], &value)
+		r.ok(err)
+		replica, err := object.Map(r.ctx, nodes[1], frames.Ref(), &seen)
+		r.ok(err)
+		lock := barrier.NewFrameLock(tiles[0], replica)
+		r.equal(lock.Next(r.ctx), true)
+		for value.Frame < 3 {
+			_, ok := lock.Swap(r.briefly())
+			r.equal(ok, false)
+			r.is(lock.Err(), context.DeadlineExceeded)
+			shown := make(chan error)
+			go func() {
+				_, err := master.Show(r.ctx, frames)
+				shown <- err
+			}()
+			_, ok = lock.Swap(r.ctx)
+			r.equal(ok, true)
+			r.ok(<-shown)
+
+			r.equal(lock.Next(r.briefly()), false)
+			value.Frame++
+			_, err = frames.Commit(r.ctx)
+			r.ok(err)
+			r.equal(lock.Next(r.ctx), true)
+			r.ok(lock.Err())
+			r.equal(seen.Frame, value.Frame)
+		}
+	})
+}
+
 func TestALockedFrameAllocatesNothing(t *testing.T) {
 	if race.Enabled {
 		t.Skip("the race detector allocates")
