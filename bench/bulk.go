@@ -28,42 +28,52 @@ func init() {
 
 type transfers struct{ Size, Warmup, Transfers int }
 
-// bulkSide times each transfer from rank 0's call to the last return at the others. Making
-// and checking the bytes happen between transfers, so that they take no core from one.
+const bulkReplicas = 4
+
+func bulkWork(t *harness.Trial) transfers {
+	if t.Quick {
+		return transfers{Size: 4 << 20, Transfers: 2}
+	}
+	return transfers{Size: 64 << 20, Warmup: 3, Transfers: 9}
+}
+
 func bulkSide(name string, role harness.Role[rank[transfers]], tm team) harness.Side {
 	return harness.Side{Name: name, Run: func(t *harness.Trial) (harness.Values, error) {
-		b := transfers{Size: 64 << 20, Warmup: 3, Transfers: 9}
-		if t.Quick {
-			b = transfers{Size: 4 << 20, Transfers: 2}
-		}
-		tm.size = 5
+		b := bulkWork(t)
+		tm.size = 1 + bulkReplicas
 		children, err := startRanks(t, role, tm, b)
 		if err != nil {
 			return nil, err
 		}
-		var times []float64
-		for range b.Warmup + b.Transfers {
-			if _, err := harness.Gather[bool](children...); err != nil {
-				return nil, err
-			}
-			if err := tell("transfer", children[0]); err != nil {
-				return nil, err
-			}
-			stamps, err := harness.Gather[int64](children...)
-			if err != nil {
-				return nil, err
-			}
-			times = append(times, float64(slices.Max(stamps[1:])-stamps[0]))
-			if err := tell("check", children...); err != nil {
-				return nil, err
-			}
-		}
+		return b.time(children)
+	}}
+}
+
+// time times each transfer from rank 0's call to the last return at the others. Making
+// and checking the bytes happen between transfers, so that they take no core from one.
+func (b transfers) time(children []*harness.Child) (harness.Values, error) {
+	var times []float64
+	for range b.Warmup + b.Transfers {
 		if _, err := harness.Gather[bool](children...); err != nil {
 			return nil, err
 		}
-		median := harness.Quantile(times[b.Warmup:], 0.5)
-		return harness.Values{"time": median / 1e6, "rate": megabytesPerSecond(int64(b.Size), int64(median))}, harness.Stop(children...)
-	}}
+		if err := tell("transfer", children[0]); err != nil {
+			return nil, err
+		}
+		stamps, err := harness.Gather[int64](children...)
+		if err != nil {
+			return nil, err
+		}
+		times = append(times, float64(slices.Max(stamps[1:])-stamps[0]))
+		if err := tell("check", children...); err != nil {
+			return nil, err
+		}
+	}
+	if _, err := harness.Gather[bool](children...); err != nil {
+		return nil, err
+	}
+	median := harness.Quantile(times[b.Warmup:], 0.5)
+	return harness.Values{"time": median / 1e6, "rate": megabytesPerSecond(int64(b.Size), int64(median))}, harness.Stop(children...)
 }
 
 // run is one rank's part. Two sets of random bytes take turns.

@@ -14,12 +14,12 @@ const openMPI = "Open MPI"
 
 var mpiNeeds = []string{"mpicc", "mpirun"} // Debian's libopenmpi-dev and openmpi-bin
 
-//go:embed mpi/*.c mpi/*.h
-var mpiSources embed.FS
+//go:embed mpi bindings
+var sources embed.FS
 
 // runMPI builds mpi/NAME.c and runs it to its end, with its defaults or over TCP on loopback.
 func runMPI(t *harness.Trial, name string, shared bool, processes int, args ...any) error {
-	if err := os.CopyFS(t.Dir, mpiSources); err != nil {
+	if err := os.CopyFS(t.Dir, sources); err != nil {
 		return err
 	}
 	program := filepath.Join(t.Dir, "mpi", name)

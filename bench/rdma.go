@@ -106,7 +106,19 @@ const writeBWPort = "18515"
 
 var writeBWListens = regexp.MustCompile(`state LISTEN .*:` + writeBWPort + `\b`)
 
-func (w writeBW) run(t *harness.Trial) (harness.Values, error) {
+var errNoRate = errors.New("no rate")
+
+// run tries again where perftest's calibration of its clock has failed, as it does in a busy guest.
+func (w writeBW) run(t *harness.Trial) (values harness.Values, err error) {
+	for range 4 {
+		if values, err = w.try(t); !errors.Is(err, errNoRate) {
+			break
+		}
+	}
+	return values, err
+}
+
+func (w writeBW) try(t *harness.Trial) (harness.Values, error) {
 	command := strings.Fields(fmt.Sprintf("ib_write_bw -R -F -N --output=bandwidth -p %s -s %d -q %d -n %d",
 		writeBWPort, w.message, w.pairs, rdmaTransfer.size(t)/w.message/w.pairs))
 	server := t.Start(command...)
@@ -123,7 +135,7 @@ func (w writeBW) run(t *harness.Trial) (harness.Values, error) {
 	}
 	mebibytes, err := strconv.ParseFloat(strings.TrimSpace(string(out)), 64)
 	if err != nil || mebibytes <= 0 {
-		return nil, fmt.Errorf("the client printed %q, and no rate", out)
+		return nil, errors.Join(fmt.Errorf("the client printed %q, and %w", out, errNoRate), server.Wait())
 	}
 	return harness.Values{"rate": mebibytes * (1 << 20) / 1e6}, server.Wait()
 }

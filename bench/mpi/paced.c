@@ -1,6 +1,6 @@
 // Enters MPI_Barrier at 60 Hz on the schedule of paced.go, and leaves the same stamps.
 // usage: paced FRAMES DIR
-#include "stamps.h"
+#include "start.h"
 
 int main(int argc, char **argv) {
 	if (argc != 3) {

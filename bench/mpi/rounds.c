@@ -1,6 +1,6 @@
 // Stamps rounds of MPI_Barrier, each after an MPI_Bcast of BYTES if that is not 0, as barrier.go stamps ours.
 // usage: rounds WARMUP ROUNDS BYTES DIR
-#include "stamps.h"
+#include "start.h"
 
 int main(int argc, char **argv) {
 	unsigned char frame[4096];

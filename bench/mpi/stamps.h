@@ -1,28 +1,12 @@
-// What the MPI programs share: the clock, and the files that rounds.go reads.
-#include <mpi.h>
+// What the C programs share: the clock, and the files that rounds.go reads.
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
-#ifdef __linux__
-#include <signal.h>
-#include <sys/prctl.h>
-#endif
 
 static void fail(const char *what) {
 	perror(what);
 	exit(1);
-}
-
-// start returns the rank. MPI's default error handler aborts the job.
-static int start(int *argc, char ***argv) {
-#ifdef __linux__
-	prctl(PR_SET_PDEATHSIG, SIGKILL); // a rank would spin on after a killed mpirun
-#endif
-	int rank;
-	MPI_Init(argc, argv);
-	MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-	return rank;
 }
 
 static int64_t nanoseconds(clockid_t clock) {
