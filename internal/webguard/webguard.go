@@ -4,19 +4,26 @@ package webguard
 import (
 	"net"
 	"net/http"
+	"slices"
 	"strings"
 )
+
+// KnownHost reports whether a request is for an IP address, localhost or one of the names.
+// Another site can point its own name at this address, and is then the same origin.
+func KnownHost(r *http.Request, names ...string) bool {
+	host, _, err := net.SplitHostPort(r.Host)
+	if err != nil {
+		host = strings.Trim(r.Host, "[]")
+	}
+	is := func(name string) bool { return strings.EqualFold(host, name) }
+	return net.ParseIP(host) != nil || is("localhost") || slices.ContainsFunc(names, is)
+}
 
 // Handler lets only its own page through to next. OwnHost is the name that the server was told to listen on.
 func Handler(ownHost string, next http.Handler) http.Handler {
 	next = http.NewCrossOriginProtection().Handler(next)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		// Another site can point its own name at this address, and is then the same origin.
-		host, _, err := net.SplitHostPort(r.Host)
-		if err != nil {
-			host = strings.Trim(r.Host, "[]")
-		}
-		if net.ParseIP(host) == nil && !strings.EqualFold(host, "localhost") && !strings.EqualFold(host, ownHost) {
+		if !KnownHost(r, ownHost) {
 			http.Error(w, "unknown host: use an IP address, localhost, or the name that this server listens on", http.StatusForbidden)
 			return
 		}

@@ -10,7 +10,7 @@ import (
 
 // commandNeeds lists the internal packages that the command may import, each with what no public one offers.
 var commandNeeds = map[string]string{
-	"internal/encoding/buffer":   "get and watch: the codec's output",
+	"internal/encoding/untyped":  "get and set: the references and type names in such an object",
 	"internal/encoding/codec":    "get and watch: the raw arrays and opaque values of an object of unknown type",
 	"internal/encoding/wire":     "doctor: the error of a foreign protocol, and a frame that nodes skip",
 	"internal/errno":             "doctor, perf and top: the errors of sockets on Windows",
@@ -23,7 +23,7 @@ var commandNeeds = map[string]string{
 	"internal/transport/group":   "doctor: which members a writer had to evict",
 	"internal/transport/secure":  "doctor: why a secret was refused, and which addresses need one",
 	"internal/transport/udp":     "doctor: the size of a group's datagrams",
-	"internal/webguard":          "top: the check of its page's host",
+	"internal/webguard":          "gateway and top: the check of a request's host",
 }
 
 func TestCommandReachesNodesByThePublicAPI(t *testing.T) {

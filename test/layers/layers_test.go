@@ -43,7 +43,7 @@ var house = [][]string{
 	{"object/record", "internal/health"},
 	{"co/monitor"},
 	{"internal/operate"},
-	{"cmd/...", "examples/...", "internal/testutil/...", "test/..."},
+	{"cmd/...", "bindings/...", "examples/...", "internal/testutil/...", "test/..."},
 }
 
 // locate returns the most specific room that holds pkg, or "" if none does.
@@ -117,7 +117,7 @@ func inspectFile(name string, source []byte) (faults []string, err error) {
 		return nil, err
 	}
 	for _, imported := range paths {
-		if imported == "C" {
+		if imported == "C" && path.Dir(name) != "bindings/c" {
 			faults = append(faults, name+": uses cgo")
 		}
 		if pkg, ours := strings.CutPrefix(imported, module+"/"); ours {
@@ -195,7 +195,7 @@ func TestOnlyOptInPackagesLinkC(t *testing.T) {
 		}
 		for pkg, through := range links {
 			top, _, _ := strings.Cut(pkg, "/")
-			public := top != "cmd" && top != "examples" && top != "test" && !strings.Contains("/"+pkg+"/", "/internal/")
+			public := top != "cmd" && top != "bindings" && top != "examples" && top != "test" && !strings.Contains("/"+pkg+"/", "/internal/")
 			switch opted := slices.Contains(optIn, pkg); {
 			case public && !opted && through != "":
 				t.Errorf("on %s, %s pulls in %s, which links C", system, pkg, through)

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
 
@@ -19,7 +20,7 @@ type page struct {
 }
 
 func open(t *testing.T, url string, width int64) page {
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(needs(t, "chromium", "chromium")), chromedp.NoSandbox,
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(needs(t, "chromium", "chromium")), chromedp.Flag("no-sandbox", os.Geteuid() == 0),
 		chromedp.WSURLReadTimeout(time.Minute), chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
 	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Minute)
 	t.Cleanup(cancel)
@@ -68,6 +69,19 @@ func (p page) await(condition string) {
 	if p.t.Failed() {
 		p.t.FailNow()
 	}
+}
+
+// drag moves a finger across the page.
+func (p page) drag(fromX, fromY, toX, toY float64) {
+	touch := func(kind input.DispatchTouchEventType, points ...*input.TouchPoint) {
+		_, err := chromedp.Call(p.ctx, input.DispatchTouchEvent, input.DispatchTouchEventParams{Type: kind, TouchPoints: append([]*input.TouchPoint{}, points...)})
+		check(p.t, err)
+	}
+	touch("touchStart", &input.TouchPoint{X: fromX, Y: fromY})
+	for part := 0.125; part <= 1; part += 0.125 {
+		touch("touchMove", &input.TouchPoint{X: fromX + part*(toX-fromX), Y: fromY + part*(toY-fromY)})
+	}
+	touch("touchEnd")
 }
 
 // keep saves a screenshot in the directory that CO_TEST_SCREENSHOTS names, if any.

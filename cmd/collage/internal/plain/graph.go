@@ -3,7 +3,7 @@ package plain
 import (
 	"maps"
 
-	"github.com/collage/collage/internal/encoding/codec"
+	"github.com/collage/collage/internal/encoding/untyped"
 )
 
 // maxInline bounds the pointees inside one another, as readers of JSON bound its nesting.
@@ -17,7 +17,7 @@ func graphOf(v any) (graph, any) {
 	table, _ := v.(map[any]any)
 	g, root := graph{}, v
 	for key, pointee := range table {
-		number, ok := reference(key)
+		number, ok := untyped.Reference(key)
 		if !ok {
 			return nil, v
 		}
@@ -29,34 +29,14 @@ func graphOf(v any) (graph, any) {
 }
 
 // IsGraph reports whether v is the pointees of one.
-func IsGraph(v any) bool {
-	g, _ := graphOf(v)
-	return len(g) > 0
-}
-
-func reference(v any) (number uint64, ok bool) {
-	o, _ := v.(codec.Opaque)
-	return o.Reference()
-}
-
-// untag takes a value of a registered type apart.
-func untag(v any) (name string, value any, ok bool) {
-	if m, _ := v.(map[any]any); len(m) == 1 {
-		for key, value := range m {
-			o, _ := key.(codec.Opaque)
-			name, ok = o.TypeName()
-			return name, value, ok
-		}
-	}
-	return "", nil, false
-}
+func IsGraph(v any) bool { return untyped.Pointees(v) != nil }
 
 // content steps through references and type names, and notes the pointees that it passes.
 func (g graph) content(v any, passed map[uint64]bool) any {
 	for range len(g) + maxInline { // pointers to pointers may form a cycle
-		if _, value, ok := untag(v); ok {
+		if _, value, ok := untyped.Untag(v); ok {
 			v = value
-		} else if number, ok := reference(v); ok {
+		} else if number, ok := untyped.Reference(v); ok {
 			v, passed[number] = g[number], true
 		} else {
 			break
@@ -82,7 +62,7 @@ type printed struct {
 // unfold returns v as a tree. It only refers to the pointees that are above it.
 func (g graph) unfold(v any, above map[uint64]bool) any {
 	p := printer{graph: g, pointees: map[uint64]*printed{}}
-	if number, ok := reference(v); ok {
+	if number, ok := untyped.Reference(v); ok {
 		delete(above, number)
 	}
 	for number := range above {
@@ -116,15 +96,15 @@ func merge(object map[string]any, value any) map[string]any {
 }
 
 func (p *printer) value(v any, depth int) any {
-	if name, value, ok := untag(v); ok {
-		if number, ok := reference(value); ok {
+	if name, value, ok := untyped.Untag(v); ok {
+		if number, ok := untyped.Reference(value); ok {
 			object := p.pointee(number, depth)
 			object["$type"] = name
 			return object
 		}
 		return merge(map[string]any{"$type": name}, p.value(value, depth))
 	}
-	if number, ok := reference(v); ok {
+	if number, ok := untyped.Reference(v); ok {
 		return p.pointee(number, depth)
 	}
 	switch v := v.(type) {

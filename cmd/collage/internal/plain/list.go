@@ -1,13 +1,8 @@
 package plain
 
 import (
-	"bytes"
 	"reflect"
-	"slices"
 
-	"github.com/vmihailenco/msgpack/v5"
-
-	"github.com/collage/collage/internal/encoding/buffer"
 	"github.com/collage/collage/internal/encoding/codec"
 )
 
@@ -34,43 +29,42 @@ func items(v any, from, to int) ([]any, error) {
 	return list, nil
 }
 
-// unpack expands a range alone, as a whole mesh would take thirty times its size. It cuts the
-// raw value, which is the element type followed by the elements (see doc/encoding.md).
-func unpack(r codec.Records, from, to int) ([]any, error) {
-	encoded, err := encode(&r)
-	if err != nil {
-		return nil, err
+// unpack expands a range alone, as a whole mesh would take thirty times its size.
+func unpack(r codec.Records, from, to int) (list []any, err error) {
+	whole, _ := codec.ArrayOf(r)
+	part, data, err := codec.NewArray(whole.Layout, to-from)
+	if err == nil {
+		copy(data, whole.Data[from*whole.Layout.Size():])
+		err = codec.Transcode(&list, &part)
 	}
-	rest := bytes.NewReader(encoded)
-	d := msgpack.NewDecoder(rest)
-	ext, _, err := d.DecodeExtHeader()
-	if err != nil {
-		return nil, err
-	}
-	elementType, err := d.DecodeRaw()
-	if err != nil {
-		return nil, err
-	}
-	data, size := encoded[len(encoded)-rest.Len():], rest.Len()/r.Len()
-	data = data[from*size : to*size]
-
-	var head bytes.Buffer
-	if err := msgpack.NewEncoder(&head).EncodeExtHeader(ext, len(elementType)+len(data)); err != nil {
-		return nil, err
-	}
-	var list []any
-	err = decode(slices.Concat(head.Bytes(), elementType, data), &list)
 	return list, err
 }
 
-func encode(from any) ([]byte, error) {
-	plan, v, err := codec.Of(from)
-	if err != nil {
-		return nil, err
+// Count is how many values Convert makes of v if it summarises nothing. Each 16 bytes of text count as one.
+func Count(v any) int {
+	n, isList := length(v)
+	switch v := v.(type) {
+	case string:
+		return 1 + len(v)/16
+	case []byte:
+		return 1 + n/8
+	case []any:
+		n = 1
+		for _, item := range v {
+			n += Count(item)
+		}
+		return n
 	}
-	var out buffer.Buffer
-	err = plan.Encode(&out, v)
-	return out.B, err
+	if isList {
+		first, _ := items(v, 0, min(n, 1))
+		return 1 + n*(Count(first)-1)
+	}
+	if m := reflect.ValueOf(v); m.Kind() == reflect.Map {
+		for _, value := range m.Seq2() {
+			n += Count(value.Interface())
+		}
+	}
+	return 1 + n
 }
 
 func decode(data []byte, into any) error {

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+
+	"github.com/collage/collage/internal/encoding/codec"
 )
 
 func TestValuesAsJSON(t *testing.T) {
@@ -44,12 +46,9 @@ func TestValuesAsJSON(t *testing.T) {
 		{value: mesh, path: "0.Q", want: `no field "0.Q": 0 has On, P`},
 		{value: mesh, path: "0.On.x", want: `no field "0.On.x": 0.On has no fields`},
 	} {
-		encoded, err := encode(&c.value)
-		if err != nil {
-			t.Fatal(err)
-		}
 		var v any
-		if err := decode(encoded, &v); err != nil {
+		err := codec.Transcode(&v, &c.value)
+		if err != nil {
 			t.Fatal(err)
 		}
 		var got []byte

@@ -11,12 +11,15 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/collage/collage/internal/encoding/codec"
+	"github.com/collage/collage/internal/encoding/untyped"
 )
 
 // Set returns v with the part that Pick would give replaced, and changes v's maps and lists in place.
 // With add, the path's last key may be new.
 func Set(v any, path string, to any, add bool) (any, error) {
-	if name, value, ok := untag(v); ok && (path != "" || to != nil) { // it keeps its registered type
+	if name, value, ok := untyped.Untag(v); ok && (path != "" || to != nil) { // it keeps its registered type
 		tagged := v.(map[any]any)
 		inner, err := Set(value, path, to, add)
 		if err != nil {
@@ -99,11 +102,7 @@ func putItem(v any, n, i int, item any) (any, error) {
 		return all, err
 	}
 	element := reflect.New(list.Type().Elem())
-	encoded, err := encode(&item)
-	if err == nil {
-		err = decode(encoded, element.Interface())
-	}
-	if err != nil || item == nil {
+	if codec.Transcode(element.Interface(), &item) != nil || item == nil {
 		return nil, errors.New("holds only values of type " + element.Elem().Type().String())
 	}
 	list.Index(i).Set(element.Elem())
