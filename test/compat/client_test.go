@@ -3,6 +3,7 @@
 package compat
 
 import (
+	"crypto/tls"
 	"encoding/binary"
 	"fmt"
 	"io"
@@ -34,6 +35,7 @@ type opening struct {
 	preamble, verdict []byte
 	hellos            [2][]byte // for control and bulk
 	everyFeature      bool
+	tls               *tls.Config
 }
 
 type client struct {
@@ -65,7 +67,13 @@ func (c *client) dial(address string, o opening) {
 	for _, l := range []lane{control, bulk} {
 		conn, err := net.Dial("tcp", strings.TrimPrefix(address, "tcp://"))
 		check(c.t, err)
-		c.conns[l] = conn
+		if c.conns[l] = conn; o.tls != nil {
+			c.conns[l] = tls.Client(conn, o.tls)
+			admitted := []byte{0}
+			_, err = c.conns[l].Read(admitted)
+			check(c.t, err)
+			equal(c.t, admitted[0], 1)
+		}
 		c.greet(l, o)
 		c.greeted(l)
 		if l == control {
