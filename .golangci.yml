@@ -1,4 +1,4 @@
-# Serves all three modules. The version is pinned in .ci/run.
+# Serves all modules. The version is pinned in .ci/run.
 version: "2"
 
 run:

@@ -23,6 +23,11 @@ background() {
 	job_ids[$1]=$!
 }
 
+# idly COMMAND... runs a command or a function at the lowest priority.
+idly() (
+	renice -n 19 -p "$BASHPID" >/dev/null && "$@"
+)
+
 # await NAME waits for a job, and shows the end of its output if it failed.
 await() {
 	local id=${job_ids[$1]}
