@@ -91,7 +91,7 @@ func runGateway(ctx context.Context, a *cli.App, o *gatewayOptions, orAnyPort bo
 	o.Hosts = append(o.Hosts, host)
 	server := &http.Server{
 		Handler: gateway.New(ctx, node, o.Config), ErrorLog: log.New(noteWriter{a}, "", 0),
-		ReadHeaderTimeout: 10 * time.Second, WriteTimeout: time.Minute, IdleTimeout: 30 * time.Second, MaxHeaderBytes: 32 << 10,
+		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 30 * time.Second, WriteTimeout: time.Minute, MaxHeaderBytes: 32 << 10,
 	}
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
 	url := fmt.Sprintf("%s://%s/", scheme, listener.Addr())

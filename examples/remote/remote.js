@@ -68,20 +68,20 @@ async function turn(right, down) {
 
 const pad = element("pad");
 let last = { x: 0, y: 0 };
-pad.onpointerdown = (event) => {
+pad.addEventListener("pointerdown", (event) => {
   if (!event.isPrimary) return;
   pad.setPointerCapture(event.pointerId);
   last = event;
-};
-pad.onpointermove = (event) => {
+});
+pad.addEventListener("pointermove", (event) => {
   if (!event.isPrimary || !pad.hasPointerCapture(event.pointerId)) return;
   turn((event.x - last.x) / 100, (event.y - last.y) / 100);
   last = event;
-};
-pad.onkeydown = (event) => {
+});
+pad.addEventListener("keydown", (event) => {
   const step = { ArrowLeft: [-0.1, 0], ArrowRight: [0.1, 0], ArrowUp: [0, -0.1], ArrowDown: [0, 0.1] }[event.key];
   if (step) turn(step[0], step[1]);
-};
+});
 element("login").onsubmit = (event) => {
   event.preventDefault();
   connect(/** @type {HTMLInputElement} */ (element("token")).value.trim());

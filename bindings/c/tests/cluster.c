@@ -93,7 +93,7 @@ static void objects(void) {
 	OK(collage_value_close(offered));
 }
 
-/* Shows frames 1 to 3, and looks up from each wait after a millisecond. */
+/* Shows frames 1 to 3, and looks up from each wait at once, or after a millisecond. */
 static void *draw(void *unused) {
 	collage_value frame = new_value();
 	collage_replica replica;
@@ -105,7 +105,7 @@ static void *draw(void *unused) {
 	for (int64_t shown = 0; shown < 3;) {
 		collage_status status;
 		bool show = false;
-		while ((status = collage_frame_lock_next(lock, 1)) == COLLAGE_TIMEOUT) {}
+		while ((status = collage_frame_lock_next(lock, 0)) == COLLAGE_TIMEOUT) {}
 		OK(status);
 		while ((status = collage_frame_lock_swap(lock, 1, &show, NULL)) == COLLAGE_TIMEOUT) {}
 		OK(status);

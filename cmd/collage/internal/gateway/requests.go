@@ -17,8 +17,6 @@ import (
 	"github.com/collage/collage/object"
 )
 
-const readTime = 30 * time.Second // for a body
-
 type version struct {
 	ID      object.ID      `json:"id"`
 	Version object.Version `json:"version"`
@@ -67,9 +65,7 @@ func (g *Gateway) get(w http.ResponseWriter, r *http.Request) error {
 }
 
 // readBody takes an empty one for null if that is allowed.
-func (g *Gateway) readBody(w http.ResponseWriter, r *http.Request, mayBeEmpty bool) (any, error) {
-	control := http.NewResponseController(w)
-	_ = control.SetReadDeadline(time.Now().Add(readTime))
+func (g *Gateway) readBody(r *http.Request, mayBeEmpty bool) (any, error) {
 	text, err := io.ReadAll(r.Body)
 	if _, large := errors.AsType[*http.MaxBytesError](err); large {
 		return nil, failf(http.StatusRequestEntityTooLarge, "the body has more than %d bytes, which is the gateway's --max-body", g.MaxBody)
@@ -81,12 +77,11 @@ func (g *Gateway) readBody(w http.ResponseWriter, r *http.Request, mayBeEmpty bo
 	if err != nil {
 		return nil, failf(http.StatusBadRequest, "the body is no JSON: %v", err)
 	}
-	_ = control.SetReadDeadline(time.Time{}) // or it would end the request's context
 	return value, nil
 }
 
 func (g *Gateway) set(w http.ResponseWriter, r *http.Request) error {
-	value, err := g.readBody(w, r, false)
+	value, err := g.readBody(r, false)
 	if err != nil {
 		return err
 	}
@@ -112,7 +107,7 @@ func (g *Gateway) set(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (g *Gateway) call(w http.ResponseWriter, r *http.Request, run func(ctx context.Context, command string, request any) (any, error)) error {
-	request, err := g.readBody(w, r, true)
+	request, err := g.readBody(r, true)
 	if err != nil {
 		return err
 	}

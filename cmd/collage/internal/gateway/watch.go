@@ -75,7 +75,9 @@ func (c *watcher) follow(ctx context.Context, f *feed, path string) {
 	cancel()
 	quiet := time.NewTimer(heartbeat)
 	defer quiet.Stop()
-	for ctx.Err() == nil {
+	for due := time.Now(); ctx.Err() == nil; {
+		time.Sleep(time.Until(due))
+		due = time.Now().Add(minGap)
 		v, changed := f.view(ctx, path)
 		message := c.next(v)
 		if message == nil {
@@ -91,8 +93,6 @@ func (c *watcher) follow(ctx context.Context, f *feed, path string) {
 				return
 			}
 			quiet.Reset(heartbeat)
-		} else {
-			time.Sleep(minGap)
 		}
 	}
 }
