@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/collage/collage/co"
 	"github.com/collage/collage/internal/testutil/waittest"
@@ -31,7 +32,9 @@ func TestProcessesAreRestartedAsTheyAsk(t *testing.T) {
 		scripted("once", Never, `echo $MARK >>once; echo broken >&2; exit 7`),
 	}}
 	job.Processes[1].Env = []string{"MARK=own"}
-	exit, ok := errors.AsType[*ExitError](Run(t.Context(), job))
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute) // one that always fails is restarted for ever
+	defer cancel()
+	exit, ok := errors.AsType[*ExitError](Run(ctx, job))
 	if !ok || exit.Error() != "once on localhost ended with exit code 7: broken" {
 		t.Errorf("got %v", exit)
 	}
