@@ -48,6 +48,9 @@ func firstName(path string) string {
 	return name
 }
 
+// SpellKey gives a key that an `any` holds as the path of a change has it, before any quotes.
+func SpellKey(key any) string { return spellKey(reflect.ValueOf(&key).Elem()) }
+
 // spellKey gives a string as it is, what MarshalText makes of a type that has it, and all else as JSON.
 func spellKey(key reflect.Value) (name string) {
 	if key.Kind() == reflect.Interface && !key.IsNil() {

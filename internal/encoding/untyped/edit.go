@@ -210,7 +210,7 @@ func (v *Value) editEntry(m any, s step, f edit) (any, error) {
 	}
 	err := put(mixed, key, f)
 	if _, still := mixed[key]; has && !still {
-		delete(v.spelledKeys(mixed), spell(key))
+		delete(v.spelledKeys(mixed), codec.SpellKey(key))
 	}
 	return mixed, err
 }

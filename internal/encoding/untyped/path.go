@@ -4,9 +4,10 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-	"time"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/collage/collage/internal/encoding/codec"
 )
 
 // maxDepth is that of a value's encoding.
@@ -74,23 +75,12 @@ func describe(path string) string {
 	return fmt.Sprintf("%.200s", path)
 }
 
-// spell gives a key that is no string as a replica's changes do.
-func spell(key any) string {
-	switch key := key.(type) {
-	case nil:
-		return "null"
-	case time.Time:
-		return key.Format(time.RFC3339Nano)
-	}
-	return fmt.Sprint(key)
-}
-
 // stepOf spells a key for a path. A string among keys of other kinds is always quoted.
 func stepOf(key any, mixed bool) string {
 	name, isString := key.(string)
 	s := step{name: name}
 	if !isString {
-		s.name = spell(key)
+		s.name = codec.SpellKey(key)
 	} else if _, number := s.integer(); number || mixed || strings.HasPrefix(name, "#") {
 		s.quoted = true
 	}

@@ -5,9 +5,13 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
+	"time"
+	"unsafe"
 
+	"github.com/collage/collage/internal/encoding/buffer"
 	"github.com/collage/collage/internal/encoding/codec"
 )
 
@@ -120,5 +124,25 @@ func TestTheStepOfEachKeyLeadsToItsValue(t *testing.T) {
 	}
 	if len(listed) != len(keys) {
 		t.Errorf("got %v", listed)
+	}
+}
+
+func TestThePathOfAChangeLeadsToItsValue(t *testing.T) {
+	for _, key := range []any{nil, true, 1e6, float32(1e-5), time.Unix(1, 5).UTC(), [2]int8{1, 2}} {
+		var v Value
+		plan, root, _ := codec.Of(&v.Root)
+		replica := plan.Replica(root, codec.Options{Track: true})
+		for n := range 2 {
+			var sent any = map[any]any{key: n, "other": strings.Repeat("x", 100)}
+			var out buffer.Buffer
+			replica.ForgetChanges()
+			if err := errors.Join(plan.Encode(&out, unsafe.Pointer(&sent)), replica.Snapshot(out.B)); err != nil {
+				t.Fatal(err)
+			}
+		}
+		path := v.ChangePath(slices.Collect(replica.Changes())[0].Path)
+		if part, err := v.Get(path); err != nil || part.Value != int64(1) {
+			t.Errorf("%s leads to %v, %v", path, part.Value, err)
+		}
 	}
 }

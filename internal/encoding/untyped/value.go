@@ -182,7 +182,7 @@ func (v *Value) spelledKeys(m map[any]any) map[string]any {
 			switch key.(type) {
 			case string, int64, uint64:
 			default:
-				keys[spell(key)] = key
+				keys[codec.SpellKey(key)] = key
 			}
 		}
 		if v.spelled == nil {
@@ -238,7 +238,7 @@ func Keys(x any) (keys []Key, ok bool) {
 		}
 	case map[any]any:
 		for key := range x {
-			keys = append(keys, Key{key, spell(key), stepOf(key, true)})
+			keys = append(keys, Key{key, codec.SpellKey(key), stepOf(key, true)})
 		}
 	case Struct:
 		for _, f := range x.Layout.Fields() {
