@@ -30,11 +30,10 @@ type feed struct {
 
 	locked  chan struct{} // guards the rest
 	replica *object.Replica
-	ref     object.Ref
 	value   *any
 	err     error // why there is no value now
 	changed chan struct{}
-	views   map[string]view // of this version, by path
+	views   map[string]view // the last of each path
 }
 
 // A view is a part of one version, as JSON holds it. Nothing writes to it.
@@ -125,8 +124,6 @@ func (f *feed) follow(ctx context.Context, options []object.MapOption) error {
 		f.locked <- struct{}{}
 		err = catchUp(ctx, replica, to)
 	}
-	f.ref = replica.Ref()
-	clear(f.views)
 	<-f.locked
 	return err
 }
@@ -149,10 +146,7 @@ func catchUp(ctx context.Context, replica *object.Replica, to object.Version) er
 
 // publish wakes the clients, and unlocks the feed.
 func (f *feed) publish(err error) {
-	if f.err = err; f.replica != nil && f.ref != f.replica.Ref() {
-		f.ref = f.replica.Ref()
-		clear(f.views)
-	}
+	f.err = err
 	close(f.changed)
 	f.changed = make(chan struct{})
 	<-f.locked
@@ -217,11 +211,11 @@ func (f *feed) view(ctx context.Context, path string) (view, <-chan struct{}) {
 		return view{err: f.err}, f.changed
 	}
 	v, ok := f.views[path]
-	if !ok {
-		if len(f.views) == maxViews {
+	if ref := f.replica.Ref(); v.ref != ref {
+		if !ok && len(f.views) == maxViews {
 			clear(f.views)
 		}
-		v.ref = f.ref
+		v.ref = ref
 		v.value, v.err = f.gateway.convert(*f.value, path)
 		f.views[path] = v
 	}
