@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/tls"
 	"fmt"
-	"log"
 	"net"
 	"net/http"
 	"time"
@@ -61,11 +60,10 @@ func gatewayCommand(a *cli.App) *cobra.Command {
 }
 
 func runGateway(ctx context.Context, a *cli.App, o *gatewayOptions, orAnyPort bool) error {
-	host, port, err := net.SplitHostPort(o.address)
+	host, port, err := webguard.Split(o.address)
 	if err != nil {
-		return cli.Usage("--http: %w; want host:port, as in 127.0.0.1:8080", err)
+		return cli.Usage("--http: %w", err)
 	}
-	host = cmp.Or(host, "127.0.0.1")
 	listener, err := webguard.Listen(host, port, orAnyPort)
 	if err != nil {
 		return fmt.Errorf("--http: %w", err)
@@ -90,7 +88,7 @@ func runGateway(ctx context.Context, a *cli.App, o *gatewayOptions, orAnyPort bo
 	}
 	o.Hosts = append(o.Hosts, host)
 	server := &http.Server{
-		Handler: gateway.New(ctx, node, o.Config), ErrorLog: log.New(noteWriter{a}, "", 0),
+		Handler: gateway.New(ctx, node, o.Config), ErrorLog: a.NoteLog(),
 		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 30 * time.Second, WriteTimeout: time.Minute, MaxHeaderBytes: 32 << 10,
 	}
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
@@ -107,11 +105,4 @@ func runGateway(ctx context.Context, a *cli.App, o *gatewayOptions, orAnyPort bo
 		return nil
 	}
 	return err
-}
-
-type noteWriter struct{ app *cli.App }
-
-func (n noteWriter) Write(line []byte) (int, error) {
-	n.app.Notef("%s", line[:len(line)-1])
-	return len(line), nil
 }

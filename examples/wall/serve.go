@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"embed"
 	"encoding/json"
@@ -38,11 +37,11 @@ type pageServer struct {
 
 // newPageServer takes an address that is on loopback if it has no host. With now, it fails if that is in use.
 func newPageServer(o *options, now bool) (*pageServer, error) {
-	host, port, err := net.SplitHostPort(o.http)
+	host, port, err := webguard.Split(o.http)
 	if err != nil {
-		return nil, fmt.Errorf("-http: %w; want host:port, as in 127.0.0.1:8080", err)
+		return nil, fmt.Errorf("-http: %w", err)
 	}
-	p := &pageServer{host: cmp.Or(host, "127.0.0.1"), port: port, anyPort: !o.given["http"]}
+	p := &pageServer{host: host, port: port, anyPort: !o.given["http"]}
 	if now {
 		err = p.listen(p.anyPort)
 	}

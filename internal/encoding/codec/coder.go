@@ -156,7 +156,7 @@ func (e *encoder) foreign(p *Plan, data []byte) error {
 		e.null()
 		return nil
 	}
-	if err := scanAll(data, maxDepth-e.depth); err != nil {
+	if err := scanAll(data, MaxDepth-e.depth); err != nil {
 		return refuse("%v does not give one valid value: %s", p.typ, err.Error())
 	}
 	e.bytes(data)

@@ -7,7 +7,7 @@ func sameValue(a, b []byte) bool {
 	if buffer.Equal(a, b) {
 		return true
 	}
-	if len(a) == 0 || scanAll(b, maxDepth) != nil {
+	if len(a) == 0 || scanAll(b, MaxDepth) != nil {
 		return false
 	}
 	out := buffer.Get(0)

@@ -10,7 +10,7 @@ import (
 )
 
 // maxTrail bounds chains of pointers and interfaces, which add no depth on the wire.
-const maxTrail = 4 * maxDepth
+const maxTrail = 4 * MaxDepth
 
 // An encoder writes values, from Go memory or from a shadow.
 type encoder struct {
@@ -74,8 +74,8 @@ func (p *Plan) cure() string {
 
 // descend counts a level of nesting, which the caller takes back.
 func (e *encoder) descend(p *Plan) error {
-	if e.depth++; e.depth > maxDepth {
-		return refuse("nested more than %d deep%s", maxDepth, p.cure())
+	if e.depth++; e.depth > MaxDepth {
+		return refuse("nested more than %d deep%s", MaxDepth, p.cure())
 	}
 	return nil
 }
@@ -102,7 +102,7 @@ func (e *encoder) enter(p *Plan, v unsafe.Pointer) error {
 		return p.refresh(v)
 	}
 	if len(e.trail) > maxTrail {
-		return refuse("nested more than %d deep%s", maxDepth, p.cure())
+		return refuse("nested more than %d deep%s", MaxDepth, p.cure())
 	}
 	here := visit{plan: p, target: pointerAt(v)}
 	if p.kind == kindSlice {

@@ -187,7 +187,7 @@ func FuzzGraph(f *testing.F) {
 		doc, err := NewDocument(snapshot)
 		if check(t, err); doc.Apply(data) == nil {
 			after, _ := written(doc.Encode)
-			check(t, scanAll(after, 2*maxDepth))
+			check(t, scanAll(after, 2*MaxDepth))
 		}
 	})
 }

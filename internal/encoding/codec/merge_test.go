@@ -162,7 +162,7 @@ func TestDeepestValueCanBeProposed(t *testing.T) {
 	type nest map[string]nest
 	var value, got nest
 	replica := newMaster(t, &value)
-	for range maxDepth {
+	for range MaxDepth {
 		value = nest{"in": value}
 	}
 	check(t, merge(replica.propose(), &got))

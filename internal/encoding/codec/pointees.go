@@ -218,5 +218,5 @@ func (s *encodedState) current() ([]byte, error) {
 	out := buffer.Get(doc.size())
 	defer out.Release()
 	doc.encode(writer{out})
-	return buffer.Clone(out.B), scanAll(out.B, maxDepth)
+	return buffer.Clone(out.B), scanAll(out.B, MaxDepth)
 }

@@ -123,7 +123,7 @@ func (d *differ) proposeAfter(op int, p *Plan, v, old unsafe.Pointer) bool {
 	default:
 		_, err = d.diffComposite(p, v, old, nil)
 	}
-	fits := err == nil && depth+1 < maxDepth
+	fits := err == nil && depth+1 < MaxDepth
 	if d.unwind(depth); !fits {
 		d.B, d.inAny = d.B[:start], inAny
 	}

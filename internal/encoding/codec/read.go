@@ -7,8 +7,8 @@ import (
 	"github.com/vmihailenco/msgpack/v5/msgpcode"
 )
 
-// maxDepth bounds the nesting of a value's arrays and maps. A difference has one level more.
-const maxDepth = 128
+// MaxDepth bounds the nesting of a value's arrays and maps. A difference has one level more.
+const MaxDepth = 128
 
 // Extension types.
 const (
@@ -179,7 +179,7 @@ func scan(data []byte, depth int) (int, error) {
 		case t.hasBytes():
 			pos += int(t.n)
 		case len(outer) >= depth:
-			return 0, corrupt("nested more than %d deep", maxDepth)
+			return 0, corrupt("nested more than %d deep", MaxDepth)
 		default:
 			outer, left = append(outer, left), t.children()
 		}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math"
 	"strconv"
-	"unicode/utf8"
 
 	"github.com/collage/collage/internal/encoding/buffer"
 )
@@ -89,7 +88,7 @@ type Opaque string
 // String gives bytes and extension values in hexadecimal, and other values as fmt prints them.
 func (o Opaque) String() string {
 	data := []byte(o)
-	if scanAll(data, maxDepth) != nil {
+	if scanAll(data, MaxDepth) != nil {
 		return hex.EncodeToString(data)
 	}
 	if name, ok := o.TypeName(); ok {
@@ -111,7 +110,7 @@ func (o Opaque) String() string {
 
 // TypeKey is the key that stands for a registered type.
 func TypeKey(name string) (Opaque, error) {
-	if name == "" || len(name) > maxTypeName || !utf8.ValidString(name) {
+	if !isTypeName(name) {
 		return "", fmt.Errorf("the name of a type is 1 to %d bytes of UTF-8, not %.300q", maxTypeName, name)
 	}
 	return Opaque(typeTag(name)), nil

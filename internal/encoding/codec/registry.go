@@ -51,7 +51,7 @@ var registry = struct {
 // Register lets interfaces hold a t, which travels under name. Doing so twice is harmless.
 func Register(name string, t reflect.Type) error {
 	switch {
-	case name == "" || len(name) > maxTypeName || !utf8.ValidString(name):
+	case !isTypeName(name):
 		return fmt.Errorf("a name is 1 to %d bytes of UTF-8", maxTypeName)
 	case t.Kind() == reflect.Interface:
 		return errors.New("it is an interface; register the types that it holds")
@@ -107,6 +107,10 @@ func (p *Plan) concreteAt(v unsafe.Pointer) (*concrete, error) {
 		c.word, registry.concretes[key] = key.word, c
 	}
 	return c, err
+}
+
+func isTypeName(name string) bool {
+	return name != "" && len(name) <= maxTypeName && utf8.ValidString(name)
 }
 
 func typeTag(name string) string {

@@ -53,7 +53,7 @@ func (r *resolver) resolve(pl place, rest string, more bool) (s *scope, err erro
 		return nil, r.intoPointee(pl, rest, more)
 	case p.kind == kindPointer, p.kind == kindInterface:
 		if r.hops++; r.hops > maxTrail {
-			return nil, refuse("nested more than %d deep", maxDepth)
+			return nil, refuse("nested more than %d deep", MaxDepth)
 		}
 		defer func() { r.hops-- }()
 		in, err := pl.inside()

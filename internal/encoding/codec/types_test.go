@@ -83,7 +83,7 @@ func TestRefusals(t *testing.T) {
 		"tree.Kids[1].Next.Kids: a cycle":    loop,
 		`value["me"]: a cycle`:               &self,
 		"value: a cycle":                     &boxed,
-		"nested more than 128":               chain(maxDepth + 1),
+		"nested more than 128":               chain(MaxDepth + 1),
 		"NaN":                                &map[float64]int{math.NaN(): 1},
 		"[1]: two keys have the same":        &map[any]int{int8(1): 1, 1: 2},
 		"value.M: marshaling codec.moody: p": &struct{ M moody }{moody{[]byte("panic")}},
@@ -118,7 +118,7 @@ func chain(n int) (first *tree) {
 }
 
 func TestDeepestValueCanBePatched(t *testing.T) {
-	value, replica := chain(maxDepth), new(tree)
+	value, replica := chain(MaxDepth), new(tree)
 	m := newMaster(t, value)
 	check(t, decode(m.snapshot(), replica))
 	last := value

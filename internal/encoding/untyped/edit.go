@@ -156,8 +156,8 @@ func (v *Value) edit(path string, f edit) error {
 	switch {
 	case err != nil:
 		return err
-	case len(steps) > maxDepth:
-		return fmt.Errorf("%w: a value is nested at most %d deep", ErrPath, maxDepth)
+	case len(steps) > codec.MaxDepth:
+		return fmt.Errorf("%w: a value is nested at most %d deep", ErrPath, codec.MaxDepth)
 	case Pointees(v.Root) != nil && path != "":
 		return errors.New("a graph can only be read")
 	}

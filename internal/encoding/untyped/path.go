@@ -10,9 +10,6 @@ import (
 	"github.com/collage/collage/internal/encoding/codec"
 )
 
-// maxDepth is that of a value's encoding.
-const maxDepth = 128
-
 // A step is a key or an index in a path.
 type step struct {
 	name   string

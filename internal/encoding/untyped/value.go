@@ -110,7 +110,7 @@ func (v *Value) start(steps []step) (any, []step, error) {
 // content steps through references and the names of types.
 func (v *Value) content(x any) Part {
 	p := Part{Pointee: -1}
-	for range maxDepth { // pointers to pointers may form a cycle
+	for range codec.MaxDepth { // pointers to pointers may form a cycle
 		if name, inner, ok := Untag(x); ok {
 			x, p.Type = inner, cmp.Or(p.Type, name)
 		} else if number, ok := Reference(x); ok && Pointees(v.Root) != nil {

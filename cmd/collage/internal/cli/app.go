@@ -7,6 +7,7 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"log"
 	"log/slog"
 	"os"
 	"os/signal"
@@ -129,6 +130,9 @@ func (a *App) Notef(format string, args ...any) {
 	fmt.Fprintln(a.Err, "collage:", Safe(Reword(fmt.Sprintf(format, args...))))
 }
 
+// NoteLog is Notef for code that wants a logger.
+func (a *App) NoteLog() *log.Logger { return log.New(safeLog{a.Err}, "collage: ", 0) }
+
 // safeLog takes a log's lines. The text handler quotes most control characters, but not all.
 type safeLog struct{ out io.Writer }
 
@@ -163,10 +167,15 @@ func (switchValue) Type() string { return "bool" }
 
 // Bound returns a context that ends with --timeout.
 func (a *App) Bound(ctx context.Context) (context.Context, context.CancelFunc) {
-	if a.Timeout == 0 {
+	return Bound(ctx, a.Timeout)
+}
+
+// Bound returns a context that ends with a timeout, of which 0 is for ever.
+func Bound(ctx context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {
+	if timeout == 0 {
 		return context.WithCancel(ctx)
 	}
-	return context.WithTimeout(ctx, a.Timeout)
+	return context.WithTimeout(ctx, timeout)
 }
 
 // Start starts this program's node within --timeout. The caller closes it.

@@ -118,13 +118,6 @@ func (g *Gateway) serve(to route, w http.ResponseWriter, r *http.Request) error 
 	return to.serve(g, w, r)
 }
 
-func (g *Gateway) bound(ctx context.Context) (context.Context, context.CancelFunc) {
-	if g.Timeout == 0 {
-		return context.WithCancel(ctx)
-	}
-	return context.WithTimeout(ctx, g.Timeout)
-}
-
 // A failure is an error as a client gets it.
 type failure struct {
 	Message string `json:"error"`

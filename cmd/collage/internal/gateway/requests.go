@@ -50,7 +50,7 @@ func (g *Gateway) list(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (g *Gateway) get(w http.ResponseWriter, r *http.Request) error {
-	ctx, cancel := g.bound(r.Context())
+	ctx, cancel := cli.Bound(r.Context(), g.Timeout)
 	defer cancel()
 	f, release := g.feed(r.PathValue("name"))
 	defer release()
@@ -85,7 +85,7 @@ func (g *Gateway) set(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	finding, cancel := g.bound(r.Context())
+	finding, cancel := cli.Bound(r.Context(), g.Timeout)
 	defer cancel()
 	f, release := g.feed(r.PathValue("name"))
 	defer release()
@@ -111,7 +111,7 @@ func (g *Gateway) call(w http.ResponseWriter, r *http.Request, run func(ctx cont
 	if err != nil {
 		return err
 	}
-	ctx, cancel := g.bound(r.Context())
+	ctx, cancel := cli.Bound(r.Context(), g.Timeout)
 	defer cancel()
 	result, err := run(ctx, r.PathValue("command"), request)
 	if err == nil {

@@ -13,10 +13,9 @@ import (
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/encoding/unicode/utf32"
-)
 
-// maxDepth is that of an object's encoding.
-const maxDepth = 128
+	"github.com/collage/collage/internal/encoding/codec"
+)
 
 // Parse reads one JSON value. Integers stay exact, as int64 or uint64.
 // An error begins with the line and the column.
@@ -105,8 +104,8 @@ func (p parser) value(depth int) (any, error) {
 	case json.Number:
 		return p.number(string(token), at)
 	case json.Delim:
-		if depth >= maxDepth {
-			return nil, p.errorAt(at, "nested more than %d deep", maxDepth)
+		if depth >= codec.MaxDepth {
+			return nil, p.errorAt(at, "nested more than %d deep", codec.MaxDepth)
 		}
 		if token == '[' {
 			return p.array(depth + 1)

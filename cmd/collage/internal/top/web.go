@@ -1,7 +1,6 @@
 package top
 
 import (
-	"cmp"
 	"embed"
 	"fmt"
 	"net"
@@ -36,11 +35,10 @@ type Site struct {
 // Serve starts a Site at an address. Without a host, that is on loopback.
 // With orAnyPort, it takes a free port if that one is in use.
 func Serve(address string, orAnyPort bool) (*Site, error) {
-	host, port, err := net.SplitHostPort(address)
+	host, port, err := webguard.Split(address)
 	if err != nil {
-		return nil, cli.Usage("%w; want host:port, as in 127.0.0.1:8080", err)
+		return nil, cli.Usage("%w", err)
 	}
-	host = cmp.Or(host, "127.0.0.1")
 	listener, err := webguard.Listen(host, port, orAnyPort)
 	if err != nil {
 		return nil, err
