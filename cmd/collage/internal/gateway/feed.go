@@ -156,8 +156,13 @@ func (f *feed) publish(err error) {
 	}
 }
 
-// take puts a token into a channel that serves as a lock or a limit.
+// take puts a token into a channel that serves as a lock or a limit. A free place wins over a context that has ended.
 func take(ctx context.Context, places chan struct{}) error {
+	select {
+	case places <- struct{}{}:
+		return nil
+	default:
+	}
 	select {
 	case places <- struct{}{}:
 		return nil

@@ -156,7 +156,7 @@ func TestWhatDoesNotComeInTime(t *testing.T) {
 	r := start(t, func(c *Config) { c.Patience = 50 * time.Millisecond })
 	r.register("deaf", new(1))
 	r.answers("PUT /objects/deaf 2", "504 .*has not taken the change")
-	r.Timeout = time.Millisecond
+	r.Timeout = time.Nanosecond // over before the feed is asked
 	for i := range 100 {
 		r.answers(fmt.Sprint("GET /objects/absent", i), "404 .*no node within reach")
 	}
