@@ -21,9 +21,10 @@ import (
 )
 
 // exitsWith waits for the end, and wants a code and a pattern in the output.
+// exitsWith matches standard output followed by standard error, as the two interleave by chance.
 func exitsWith(t *testing.T, p *proctest.Process, code int, pattern string) {
 	t.Helper()
-	if got := p.Wait(); got != code || !regexp.MustCompile(pattern).MatchString(p.Text()) {
+	if got := p.Wait(); got != code || !regexp.MustCompile(pattern).MatchString(p.Stdout()+p.Stderr()) {
 		t.Errorf("exit code %d, want %d and %q in:\n%s", got, code, pattern, p.Text())
 	}
 }
