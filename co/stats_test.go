@@ -9,6 +9,7 @@ import (
 	"github.com/prometheus/common/model"
 
 	"github.com/collage/collage/co"
+	"github.com/collage/collage/internal/testutil/waittest"
 )
 
 func TestStatsCountTraffic(t *testing.T) {
@@ -28,6 +29,8 @@ func TestStatsCountTraffic(t *testing.T) {
 	if remote.ID != p.server.ID() || remote.Name != "server" || remote.Uptime <= 0 || !slices.Equal(remote.Addrs, p.server.Addrs()) {
 		t.Errorf("the server tells %+v", remote)
 	}
+	// A write is counted when it has returned, which may be after the peer has answered it.
+	waittest.Eventually(t, "the call was counted", func() bool { return p.client.Stats().Peers[0].BytesSent >= large })
 	for what, bytes := range map[string]uint64{"sent": p.client.Stats().Peers[0].BytesSent, "received": remote.Peers[0].BytesReceived} {
 		if bytes < large || bytes > large*11/10 {
 			t.Errorf("%d bytes %s for a call of %d", bytes, what, large)
