@@ -147,20 +147,13 @@ func (s *show) takeOver(ctx context.Context, parent *harness.Parent, node *co.No
 	if err := errors.Join(answer(parent), answer(parent)); err != nil {
 		return err
 	}
-	waiting, elected := context.WithCancel(ctx)
-	synced := make(chan error)
-	go func() {
-		var err error
+	term, err := election.StandBy(ctx, func(ctx context.Context) (err error) {
 		for err == nil {
-			_, err = replica.Sync(waiting, object.Next)
+			_, err = replica.Sync(ctx, object.Next)
 		}
-		synced <- err
-	}()
-	term, err := election.Lead(ctx)
-	if elected(); err != nil {
 		return err
-	}
-	if err := <-synced; !errors.Is(err, context.Canceled) {
+	})
+	if err != nil {
 		return err
 	}
 	if err := s.swap.Promote(ctx, term.Epoch()); err != nil {

@@ -4,6 +4,8 @@
 //	term, err := election.Lead(ctx)                                            // on those that can lead
 //	master, err := replica.Promote(ctx, term.Epoch())
 //
+// [Election.StandBy] is Lead for a standby, which has replicas to sync while it waits.
+//
 // A leader needs a majority of the voters. When its process ends, the next is elected at once. When it freezes or is
 // cut off, that takes PeerTimeout. The epoch is what keeps two masters apart meanwhile, so a site that has etcd or
 // Kubernetes can take it from there, and do without this package.
@@ -14,6 +16,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/collage/collage/co"
@@ -74,6 +77,31 @@ func (e *Election) Lead(ctx context.Context) (*Term, error) {
 	return term, nil
 }
 
+// StandBy is [Election.Lead] for a node that has work to do while it waits, such as mapping and syncing its replicas.
+// It calls work on the caller's goroutine, with a context that ends when this node is elected. It returns the
+// term once work has returned, so the caller can then use what work has written.
+//
+// If work fails with an error other than its context's, the node no longer waits to lead, and StandBy returns that error.
+func (e *Election) StandBy(ctx context.Context, work func(context.Context) error) (term *Term, err error) {
+	waiting, stop := context.WithCancel(ctx)
+	defer stop()
+	var asking sync.WaitGroup
+	asking.Go(func() {
+		defer stop()
+		term, err = e.Lead(waiting)
+	})
+	failure := work(waiting)
+	if failure == nil || errors.Is(failure, waiting.Err()) {
+		asking.Wait()
+		return term, err
+	}
+	stop()
+	if asking.Wait(); term != nil {
+		_ = term.Resign(waiting) // which has ended, so this does not wait for a successor
+	}
+	return nil, failure
+}
+
 // Close ends this node's term, if it has one, and its voting.
 func (e *Election) Close() error {
 	e.voter.Close()
@@ -87,8 +115,9 @@ type Term struct {
 	done  chan struct{}
 }
 
-// Epoch is above that of every earlier term. The first, and the first after most voters have restarted,
-// is at least the time in milliseconds since 1970.
+// Epoch returns the number to register or promote with. It is higher than that of every earlier term. The epoch of
+// the first term, and of the first after most voters have restarted, is at least the time in milliseconds since
+// 1970.
 func (t *Term) Epoch() uint64 { return t.epoch }
 
 // Done is closed when this node can no longer be sure that it leads.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"sync"
 
 	"github.com/collage/collage/barrier"
 	"github.com/collage/collage/co"
@@ -30,30 +29,19 @@ type standby struct {
 // takeOver stands by until this node is elected, and then makes s the application.
 // If there is none to take over from, it starts a wall with the model, unless that is nil.
 func (s *standby) takeOver(ctx context.Context, node *co.Node, election *elect.Election, model *mesh.Mesh, d *director) (*elect.Term, error) {
-	var (
-		term   *elect.Term
-		failed error
-		asking sync.WaitGroup
-	)
-	waiting, stop := context.WithCancel(ctx)
-	stand := sync.OnceFunc(func() {
-		asking.Go(func() {
-			defer stop()
-			term, failed = election.Lead(waiting)
-		})
-	})
-	if model != nil {
-		stand()
+	if model == nil {
+		// An application without an epoch was not elected, so this node would win against it at once.
+		mayLead := func() bool { return s.frameReplica.Epoch() > 0 || !s.frameReplica.HasMaster() }
+		if err := s.syncUntil(ctx, node, mayLead); err != nil {
+			return nil, err
+		}
 	}
-	err := s.keepUp(waiting, node, stand)
-	stop()
-	asking.Wait()
-
+	term, err := election.StandBy(ctx, func(ctx context.Context) error {
+		return s.syncUntil(ctx, node, func() bool { return false })
+	})
 	switch {
-	case !errors.Is(err, context.Canceled):
-		return term, err
-	case term == nil:
-		return nil, errors.Join(ctx.Err(), failed)
+	case err != nil:
+		return nil, err
 	case s.frameReplica == nil:
 		s.close()
 		return term, s.register(node, model, d, term.Epoch())
@@ -64,9 +52,7 @@ func (s *standby) takeOver(ctx context.Context, node *co.Node, election *elect.E
 	}
 }
 
-// keepUp maps what the application owns, and syncs until ctx or the wall ends.
-// It calls stand once this node should stand for election.
-func (s *standby) keepUp(ctx context.Context, node *co.Node, stand func()) (err error) {
+func (s *standby) mapAll(ctx context.Context, node *co.Node) (err error) {
 	if s.meshReplica, err = object.Map(ctx, node, object.Named("mesh"), &s.model, object.Standby()); err != nil {
 		return err
 	}
@@ -77,11 +63,15 @@ func (s *standby) keepUp(ctx context.Context, node *co.Node, stand func()) (err 
 		return err
 	}
 	fmt.Printf("%s stands by from frame %d\n", node.Name(), s.frame.Number)
-	for err == nil && !s.frame.Done {
-		// An application without an epoch was not elected, so this node would win at once.
-		if s.frameReplica.Epoch() > 0 || !s.frameReplica.HasMaster() {
-			stand()
-		}
+	return nil
+}
+
+// syncUntil keeps copies of what the application owns, until done reports true, or ctx or the wall ends.
+func (s *standby) syncUntil(ctx context.Context, node *co.Node, done func() bool) (err error) {
+	if s.frameReplica == nil {
+		err = s.mapAll(ctx, node)
+	}
+	for err == nil && !s.frame.Done && !done() {
 		select {
 		case <-s.frameReplica.Changed():
 			_, err = s.frameReplica.Sync(ctx, object.Head)
