@@ -8,11 +8,13 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/collage/collage/internal/encoding/codec"
 )
 
 // Pick returns the part of v that path names: keys and indexes, with dots between them.
-// Where keys hold dots themselves, the longest that fits is taken. A path leads through a graph's
-// pointers, and the part is a tree that has "$id", "$ref" and "$type" in their place.
+// A key may be in Go's double quotes. Without them, the longest key that fits is taken. A path leads
+// through a graph's pointers, and the part is a tree that has "$id", "$ref" and "$type" in their place.
 func Pick(v any, path string) (any, error) {
 	g, v := graphOf(v)
 	passed := map[uint64]bool{}
@@ -46,11 +48,12 @@ func descend(v any, path string) (step string, part any, err error) {
 	}
 	var names []string
 	for key, value := range m.Seq2() {
-		name := text(key.Interface())
-		if len(name) > len(step) && strings.HasPrefix(path+".", name+".") {
-			step, part = name, value.Interface()
+		for _, spelled := range spellings(key.Interface(), path) {
+			if len(spelled) > len(step) && strings.HasPrefix(path+".", spelled+".") {
+				step, part = spelled, value.Interface()
+			}
 		}
-		names = append(names, name)
+		names = append(names, text(key.Interface()))
 	}
 	if step != "" {
 		return step, part, nil
@@ -59,6 +62,23 @@ func descend(v any, path string) (step string, part any, err error) {
 		names = append(names[:20], "...")
 	}
 	return "", nil, fmt.Errorf("has %s", strings.Join(names, ", "))
+}
+
+// spellings lists how path could name a key: as get prints it, and as object.Only and a Change do.
+func spellings(key any, path string) []string {
+	forms := []string{text(key), codec.SpellKey(key)}
+	quoted, _ := strconv.QuotedPrefix(path)
+	if name, ok := unquote(quoted); ok && slices.Contains(forms, name) {
+		forms = append(forms, quoted)
+	}
+	return forms
+}
+
+func unquote(step string) (name string, ok bool) {
+	if name, err := strconv.Unquote(step); err == nil && step[0] == '"' {
+		return name, true
+	}
+	return step, false
 }
 
 func sortEntries(entries []entry) {

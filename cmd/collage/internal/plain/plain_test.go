@@ -3,6 +3,7 @@ package plain
 import (
 	"encoding/json"
 	"math"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -42,6 +43,11 @@ func TestValuesAsJSON(t *testing.T) {
 		{value: mesh, path: "999", want: `{"On":true,"P":[0.1,"+Inf"]}`},
 		{value: mesh, path: "999.P.0", want: `0.1`},
 		{value: map[string]any{"a": 1, "a.b": map[string]int{"c": 2}}, path: "a.b.c", want: `2`},
+		{value: map[string]any{"a": map[string]int{"b": 1}, "a.b": 2}, path: `"a".b`, want: `1`},
+		{value: map[string]int{"": 1, `"x"`: 2}, path: `""`, want: `1`},
+		{value: map[string]int{"": 1, `"x"`: 2}, path: `"x"`, want: `2`},
+		{value: map[[2]int]bool{{1, 2}: true}, path: "[1,2]", want: `true`},
+		{value: map[[2]int]bool{{1, 2}: true}, path: "[1 2]", want: `true`},
 		{value: mesh, path: "1000", want: `no field "1000": the object is an array of 1000, counted from 0`},
 		{value: mesh, path: "0.Q", want: `no field "0.Q": 0 has On, P`},
 		{value: mesh, path: "0.On.x", want: `no field "0.On.x": 0.On has no fields`},
@@ -64,5 +70,19 @@ func TestValuesAsJSON(t *testing.T) {
 		if string(got) != c.want {
 			t.Errorf("%T at %q:\n got %s\nwant %s", c.value, c.path, got, c.want)
 		}
+	}
+}
+
+func TestSetTakesAKeyInQuotes(t *testing.T) {
+	var v any = map[string]any{"a": map[any]any{int64(1): "one"}, "a.b": "dotted"}
+	for _, path := range []string{`"a.b"`, `"a"."b.c"`, `a.2`, `a."3"`} {
+		var err error
+		if v, err = Set(v, path, path, true); err != nil {
+			t.Fatal(err)
+		}
+	}
+	want := map[string]any{"a": map[any]any{int64(1): "one", "b.c": `"a"."b.c"`, int64(2): `a.2`, "3": `a."3"`}, "a.b": `"a.b"`}
+	if !reflect.DeepEqual(v, want) {
+		t.Errorf("got %#v", v)
 	}
 }

@@ -69,19 +69,23 @@ func like(old, to any) any {
 	return to
 }
 
-func putEntry(v any, name string, part any) any {
+func putEntry(v any, step string, part any) any {
+	name, quoted := unquote(step)
 	switch m := v.(type) {
 	case map[string]any:
+		if _, hasQuotes := m[step]; hasQuotes {
+			name = step
+		}
 		m[name] = part
 		return m
 	case map[any]any:
 		var key any = name
 		for other := range m {
-			if text(other) == name {
+			if slices.Contains(spellings(other, step), step) {
 				key = other
 				break
 			}
-			if n, err := strconv.ParseInt(name, 10, 64); err == nil && reflect.ValueOf(other).CanInt() {
+			if n, err := strconv.ParseInt(name, 10, 64); err == nil && !quoted && reflect.ValueOf(other).CanInt() {
 				key = n
 			}
 		}
