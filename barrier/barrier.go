@@ -26,7 +26,7 @@ func New(n *co.Node, height int, opts ...Option) (*Barrier, error) {
 		}
 	}
 	if cfg.StartWithin > 0 && cfg.Grace == 0 {
-		err = errors.Join(err, errors.New("only an Elastic barrier can go without some, as StartWithin asks"))
+		err = errors.Join(err, errors.New("StartWithin needs an Elastic barrier"))
 	}
 	if cfg.Epoch > 0 && cfg.Name == "" {
 		err = errors.Join(err, directory.ErrEpochWithoutName)

@@ -16,7 +16,8 @@ func (roleOption) mapOption() {}
 // name's next master. A restarted master is a new barrier, whose versions and rounds count from 1 again.
 func Follow() MapOption { return roleOption(directory.Follower) }
 
-// Standby is [Follow], for a participant that stands ready to be promoted. It hears of each round, and need not enter.
+// Standby maps a participant that can take its master's place with [Barrier.Promote]. It implies [Follow]. A
+// standby is told of each round, and need not enter.
 func Standby() MapOption { return roleOption(directory.Standby) }
 
 // Epoch ranks the masters of one name, as [object.Epoch] does.
@@ -24,10 +25,11 @@ func Epoch(n uint64) Option {
 	return optionFunc(func(c *barrier.Config) error { c.Epoch = n; return nil })
 }
 
-// Epoch is that of the participant's present master, or of its last.
+// Epoch returns the epoch of the participant's master, or of its last master while it has none.
 func (b *Barrier) Epoch() uint64 { return b.participant.Entry().Epoch }
 
-// HasMaster reports false once the master is gone, until a participant that follows has found the next.
+// HasMaster reports whether the participant has a master now. With [Follow], it becomes true again when the next
+// master is found.
 func (b *Barrier) HasMaster() bool { return b.participant.HasMaster() }
 
 // Promote turns a [Standby] into the master, with the same ID, name, heights and options, and tracks the

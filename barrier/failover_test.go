@@ -218,7 +218,7 @@ func TestFailoverRefusesBadInput(t *testing.T) {
 	p.says(p.tiles[0].Promote(p.ctx, 2), "not mapped as a Standby")
 	p.says(p.standby.Promote(p.ctx, 1), "the epoch 1 is not above 1")
 	for want, opts := range map[string][]barrier.Option{
-		"needs a Name": {barrier.Epoch(1)}, "only an Elastic": {barrier.StartWithin(1)}, "positive": {barrier.Elastic(1), barrier.StartWithin(0)},
+		"needs a Name": {barrier.Epoch(1)}, "needs an Elastic": {barrier.StartWithin(1)}, "positive": {barrier.Elastic(1), barrier.StartWithin(0)},
 	} {
 		_, err := barrier.New(p.App, 1, opts...)
 		p.says(err, want)

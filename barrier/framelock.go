@@ -34,7 +34,8 @@ const (
 // It brings a tile that is late or was dropped back into step. If both were mapped with Follow, it goes on
 // through failovers and restarts. It is for one goroutine, which leaves Sync and Enter to it.
 type FrameLock struct {
-	// NoSignal, if set, is called by Next or Swap once a master has been gone for half a second. They then wait on.
+	// NoSignal, if set, is called by Next or Swap when a master has been gone for half a second. They keep waiting
+	// afterwards.
 	NoSignal func()
 
 	barrier *Barrier
@@ -52,10 +53,11 @@ func NewFrameLock(swap *Barrier, frame *object.Replica) *FrameLock {
 	return &FrameLock{barrier: swap, replica: replication.ReplicaOf(frame), ref: frame.Ref}
 }
 
-// Err is why Next or Swap has ended the loop: the context's error, or one that no next master mends.
-// It matches [errors.ErrUnsupported] if the barrier's tracker is of the first release.
+// Err returns the error that made Next or Swap report false: the context's error, or one that waiting for another
+// master can't mend. It matches errors.ErrUnsupported if the barrier's tracker runs the first release.
 //
-// A call that its context has ended can be repeated with another context, as a window must between its events.
+// A call whose context has ended can be repeated with another context, so a window can handle its events in
+// between.
 func (l *FrameLock) Err() error { return l.err }
 
 // resume forgets the end of another context.
@@ -140,7 +142,7 @@ func (l *FrameLock) awaitMaster(ctx context.Context, await func(context.Context)
 // the others have left behind, and after an error. The round is zero if the others had swapped to it already.
 func (l *FrameLock) Swap(ctx context.Context) (round Round, ok bool) {
 	if l.resume(ctx); l.err == nil && l.drawn == (tracker.Frame{}) {
-		l.err = errors.New("a frame lock's Swap needs a frame from Next")
+		l.err = errors.New("a frame lock's Next must come before each Swap")
 	}
 	for l.missed = true; l.err == nil; {
 		round, outcome, err := l.barrier.enterFrame(ctx, l.drawn, false)

@@ -233,7 +233,7 @@ func TestAFrameLockEndsWithItsContextOrAMasterThatItDoesNotFollow(t *testing.T) 
 
 		lock := barrier.NewFrameLock(tiles[0], replica)
 		lock.Swap(r.ctx)
-		r.says(lock.Err(), "needs a frame from Next")
+		r.says(lock.Err(), "Next must come before")
 	})
 }
 

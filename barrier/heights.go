@@ -7,13 +7,13 @@ import (
 	"github.com/collage/collage/object"
 )
 
-// Height is that of the participant's version.
+// Height returns how many participants a round of this participant's version takes.
 func (b *Barrier) Height() int {
 	_, height := b.participant.Version()
 	return height
 }
 
-// Version is the one whose rounds the participant enters.
+// Version returns the version whose rounds the participant enters.
 func (b *Barrier) Version() object.Version {
 	v, _ := b.participant.Version()
 	return object.Version(v)

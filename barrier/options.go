@@ -41,9 +41,12 @@ func Name(name string) Option {
 	})
 }
 
-// Elastic keeps a wall running. Only each version's first round waits for the height; later ones
-// wait for the current members. One that is lost, closed, or still missing grace after half of them
-// have entered is dropped, and listed in Round.Dropped. Whoever enters becomes a member again.
+// Elastic makes a barrier that goes on without missing members. Only the first round of each version waits for the
+// full height. Later rounds wait for the current members.
+//
+// A member that is lost or closed is dropped at once. When half of the members have entered a round, the others
+// have the time grace to enter, and are dropped if they don't. [Round] lists them in Dropped. A participant that
+// enters becomes a member again.
 func Elastic(grace time.Duration) Option {
 	return optionFunc(func(c *barrier.Config) error {
 		if c.Grace = grace; grace <= 0 {
@@ -53,8 +56,8 @@ func Elastic(grace time.Duration) Option {
 	})
 }
 
-// StartWithin lets an [Elastic] barrier's first round go without those that are d later than its first entry.
-// So a wall starts with a tile absent. It holds for the first round of each version.
+// StartWithin limits how long the first round of an [Elastic] barrier waits for the full height: until d after its
+// first entry. So a wall can start with a tile absent. It applies to the first round of each version.
 func StartWithin(d time.Duration) Option {
 	return optionFunc(func(c *barrier.Config) error {
 		if c.StartWithin = d; d <= 0 {

@@ -48,8 +48,8 @@ func TestAdvertise(t *testing.T) {
 		"-co-advertise rdma://gate.invalid:1":     "needs an address in -co-listen",
 		"-co-advertise 0.0.0.0":                   "names no host",
 		"-co-advertise unix:///x":                 "names no host",
-		"-co-ports 9-1":                           `"9-1" is no range of ports`,
-		"-co-ports 1-70000":                       "is no range of ports",
+		"-co-ports 9-1":                           `"9-1" is not a range of ports`,
+		"-co-ports 1-70000":                       "is not a range of ports",
 	} {
 		listen := []string{"tcp://127.0.0.1:" + port, "quic://127.0.0.1:" + port}
 		n, err := startWithFlags(t, co.Config{Listen: listen}, strings.Fields(args)...)

@@ -48,7 +48,8 @@ type Config struct {
 	// Secret makes both ends prove membership, and encrypts all traffic.
 	// It must be random, and at least 32 characters long.
 	Secret string
-	// SecretOverlap is how long the former secret holds after [Node.SetSecret]. The default is 10 minutes.
+	// SecretOverlap is how long the previous secret is still accepted after [Node.SetSecret]. The default is 10
+	// minutes.
 	SecretOverlap time.Duration
 	// TLS does the same for a site with its own certificate authority.
 	TLS *tls.Config
@@ -57,7 +58,7 @@ type Config struct {
 
 	// PeerTimeout is the silence after which a peer is lost. The default is 5 s.
 	PeerTimeout time.Duration
-	// Spin is how long a waiter may poll before it sleeps. The default is 200 µs; negative means never.
+	// Spin is how long a blocked call polls the network before it sleeps. The default is 200 µs; negative means never.
 	// Unless it is negative, the node also raises GOMAXPROCS if other goroutines keep it from running.
 	Spin time.Duration
 	// NoSharedMemory keeps links to nodes on this host on the transport that was dialled.

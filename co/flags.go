@@ -5,14 +5,12 @@ import (
 	"flag"
 	"fmt"
 	"maps"
-	"math"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/collage/collage/connection"
 	"github.com/collage/collage/internal/flagtext"
@@ -40,10 +38,10 @@ func (c *Config) RegisterFlags(fs *flag.FlagSet) {
 		{name: "peer-timeout", usage: "`silence` after which a peer is lost, such as 5s", set: parsed(&c.PeerTimeout, parseTimeout)},
 		{name: "spin", usage: "`time` that a waiter polls before it sleeps; negative for never", set: parsed(&c.Spin, time.ParseDuration)},
 		{name: "no-shared-memory", usage: "keep links on this host on the transport that was dialled", set: parsed(&c.NoSharedMemory, parseBool), boolean: true},
-		{name: "max-message", usage: "`size` of the largest message, such as 4GiB", set: parsed(&c.Limits.Message, parseSize)},
-		{name: "max-queue", usage: "`size` of what may be unsent to one peer", set: parsed(&c.Limits.Queue, parseSize)},
-		{name: "max-backlog", usage: "`size` of what one replica may have unsynced", set: parsed(&c.Limits.Backlog, parseSize)},
-		{name: "max-cache", usage: "`size` of the snapshots kept for later maps", set: parsed(&c.Limits.Cache, parseSize)},
+		{name: "max-message", usage: "`size` of the largest message, such as 4GiB", set: parsed(&c.Limits.Message, flagtext.ParseSize)},
+		{name: "max-queue", usage: "`size` of what may be unsent to one peer", set: parsed(&c.Limits.Queue, flagtext.ParseSize)},
+		{name: "max-backlog", usage: "`size` of what one replica may have unsynced", set: parsed(&c.Limits.Backlog, flagtext.ParseSize)},
+		{name: "max-cache", usage: "`size` of the snapshots kept for later maps", set: parsed(&c.Limits.Cache, flagtext.ParseSize)},
 	} {
 		s.config = c
 		variable := "CO_" + strings.ToUpper(strings.ReplaceAll(s.name, "-", "_"))
@@ -165,7 +163,7 @@ func parsePorts(text string) (r connection.PortRange, err error) {
 	r.First, _ = strconv.Atoi(strings.TrimSpace(first))
 	r.Last, _ = strconv.Atoi(strings.TrimSpace(last))
 	if r.First == 0 || netif.CheckPorts(r.First, r.Last) != nil {
-		return r, fmt.Errorf("%q is no range of ports, such as 4300-4399", text)
+		return r, fmt.Errorf("%q is not a range of ports, such as 4300-4399", text)
 	}
 	return r, nil
 }
@@ -184,16 +182,4 @@ func parseTimeout(text string) (time.Duration, error) {
 		err = errors.New("a timeout can't be negative")
 	}
 	return d, err
-}
-
-func parseSize(text string) (int64, error) {
-	digits := strings.TrimRightFunc(text, unicode.IsLetter)
-	unit := map[string]float64{
-		"": 1, "b": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9, "kib": 1 << 10, "mib": 1 << 20, "gib": 1 << 30,
-	}[strings.ToLower(text[len(digits):])]
-	v, err := strconv.ParseFloat(strings.TrimSpace(digits), 64)
-	if size := v * unit; err == nil && size >= 1 && size < math.MaxInt64 {
-		return int64(size), nil
-	}
-	return 0, fmt.Errorf("%q is not a size such as 65536, 500MB or 4GiB", text)
 }

@@ -15,7 +15,7 @@ type Peer node.PeerHandle
 
 func peerFor(p *node.Peer) *Peer { return (*Peer)(p.Handle()) }
 
-// ID is the other node's.
+// ID returns the other node's id.
 func (p *Peer) ID() ID { return node.PeerOf(p).ID() }
 
 // Name is the other node's Config.Name.
@@ -30,8 +30,8 @@ func (p *Peer) Addr() string { return node.PeerOf(p).Addr() }
 // SharesMemory reports whether the link has moved from Addr to shared memory, as it does on one host.
 func (p *Peer) SharesMemory() bool { return node.PeerOf(p).SharesMemory() }
 
-// Addrs lists where the other node listens, its multicast groups included. A wildcard is replaced
-// by the host at which this node sees it, and stays if that is this host.
+// Addrs lists the addresses at which the other node listens, with its multicast groups. For a node on another
+// host, a wildcard such as 0.0.0.0 is replaced by the address at which this node sees that host.
 func (p *Peer) Addrs() []string { return node.PeerOf(p).Addresses() }
 
 // Labels is a copy of the other node's Config.Labels.

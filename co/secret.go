@@ -12,8 +12,9 @@ import (
 	"github.com/collage/collage/internal/wait"
 )
 
-// SetSecret replaces the secret of a node that has one. Its links stay, and nothing waits or is lost. For
-// Config.SecretOverlap it also accepts, and dials with, the secret before, so nodes can change in any order.
+// SetSecret replaces the secret of a node that was started with one. Its links stay up, and no message is delayed
+// or lost. For Config.SecretOverlap the node also accepts the previous secret and dials with it, so the nodes can
+// change in any order.
 //
 // A node that has its secret from -co-secret-file does this by itself when the file changes.
 func (n *Node) SetSecret(ctx context.Context, secret string) error {
@@ -42,7 +43,7 @@ func (f secretFile) follow(n *node.Node) {
 				err = n.SetSecret(n.Context(), secret)
 			}
 			if err != nil && n.Context().Err() == nil {
-				n.Log().Warn("cannot take the secret's file as it is now", "file", f.path, "error", err)
+				n.Log().Warn("the secret's file has changed and can't be used, so the old secret stays", "file", f.path, "error", err)
 			}
 		}
 		seen = found

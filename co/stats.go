@@ -21,8 +21,8 @@ type Stats struct {
 	Groups             []GroupStats
 }
 
-// PeerStats is the state of the link to a peer. Its bytes are counted after compression,
-// and without those that went through a group.
+// PeerStats is the state of the link to a peer. Bytes are counted after compression, and sent bytes once their
+// write has returned. Bytes that went through a multicast group are not counted.
 type PeerStats struct {
 	ID            ID
 	Name          string

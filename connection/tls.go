@@ -19,7 +19,7 @@ const (
 	handshakeGrace = 500 * time.Millisecond
 )
 
-var errCrowdedOut = errors.New("its handshake was the slowest of too many")
+var errCrowdedOut = errors.New("too many handshakes were under way, and its own was the oldest")
 
 // secureListener runs handshakes side by side, and lets Accept see only those that succeed.
 type secureListener struct {

@@ -24,7 +24,8 @@ type Field struct {
 	Offset int // in bytes, from the start of the element
 }
 
-// ArrayOf returns the memory of what an `any` holds for a slice or array of a plain type, and false for anything else.
+// ArrayOf takes what an `any` holds for a slice or array of numbers or plain structs, and returns its memory. For
+// anything else it reports false.
 func ArrayOf(v any) (Array, bool) {
 	a, ok := codec.ArrayOf(v)
 	if !ok {

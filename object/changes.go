@@ -10,15 +10,17 @@ import (
 
 // A Change is one thing that a Map or Sync did to a replica's value.
 type Change struct {
-	// Kind says in a [Graph] what became of the pointee. All that happens inside one is Modified,
-	// also where Path names a key or element that has come or gone.
+	// Kind says what happened. In a [Graph], Added and Removed are about the whole value that Pointer points to. Every
+	// change inside that value is Modified, even one that adds or removes a key or an element.
 	Kind ChangeKind
-	// Pointer is in a Graph the pointer that came, changed or went, and else the mapped value.
+	// Pointer is, in a Graph, the pointer whose value was added, modified or removed. Otherwise it is the pointer that
+	// was given to Map.
 	Pointer any
-	// Path leads from there to what has changed, as [Only] spells it. It is empty for the whole.
+	// Path leads from Pointer to the part that has changed, in the form that [Only] takes. It is empty for the whole
+	// value.
 	Path string
-	// Ranges are, in a slice or array of a plain type, the elements that were written, in order. They
-	// are empty if the slice has only become shorter. Where Ranges is nil, take all at Path for new.
+	// Ranges lists, in order, the elements that were written in a slice or array of numbers or plain structs. It is
+	// empty if the slice has only become shorter. If it is nil, treat everything at Path as new.
 	Ranges []Range
 }
 

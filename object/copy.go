@@ -59,7 +59,7 @@ func newCopy(src source, cfg core.Settings, newShadow func() (*codec.Shadow, err
 	case cfg.Graph && cfg.Whole:
 		return nil, errors.New("a Graph is sent by its differences, so it can't have Snapshots")
 	case cfg.Graph && packs && !cfg.Static:
-		return nil, errors.New("a Graph is compared, so it can't be a Packer")
+		return nil, errors.New("a Packer can't be registered with Graph, whose changes are found by comparing")
 	case cfg.Graph:
 	case cfg.Static || cfg.Whole:
 		c := &wholeCopy{source: src, change: buffer.Get(0)}
@@ -119,7 +119,7 @@ func (pastCopy) IsApplications() bool                { return false }
 // refuseFocus is for a copy that can't commit a part, and says what it is.
 func refuseFocus(what string, focus *codec.Focus) error {
 	if len(focus.Parts) == 0 {
-		return fmt.Errorf("%s is no Graph, so it can't commit with Touched", what)
+		return fmt.Errorf("%s is not a Graph, so it can't commit with Touched", what)
 	}
 	return fmt.Errorf("%s can't commit only %s", what, focus.Parts[0].Path)
 }

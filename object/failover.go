@@ -25,41 +25,42 @@ func Follow() MapOption {
 	return mapFunc(func(c *mapConfig) error { c.role = max(c.role, directory.Follower); return nil })
 }
 
-// Standby is [Follow], for a replica that stands ready to be promoted. It gets each change before the other
-// replicas do, and keeps a second copy of the value, as a master does. Sync it as any replica,
-// so that [Replica.Promote] has little to apply. It can't be [Latest] or [Writable].
+// Standby maps a replica that can take its master's place with [Replica.Promote]. It implies [Follow]. A standby
+// gets each change before the other replicas do, and keeps a second copy of the value, as a master does. Keep
+// syncing it, so that Promote has little to apply. It can't be Latest or Writable.
 func Standby() MapOption {
 	return mapFunc(func(c *mapConfig) error { c.role = directory.Standby; return nil })
 }
 
-// Epoch ranks the masters of one name. The highest wins, and the others end with [ErrSuperseded]. A node
-// remembers the highest for as long as it runs, also once that master has gone. The default is 0.
+// Epoch gives the master a rank among the masters of its name. The master with the highest epoch wins, and the
+// others end with ErrSuperseded. Each node remembers a name's highest epoch for as long as it runs, even after
+// that master has gone. The default is 0. Package co/elect hands out epochs.
 func Epoch(n uint64) RegisterOption {
 	return registerFunc(func(c *registerConfig) error { c.epoch = n; return nil })
 }
 
-// Epoch is the one that the master was registered or promoted with.
+// Epoch returns the epoch that the master was registered or promoted with.
 func (m *Master) Epoch() uint64 { return m.driver.Entry.Epoch }
 
-// Epoch is that of the replica's present master, or of its last.
+// Epoch returns the epoch of the replica's master, or of its last master while it has none.
 func (r *Replica) Epoch() uint64 {
 	master, _ := r.driver.Master()
 	return master.Epoch
 }
 
-// HasMaster reports false once the master is gone, until a replica that follows has found the next.
-// [Replica.Changed] is ready at each of those moments.
+// HasMaster reports whether the replica has a master now. With [Follow], it becomes true again when the next
+// master is found. [Replica.Changed] is ready each time that the answer changes.
 func (r *Replica) HasMaster() bool {
 	_, err := r.driver.Master()
 	return err == nil
 }
 
-// Promote brings a [Standby] replica's value up to all that it has received, and makes it the object's master,
-// with the same ID, name and options. That closes the replica. The epoch must be above any that the name has had,
-// or the error is [ErrSuperseded]. After an error the replica goes on as a standby.
+// Promote makes a [Standby] the object's master, with the same ID, name and options. It first applies all versions
+// that the replica has received, and it closes the replica. The epoch must be higher than any that the name has
+// had, or the error is ErrSuperseded. After an error the replica is still a standby.
 //
-// The first Commit's version leaps by a multiple of ten thousand million, as the old master may
-// still be making versions out of this node's reach.
+// The version of the first Commit is higher by a multiple of 10,000,000,000 than it would have been. The old
+// master may still be making versions that this node can't see, and no number may be used twice.
 func (r *Replica) Promote(ctx context.Context, epoch uint64) (*Master, error) {
 	driver, err := r.driver.Promote(ctx, epoch)
 	if err != nil {

@@ -35,7 +35,7 @@ func (g *Group) Add(name string, value any) error {
 		err = g.members.Add(name, value)
 	}
 	if err != nil {
-		return fmt.Errorf("add %q to a group: %w", name, err)
+		return fmt.Errorf("add %q to an object.Group: %w", name, err)
 	}
 	if _, ok := value.(Packer); ok {
 		if g.packing == nil {

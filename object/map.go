@@ -72,7 +72,7 @@ func open(ctx context.Context, n *node.Node, verb string, requests []Request, cf
 		err := r.target.init(q.Into, cfg, (*observer)(r))
 		switch {
 		case q.Ref.Version == Next:
-			err = errors.New("the version Next is for Sync")
+			err = errors.New("the version Next can only be given to Sync")
 		case cfg.held && (q.Ref.ID == uuid.Nil || !q.Ref.Version.isNumber()):
 			err = errors.New("the option Held needs a Ref with an ID and a version's number")
 		}

@@ -59,7 +59,7 @@ func register(n *node.Node, value any, cfg registerConfig) (*Master, error) {
 	return m, nil
 }
 
-// Version is the newest.
+// Version returns the newest version.
 func (m *Master) Version() Version { return Version(m.driver.Version()) }
 
 // Ref names the object at its newest version.
@@ -120,7 +120,7 @@ func (m *Master) warnOfPackers() {
 	}
 	if names := g.packers(); names != nil {
 		m.warned = true
-		m.driver.Mailbox.Node.Config().Logger.Warn("members of a group are compared, so their Pack is never called",
+		m.driver.Mailbox.Node.Config().Logger.Warn("members of an object.Group are compared, so their Pack is never called",
 			"object", m.driver.Entry.Key.String(), "members", names)
 	}
 }

@@ -100,8 +100,8 @@ func Keep(versions int) RegisterOption {
 	})
 }
 
-// KeepFrames keeps the versions of so many frames before the present one mappable,
-// however many or few those are. Commits give the frame's number with [Frame].
+// KeepFrames lets replicas map every version that was made in the present frame or in the given number of frames
+// before it. Commits give the frame's number with [Frame].
 func KeepFrames(frames int) RegisterOption {
 	return registerFunc(func(c *registerConfig) error {
 		if c.KeepFrames = uint64(frames); frames < 0 {
@@ -122,16 +122,17 @@ func Snapshots() RegisterOption {
 	return registerFunc(func(c *registerConfig) error { c.Whole = true; return nil })
 }
 
-// Graph makes pointers keep their identity: what two pointers share is sent once and shared on
-// the replicas, cycles work, and a pointee keeps its address there wherever it moves. Replicas need
-// no option. It can't go with [Snapshots], a [Packer] or [Writable].
+// Graph makes pointers keep their identity. A value that several pointers point to, a pointee, is sent once and is
+// shared on the replicas too. Cycles work, and a pointee keeps its address on a replica when it moves within the
+// graph. Replicas need no option. Graph can't be combined with Snapshots, a Packer or Writable.
 //
-// A commit reads each pointee of the last version, so also one that has just been taken out.
+// A commit reads each pointee of the previous version, even one that has just been removed from the graph.
 func Graph() RegisterOption {
 	return registerFunc(func(c *registerConfig) error { c.Graph = true; return nil })
 }
 
-// Frame is the application's frame number, for [KeepFrames]. It counts without a change too.
+// Frame gives the application's frame number, for [KeepFrames]. The frame counts even if the commit finds no
+// change.
 func Frame(number uint64) CommitOption {
 	return commitFunc(func(c *commitConfig) error { c.frame = number; return nil })
 }
@@ -160,9 +161,9 @@ func OnlyRange(path string, from, to int) CommitOption {
 	})
 }
 
-// Touched limits a [Graph]'s commit to what these pointers point to, and to what is new below them.
-// To move a child, name both parents: what the committed graph no longer reaches is removed.
-// A pointer that is not part of the graph is passed over. Several Touched and [Only] options add up.
+// Touched makes a [Graph]'s commit compare only the values that these pointers point to, and any new values that
+// those lead to. To move a child, name both its parents: a child that the committed graph no longer reaches is
+// removed. A pointer that is not part of the graph is ignored. Several Touched and Only options add up.
 func Touched(pointers ...any) CommitOption {
 	return commitFunc(func(c *commitConfig) error {
 		f := c.focused()
@@ -188,25 +189,27 @@ func Held() MapOption {
 	return mapFunc(func(c *mapConfig) error { c.held = true; return nil })
 }
 
-// Latest is for monitors and slow links: the replica is sent no versions, only word that there is
-// a newer one. Sync then fetches the master's newest, so it skips versions and may pass the one asked for.
+// Latest is for monitors and slow links. The master sends the replica no changes, and only tells it that a newer
+// version exists. Sync then fetches the master's newest version, so it skips versions and may go past the one that
+// was asked for.
 func Latest() MapOption {
 	return mapFunc(func(c *mapConfig) error { c.latest = true; return nil })
 }
 
-// TrackChanges turns [Replica.Changes] on. Without it, nothing is recorded or paid.
+// TrackChanges makes the replica record what each Sync changes, for [Replica.Changes].
 func TrackChanges() MapOption {
 	return mapFunc(func(c *mapConfig) error { c.fill.Track = true; return nil })
 }
 
-// Strict makes a field that only one side has an ErrType that names it. Without it, that is logged once.
-// A field with omitempty needs that tag on the replica too.
+// Strict makes Map and Sync fail with ErrType if only one of master and replica has a field. Without it, such a
+// field is logged once. A field that has the tag omitempty on the master needs it on the replica too.
 func Strict() MapOption {
 	return mapFunc(func(c *mapConfig) error { c.fill.Strict = true; return nil })
 }
 
-// KeepDefaults leaves a field that the master lacks as it was before Map, and not zero.
-// A field with omitempty needs that tag on the replica too, and has no default.
+// KeepDefaults lets a field that the master's type lacks keep the value that it had before Map. Without it, such a
+// field becomes zero. A field that has the tag omitempty on the master needs it on the replica too, and then keeps
+// no default.
 func KeepDefaults() MapOption {
 	return mapFunc(func(c *mapConfig) error { c.fill.KeepDefaults = true; return nil })
 }

@@ -16,7 +16,7 @@ type Replica struct {
 	target target
 }
 
-// Version is the one that the value holds.
+// Version returns the version that the value holds.
 func (r *Replica) Version() Version { return Version(r.driver.Version()) }
 
 // Ref names the object at the version that the value holds.

@@ -10,8 +10,9 @@ import (
 	"github.com/collage/collage/internal/encoding/recfile"
 )
 
-// Save writes what value points to, as [Register] would send it, with checksums. Of the options, it heeds
-// [Graph], and [Name] for those who serve the file. A value that is refused writes nothing.
+// Save writes the value that value points to, in the form that Register would send, with checksums. Only the
+// options Graph and Name have an effect; the name is the one under which the file is replayed. If the value is
+// refused, nothing is written.
 func Save(w io.Writer, value any, opts ...RegisterOption) error {
 	if err := save(w, value, opts); err != nil {
 		return fmt.Errorf("save %T: %w", value, err)

@@ -109,10 +109,10 @@ func collage_barrier_set_height(h C.collage_barrier, height, timeout C.int) C.co
 }
 
 //export collage_barrier_sync
-func collage_barrier_sync(h C.collage_barrier, version C.uint64_t, timeout C.int) C.collage_status {
+func collage_barrier_sync(h C.collage_barrier, version C.uint64_t, timeout C.int, reached *C.uint64_t) C.collage_status {
 	return onBarrier(h, timeout, func(ctx context.Context, b *barrier.Barrier) error {
-		_, err := b.Sync(ctx, object.Version(version))
-		return err
+		at, err := b.Sync(ctx, object.Version(version))
+		return give(reached, C.uint64_t(at), err)
 	})
 }
 

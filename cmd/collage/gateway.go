@@ -52,7 +52,7 @@ func gatewayCommand(a *cli.App) *cobra.Command {
 	f.StringSliceVar(&o.Origins, "origin", nil, "other `sites` whose pages may use it, such as https://panel.example")
 	f.StringVar(&o.pagesDir, "pages", "", "`directory` of web pages to serve, to anyone and without the token")
 	f.IntVar(&o.MaxClients, "max-clients", 64, "requests and WebSockets at once")
-	f.Int64Var(&o.MaxBody, "max-body", 1<<20, "`bytes` of a request's body")
+	f.StringVar(&o.maxBody, "max-body", "1MiB", "`size` of the largest request")
 	f.IntVar(&o.MaxItems, "max-items", 1_000_000, "numbers and other items in a value that is sent")
 	f.DurationVar(&o.Patience, "wait", 3*time.Second, "how long a master has to take a change")
 	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")

@@ -28,6 +28,7 @@ func TestGatewayRefusesBadSettings(t *testing.T) {
 		"--origin=*":                 "want a scheme",
 		"--origin=http://a/page":     "want a scheme",
 		"--max-clients=0":            "above 0",
+		"--max-body=much":            "not a size",
 		"--tls-cert=x":               "tls-key",
 		"--token-file=" + os.DevNull: "has 0 characters",
 		"--token-file=" + savedJSON(t, "", "# mine\n"+someToken):  "without quotes or comments",

@@ -13,6 +13,7 @@ import (
 
 	"github.com/collage/collage/cmd/collage/internal/gateway"
 	"github.com/collage/collage/cmd/collage/internal/jsonfile"
+	"github.com/collage/collage/internal/flagtext"
 )
 
 const (
@@ -22,7 +23,7 @@ const (
 
 type gatewayOptions struct {
 	gateway.Config
-	address, tokenFile, certFile, keyFile, pagesDir string
+	address, tokenFile, certFile, keyFile, pagesDir, maxBody string
 
 	tls *tls.Config
 }
@@ -30,10 +31,13 @@ type gatewayOptions struct {
 // load checks the flags, and reads the files that they name.
 func (o *gatewayOptions) load(secret, secretFile string) (err error) {
 	switch {
-	case o.MaxClients < 1 || o.MaxClients > 1<<20 || o.MaxBody < 1 || o.MaxItems < 1 || o.Patience <= 0:
-		return errors.New("--max-clients, --max-body, --max-items and --wait must be above 0, and --max-clients at most 1048576")
+	case o.MaxClients < 1 || o.MaxClients > 1<<20 || o.MaxItems < 1 || o.Patience <= 0:
+		return errors.New("--max-clients, --max-items and --wait must be above 0, and --max-clients at most 1048576")
 	case slices.Contains(o.Names, ""):
 		return errors.New("a name is empty")
+	}
+	if o.MaxBody, err = flagtext.ParseSize(o.maxBody); err != nil {
+		return fmt.Errorf("--max-body: %w", err)
 	}
 	for i := range o.Origins {
 		if o.Origins[i], err = parseOrigin(o.Origins[i]); err != nil {

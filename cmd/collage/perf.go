@@ -8,11 +8,9 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
-	"unicode"
 
 	"github.com/spf13/cobra"
 
@@ -20,6 +18,7 @@ import (
 	"github.com/collage/collage/cmd/collage/internal/perf"
 	"github.com/collage/collage/co"
 	"github.com/collage/collage/connection"
+	"github.com/collage/collage/internal/flagtext"
 )
 
 func init() { commands = append(commands, perfCommand) }
@@ -83,12 +82,11 @@ multicast group if this side and at least two servers list it in --listen.`,
 }
 
 func perfSize(flag, text string) (int, error) {
-	digits := strings.TrimRightFunc(text, unicode.IsLetter)
-	unit := map[string]float64{
-		"": 1, "b": 1, "kb": 1e3, "mb": 1e6, "k": 1 << 10, "m": 1 << 20, "kib": 1 << 10, "mib": 1 << 20,
-	}[strings.ToLower(text[len(digits):])]
-	n, err := strconv.ParseFloat(strings.TrimSpace(digits), 64)
-	if n *= unit; err == nil && n >= 1 && n <= perf.MaxSize {
+	size := strings.ToLower(text)
+	if strings.HasSuffix(size, "k") || strings.HasSuffix(size, "m") { // as other network tools take them
+		size += "ib"
+	}
+	if n, err := flagtext.ParseSize(size); err == nil && n <= perf.MaxSize {
 		return int(n), nil
 	}
 	return 0, cli.Usage("%s %q is not a size from 1 to %dMiB, such as 1500 or 4MiB", flag, text, perf.MaxSize>>20)

@@ -132,7 +132,7 @@ func TestPerfRefuses(t *testing.T) {
 	defer n.Close()
 	_, address := perfServer(t, "tcp://127.0.0.1:0")
 	for want, args := range map[string][]string{
-		`node "wall" at ` + n.Addr() + " is no perf server": {"--join", n.Addr()},
+		`node "wall" at ` + n.Addr() + " is not a perf server": {"--join", n.Addr()},
 		"is given twice":      {"--join", address + "," + address},
 		"is not a size":       {"--size", "1TB"},
 		"--ping-size":         {"--ping-size", "0"},

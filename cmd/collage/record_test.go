@@ -105,7 +105,7 @@ func TestRecordAndReplay(t *testing.T) {
 	exitsWith(t, replay(), cli.OK, `(?s)played n version 5 .*cut short.*killed|cut short.*killed.*played n version 5 `)
 	exitsWith(t, proctest.Start(t, "replay", path, "--join", live.Addr()), cli.Failed, `is the master of "n": stop it first`)
 
-	held := replay("--from=3", "--wait=1", "--hold", "--speed=2")
+	held := replay("--from=3", "--replicas=1", "--hold", "--speed=2")
 	exitsWith(t, proctest.Start(t, "watch", "n", "--count=3", "--join", later.Addr()), cli.OK, "^3 3\n4 4\n5 5\n$")
 	held.Expect("played")
 	exitsWith(t, proctest.Start(t, "get", "n", "--join", later.Addr()), cli.OK, "^5\n$")

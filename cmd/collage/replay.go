@@ -46,8 +46,8 @@ func replayCommand(a *cli.App) *cobra.Command {
 			case r.step && args[0] == "-":
 				return cli.Usage("--step reads standard input, so the recording has to be a file")
 			case r.replicas < 0 || r.Keep < 0:
-				return cli.Usage("--wait and --keep can't be negative")
-			case !given("wait"):
+				return cli.Usage("--replicas and --keep can't be negative")
+			case !given("replicas"):
 				r.replicas = -1
 			}
 			if err := r.run(cmd.Context(), args[0]); !errors.Is(err, context.Canceled) {
@@ -61,7 +61,7 @@ func replayCommand(a *cli.App) *cobra.Command {
 	f.Uint64Var((*uint64)(&r.From), "from", 0, "`version` of the first object to start at")
 	f.BoolVar(&r.step, "step", false, "play one version for each line on standard input")
 	f.BoolVar(&r.hold, "hold", false, "keep serving the last version, until Ctrl-C")
-	f.IntVar(&r.replicas, "wait", 0, "`number` of replicas to wait for before playing (default: the barrier's tiles)")
+	f.IntVar(&r.replicas, "replicas", 0, "`number` of replicas to wait for before playing (default: the barrier's tiles)")
 	f.IntVar(&r.Keep, "keep", 8, "`number` of past versions that stay mappable")
 	f.Uint64Var(&r.Epoch, "epoch", 0, "the masters' `epoch`, for tiles that have followed an elected application")
 	cmd.MarkFlagsMutuallyExclusive("step", "speed")
@@ -122,11 +122,11 @@ func (r *replay) begin(ctx context.Context) error {
 		r.replicas = r.player.Barrier().Height - 1
 	}
 	if r.replicas > 0 {
-		r.app.Notef("waiting for %d replicas; --wait changes that", r.replicas)
+		r.app.Notef("waiting for %d replicas; --replicas changes that", r.replicas)
 	}
 	waiting, cancel := r.app.Bound(ctx)
 	defer cancel()
-	err := r.player.Await(waiting, r.replicas)
+	err := r.player.WaitForReplicas(waiting, r.replicas)
 	if errors.Is(err, context.DeadlineExceeded) && !needed {
 		r.app.Notef("not all have come; playing without them")
 		return nil

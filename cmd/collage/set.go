@@ -59,7 +59,7 @@ func parseValue(text string, old any) (any, error) {
 	case wasText || !looksLikeJSON && (plain.IsSpelled(old, text) || old == nil):
 		return text, nil
 	}
-	return nil, cli.Usage("the value is no JSON: %w", err)
+	return nil, cli.Usage("the value is not JSON: %w", err)
 }
 
 func runEdit(ctx context.Context, a *cli.App, node *co.Node, e *edit.Edit) error {

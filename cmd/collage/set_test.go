@@ -57,7 +57,7 @@ func TestSetChangesAFieldOfATypedMaster(t *testing.T) {
 	}
 	exitsWith(t, set("Zoom", "-0.1"), cli.OK, "had that value already")
 	exitsWith(t, set("Zom", "1"), cli.NotFound, "has Cues, .*--add")
-	exitsWith(t, set("Zoom", "big"), cli.BadUsage, "no JSON")
+	exitsWith(t, set("Zoom", "big"), cli.BadUsage, "not JSON")
 	exitsWith(t, set("Eye.0", `"x"`), cli.Failed, "Eye: holds only values of type float32")
 	exitsWith(t, set("Small", "300", "--wait=200ms"), cli.TimedOut, "has not taken the change")
 	want.Zoom, want.Seed, want.Title, want.Eye[1], want.Lamps[1].Angle, want.Main.Power = -0.1, 1<<64-1, "12", 2.5, 0.3, 3

@@ -161,7 +161,7 @@ func (j *Job) scriptForProcess(p Process, address, secret string) (script, error
 		}
 	}
 	s.env = slices.Concat(s.env, j.Env, p.Env, []string{"CO_NAME=" + p.Name})
-	s.supervised, s.remote, s.group, s.secret = true, !p.host().local(), p.Group, secret
+	s.supervised, s.remote, s.multicast, s.secret = true, !p.host().local(), p.Multicast, secret
 	return s, err
 }
 

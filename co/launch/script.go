@@ -95,7 +95,7 @@ type script struct {
 	grace    time.Duration
 
 	supervised, remote bool
-	group, secret      string // of a supervised one
+	multicast, secret  string // of a supervised one
 }
 
 func (s script) String() string {
@@ -111,8 +111,8 @@ func (s script) String() string {
 	for _, entry := range s.env {
 		fmt.Fprintf(&b, "export %s\n", quote(entry))
 	}
-	if s.group != "" {
-		fmt.Fprintf(&b, "export CO_LISTEN=\"$CO_LISTEN\",%s\n", quote(s.group))
+	if s.multicast != "" {
+		fmt.Fprintf(&b, "export CO_LISTEN=\"$CO_LISTEN\",%s\n", quote(s.multicast))
 	}
 	if s.secret != "" {
 		fmt.Fprintf(&b, keepSecret, quote(s.secret))

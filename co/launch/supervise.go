@@ -21,8 +21,9 @@ type Process struct {
 	Host string
 	// Command and Env are as a Job's. Env is added to that of the Job.
 	Command, Env []string
-	// Group is a multicast group for its node to join.
-	Group   string
+	// Multicast is the address of a multicast group for its node to join.
+	Multicast string
+	// Restart says when it is started again.
 	Restart Restart
 }
 
@@ -39,10 +40,10 @@ const (
 // The pause before a restart doubles, and starts anew after a process has run for steadyTime.
 const firstPause, longestPause, steadyTime = 250 * time.Millisecond, 8 * time.Second, 30 * time.Second
 
-// Check reports why the process can't be started.
+// Check returns an error if the process's settings are invalid. [Run] makes the same check.
 func (p Process) Check() error {
 	if p.Name == "" || harmless([]byte(p.Name)) != p.Name {
-		return fmt.Errorf("%q is no name: want text without invisible characters", p.Name)
+		return fmt.Errorf("%q is not a name: want text without invisible characters", p.Name)
 	}
 	return cmp.Or(p.host().check(), checkCommand(p.Command, p.Env))
 }

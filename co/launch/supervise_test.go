@@ -83,7 +83,7 @@ func TestBadListsOfProcesses(t *testing.T) {
 	for want, job := range map[string]Job{
 		"two processes are named": {Processes: []Process{one, one}},
 		"takes the place":         {Processes: []Process{one}, Command: one.Command},
-		"is no name":              {Processes: []Process{scripted("a\n", Never, "")}},
+		"is not a name":           {Processes: []Process{scripted("a\n", Never, "")}},
 		"-oProxyCommand":          {Processes: []Process{{Name: "a", Host: "-oProxyCommand=x", Command: one.Command}}},
 	} {
 		if err := Run(t.Context(), job); !errors.Is(err, ErrInvalid) || !strings.Contains(err.Error(), want) {

@@ -89,7 +89,7 @@ func parseOptions(args []string) (*options, error) {
 		if group, err := connection.Parse(o.multicast); err != nil {
 			return nil, fmt.Errorf("-multicast: %w", err)
 		} else if group.Transport != "rsp" {
-			return nil, fmt.Errorf("-multicast %s is no group: want an address such as rsp://239.255.42.43:4243?interface=lo", o.multicast)
+			return nil, fmt.Errorf("-multicast %s is not a multicast group: want an address such as rsp://239.255.42.43:4243?interface=lo", o.multicast)
 		}
 		o.node.Listen = append(o.node.Listen, o.multicast)
 	}

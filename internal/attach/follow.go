@@ -9,7 +9,7 @@ import (
 )
 
 // ErrNameless is the error of a follower whose master has no name.
-var ErrNameless = errors.New("it has no name, so it can have no next master to follow")
+var ErrNameless = errors.New("it has no name, and Follow finds the next master by name")
 
 // A Search looks for a follower's next master, on a goroutine of its own. The client's lock guards it.
 type Search struct{ cancel context.CancelFunc }

@@ -1,4 +1,4 @@
-// Package flagtext rewords the library's messages for someone who has flags, and no Go.
+// Package flagtext reads the text of flags, and rewords the library's messages for someone who has flags and no Go.
 package flagtext
 
 import "strings"

@@ -88,7 +88,7 @@ func (n *Node) offerMemory(ctx context.Context, p *Peer, control *opening) (shar
 func (n *Node) takeMemory(ctx context.Context, theirs *wire.Hello, asked *wire.Share, control *opening) ([]connection.Connection, error) {
 	answer := wire.Share{Text: "collage-link-" + rand.Text(), Token: rand.Text()}
 	var door net.Listener
-	failure := errors.New("something is between the two")
+	failure := errors.New("a proxy or tunnel is between the two nodes")
 	if n.features()&wire.FeatureSharedMemory != 0 && asked.Text != "" && asked.Text == origin(control.Connection, false) {
 		door, failure = new(net.ListenConfig).Listen(ctx, "unix", "@"+answer.Text)
 	}

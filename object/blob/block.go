@@ -22,7 +22,7 @@ func (b Block[T]) handle() handle {
 
 func (b Block[T]) do(verb string, f func() error) error {
 	if b.blob == nil {
-		return fmt.Errorf("%s: %w: the Block is of no blob", verb, ErrHandle)
+		return fmt.Errorf("%s: %w: the Block belongs to no blob", verb, ErrHandle)
 	}
 	return b.blob.do(verb, f)
 }

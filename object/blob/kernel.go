@@ -81,7 +81,7 @@ func (c *Context) Launch(k Kernel, threads int, args ...any) error {
 
 func (c *Context) launchKernel(k *kernel, threads int, args []any) error {
 	if threads < 0 {
-		return fmt.Errorf("%d threads are fewer than none", threads)
+		return fmt.Errorf("the number of threads, %d, is negative", threads)
 	}
 	for i, arg := range args {
 		switch arg := arg.(type) {

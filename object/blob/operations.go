@@ -52,7 +52,7 @@ func (c *Context) apply(verb string, op device.Op, result int, scalar *float64, 
 		}
 		out := &operands[result]
 		if !out.written {
-			return fmt.Errorf("%w: the result's is ReadOnly", ErrHandle)
+			return fmt.Errorf("%w: the block for the result is ReadOnly", ErrHandle)
 		}
 		if out.count == 0 {
 			return nil

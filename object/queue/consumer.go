@@ -83,6 +83,9 @@ func (c *Consumer[T]) take(ctx context.Context, pop bool) (Item[T], error) {
 // HasMaster reports false once the master is gone, until a consumer that follows has found the next.
 func (c *Consumer[T]) HasMaster() bool { return c.consumer.HasMaster() }
 
+// Epoch returns the epoch of the consumer's master, or of its last master while it has none.
+func (c *Consumer[T]) Epoch() uint64 { return c.consumer.Entry().Epoch }
+
 // Close gives the items that are not done back to the master.
 func (c *Consumer[T]) Close() error {
 	c.consumer.Close()

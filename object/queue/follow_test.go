@@ -40,6 +40,9 @@ func TestAConsumerFollowsTheName(t *testing.T) {
 	waiting := r.blocked(next(c))
 	master(0, 2, 30)
 	r.is(<-waiting, nil)
+	if c.Epoch() != 2 || second.Epoch() != 1 {
+		t.Errorf("the consumer has the epoch %d, and its last master but one %d", c.Epoch(), second.Epoch())
+	}
 	waittest.Eventually(t, "the loser to be told", func() bool { return second.Push(r.ctx) != nil })
 	r.is(second.Push(r.ctx, 21), object.ErrSuperseded)
 

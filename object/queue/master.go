@@ -79,6 +79,9 @@ func (m *Master[T]) Ref() object.Ref {
 	return object.Ref{ID: m.master.Entry().ID, Name: m.master.Entry().Name}
 }
 
+// Epoch returns the epoch that the queue was made with.
+func (m *Master[T]) Epoch() uint64 { return m.master.Entry().Epoch }
+
 // Close drops the items that are not done. Consumers get [object.ErrMasterGone].
 func (m *Master[T]) Close() error {
 	m.master.Close()

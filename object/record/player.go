@@ -105,7 +105,7 @@ func (p *Player) Refs() []object.Ref {
 	return refs
 }
 
-// Barrier is the one that was recorded, if any.
+// Barrier returns the barrier that was recorded, or the zero value.
 func (p *Player) Barrier() Barrier { return p.barrier }
 
 // Time is how far into the recording the last version was.
@@ -128,8 +128,9 @@ func (p *Player) Serve(n *co.Node) (err error) {
 	return err
 }
 
-// Await waits until the first object has so many replicas, which then miss no version.
-func (p *Player) Await(ctx context.Context, replicas int) error {
+// WaitForReplicas waits until the first object has that many replicas. Call it before playing, so that they miss
+// no version.
+func (p *Player) WaitForReplicas(ctx context.Context, replicas int) error {
 	for p.node != nil {
 		list, err := object.List(ctx, p.node)
 		i := slices.IndexFunc(list, func(info object.Info) bool { return info.Ref.ID == p.objects[0].ref.ID })
@@ -166,7 +167,7 @@ func (p *Player) Step(ctx context.Context) error {
 // Play plays the rest. At a speed of 1 it keeps the recorded pace, and at 0 it does not pause.
 func (p *Player) Play(ctx context.Context, speed float64) error {
 	if !(speed >= 0) {
-		return fmt.Errorf("a speed of %v is not 0 or more", speed)
+		return fmt.Errorf("the speed must be 0 or more, not %v", speed)
 	}
 	for due := time.Now(); ; {
 		if err := p.ready(ctx); errors.Is(err, io.EOF) {

@@ -387,7 +387,7 @@ func TestTilesSwapOnEachFrame(t *testing.T) {
 			shown <- fmt.Sprint(swapped)
 		}()
 	}
-	check(errors.Join(p.Await(ctx, 2), p.Play(ctx, 0)))
+	check(errors.Join(p.WaitForReplicas(ctx, 2), p.Play(ctx, 0)))
 	for range 2 {
 		if got := <-shown; got != "[1 2 3 4 5 6 7 8 9 10]" {
 			t.Errorf("a tile swapped to %s", got)

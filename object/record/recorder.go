@@ -35,15 +35,16 @@ type Config struct {
 	Follow bool
 }
 
-// A Barrier is one that the tiles swap on.
+// A Barrier describes the barrier on which the tiles swap, so that a [Player] can make it again.
 type Barrier struct {
 	Name   string
 	Height int           // with the application
 	Grace  time.Duration // zero unless it is elastic
 }
 
-// A Recorder never holds a master up. If it falls more than Limits.Backlog behind, it goes on from a snapshot.
-// Of an [object.Packer] it takes snapshots too, and may skip versions.
+// A Recorder writes the versions of objects to a file. It never holds a master up: if it falls more than
+// Limits.Backlog behind, it goes on from a snapshot. It records an object.Packer by snapshots, and may then skip
+// versions.
 type Recorder struct {
 	tracks []*track
 	began  time.Time
@@ -122,7 +123,7 @@ func (r *Recorder) Run(ctx context.Context) error {
 	return nil
 }
 
-// Versions counts those that have been recorded, of all objects.
+// Versions returns how many versions have been recorded, of all objects together.
 func (r *Recorder) Versions() uint64 {
 	r.mu.Lock()
 	defer r.mu.Unlock()

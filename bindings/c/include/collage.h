@@ -243,7 +243,7 @@ collage_status collage_register(collage_node node, const char *name, collage_val
 collage_status collage_master_commit(collage_master master, int timeout, uint64_t *version);
 
 /* Takes writable replicas' offers into the value: all with COLLAGE_HEAD, or one with COLLAGE_NEXT. Taken may be NULL. */
-collage_status collage_master_sync(collage_master master, uint64_t which, int timeout, size_t *taken);
+collage_status collage_master_sync(collage_master master, uint64_t version, int timeout, size_t *taken);
 collage_status collage_master_state(collage_master master, collage_state *state);
 collage_status collage_master_close(collage_master master);
 
@@ -301,7 +301,8 @@ collage_status collage_barrier_show(collage_barrier barrier, collage_master fram
 
 /* Commits a new height, on the barrier's master. The others get it with collage_barrier_sync. */
 collage_status collage_barrier_set_height(collage_barrier barrier, int height, int timeout);
-collage_status collage_barrier_sync(collage_barrier barrier, uint64_t version, int timeout);
+/* Moves the participant to a version of the barrier, as collage_replica_sync moves a replica. */
+collage_status collage_barrier_sync(collage_barrier barrier, uint64_t version, int timeout, uint64_t *reached);
 collage_status collage_barrier_promote(collage_barrier barrier, uint64_t epoch, int timeout);
 collage_status collage_barrier_state(collage_barrier barrier, collage_state *state);
 collage_status collage_barrier_close(collage_barrier barrier);

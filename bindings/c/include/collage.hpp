@@ -213,9 +213,9 @@ public:
 	}
 
 	// Returns how many offers it took.
-	size_t sync(uint64_t which = COLLAGE_HEAD, Timeout timeout = forever) {
+	size_t sync(uint64_t version = COLLAGE_HEAD, Timeout timeout = forever) {
 		size_t taken = 0;
-		return detail::inTime(collage_master_sync(h, which, detail::milliseconds(timeout), &taken)) ? taken : 0;
+		return detail::inTime(collage_master_sync(h, version, detail::milliseconds(timeout), &taken)) ? taken : 0;
 	}
 
 	Value value;
@@ -285,7 +285,10 @@ public:
 	}
 
 	void setHeight(int height, Timeout timeout = forever) { check(collage_barrier_set_height(h, height, detail::milliseconds(timeout))); }
-	void sync(uint64_t version, Timeout timeout = forever) { check(collage_barrier_sync(h, version, detail::milliseconds(timeout))); }
+	std::optional<uint64_t> sync(uint64_t version = COLLAGE_NEXT, Timeout timeout = forever) {
+		uint64_t reached = 0;
+		return detail::inTime(collage_barrier_sync(h, version, detail::milliseconds(timeout), &reached), reached);
+	}
 	void promote(uint64_t epoch, Timeout timeout = forever) { check(collage_barrier_promote(h, epoch, detail::milliseconds(timeout))); }
 };
 

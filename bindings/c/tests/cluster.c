@@ -157,7 +157,11 @@ static void failover(void) {
 	FAILS(collage_master_sync(master, COLLAGE_NEXT, PATIENCE, NULL), COLLAGE_SUPERSEDED, "frame");
 
 	OK(collage_barrier_set_height(spare_swap, 1, PATIENCE));
-	OK(collage_barrier_sync(spare_swap, COLLAGE_NEWEST, PATIENCE));
+	uint64_t reached = 0;
+	collage_state lowered;
+	OK(collage_barrier_sync(spare_swap, COLLAGE_NEWEST, PATIENCE, &reached));
+	OK(collage_barrier_state(spare_swap, &lowered));
+	CHECK(reached > 1 && reached == lowered.version);
 	FAILS(collage_barrier_enter(spare_swap, PATIENCE, &round), COLLAGE_BROKEN, "tile");
 	OK(collage_barrier_enter(spare_swap, PATIENCE, &round));
 	CHECK(round.entered == 1);

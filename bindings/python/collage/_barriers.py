@@ -1,13 +1,13 @@
 """Barriers and the frame lock."""
 
-from ctypes import byref, c_bool
+from ctypes import byref, c_bool, c_uint64
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from . import _structs
 from ._library import call, milliseconds, natural, uint64, wait
-from ._objects import NEWEST, Master, Replica
-from ._resource import Resource, Versioned
+from ._objects import NEXT, Master, Replica
+from ._resource import Follower, Resource
 from ._values import EPOCH
 
 
@@ -26,7 +26,7 @@ def _round(r: _structs.Round) -> Round:
     return Round(r.number, r.version, EPOCH + timedelta(microseconds=r.time // 1000), r.entered, r.dropped)
 
 
-class Barrier(Versioned):
+class Barrier(Follower):
     """One participant of a barrier."""
 
     _kind = "barrier"
@@ -37,18 +37,21 @@ class Barrier(Versioned):
         wait("barrier_enter", self._handle, milliseconds(timeout), byref(released))
         return _round(released)
 
-    def show(self, frames: Master, *, timeout: float | None = None) -> Round:
+    def show(self, master: Master, *, timeout: float | None = None) -> Round:
         """Enters for the application of a frame lock, with the master's newest version as the frame."""
         released = _structs.Round()
-        wait("barrier_show", self._handle, frames._handle, milliseconds(timeout), byref(released))
+        wait("barrier_show", self._handle, master._handle, milliseconds(timeout), byref(released))
         return _round(released)
 
     def set_height(self, height: int, *, timeout: float | None = None) -> None:
         """Commits a new height, on the barrier's master. The others get it with sync."""
         wait("barrier_set_height", self._handle, natural(height, "height"), milliseconds(timeout))
 
-    def sync(self, version: int = NEWEST, *, timeout: float | None = None) -> None:
-        wait("barrier_sync", self._handle, uint64(version, "version"), milliseconds(timeout))
+    def sync(self, version: int = NEXT, *, timeout: float | None = None) -> int:
+        """Moves the participant to a version of the barrier, or to HEAD, NEXT or NEWEST, and returns the one that it reaches."""
+        reached = c_uint64()
+        wait("barrier_sync", self._handle, uint64(version, "version"), milliseconds(timeout), byref(reached))
+        return reached.value
 
     def promote(self, epoch: int, *, timeout: float | None = None) -> None:
         """Makes a standby the barrier's master."""
@@ -60,15 +63,15 @@ class FrameLock(Resource):
 
     _kind = "frame_lock"
 
-    def __init__(self, barrier: Barrier, frames: Replica) -> None:
-        super().__init__(frames)
-        self._frames = frames
+    def __init__(self, barrier: Barrier, replica: Replica) -> None:
+        super().__init__(replica)
+        self._replica = replica
         with self._opening() as handle:
-            call("frame_lock_new", barrier._handle, frames._handle, handle)
+            call("frame_lock_new", barrier._handle, replica._handle, handle)
 
     def next(self, *, timeout: float | None = None) -> None:
         """Waits for a frame to draw. The first is the version that the replica holds."""
-        with self._frames._syncing():
+        with self._replica._syncing():
             wait("frame_lock_next", self._handle, milliseconds(timeout))
 
     def swap(self, *, timeout: float | None = None) -> Round | None:

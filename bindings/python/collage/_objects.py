@@ -10,7 +10,7 @@ from . import _structs
 from ._commands import Handler
 from ._errors import InvalidError
 from ._library import call, milliseconds, text, uint64, wait
-from ._resource import Resource, Versioned
+from ._resource import Follower, Resource, Versioned
 from ._values import Value, refresh
 
 HEAD: Final = 0
@@ -50,12 +50,12 @@ class Master(Versioned):
         wait("master_commit", self._handle, milliseconds(timeout), byref(version))
         return version.value
 
-    def sync(self, which: int = HEAD, *, timeout: float | None = None) -> int:
+    def sync(self, version: int = HEAD, *, timeout: float | None = None) -> int:
         """Takes writable replicas' offers into the value: all with HEAD, or one with NEXT. Returns how many."""
         taken = c_size_t(2**31)  # stays after a failure, which may come after some were taken
         self._shared.write(self.value)
         try:
-            wait("master_sync", self._handle, uint64(which, "version"), milliseconds(timeout), byref(taken))
+            wait("master_sync", self._handle, uint64(version, "version"), milliseconds(timeout), byref(taken))
         finally:
             if taken.value:
                 self.value = refresh(self.value, self._shared.read(copy=True))
@@ -66,7 +66,7 @@ class Master(Versioned):
         return Handler(self, "master_handle", command, function)
 
 
-class Replica(Versioned):
+class Replica(Follower):
     """A copy of an object, which moves on with each sync."""
 
     _kind = "replica"

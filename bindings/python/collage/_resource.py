@@ -60,8 +60,11 @@ class Versioned(Resource):
     def epoch(self) -> int:
         return int(self._state().epoch)
 
+
+class Follower(Versioned):
     @property
     def has_master(self) -> bool:
+        """False once the master is gone, until one that was mapped with follow has found the next."""
         return bool(self._state().has_master)
 
 

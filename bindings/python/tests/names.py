@@ -8,7 +8,12 @@ import collage
 
 def describe(name, thing):
     if inspect.isclass(thing):
-        print(name, "is", *(base.__name__ for base in thing.__bases__ if base.__name__ not in ("Resource", "Versioned")), "class")
+        print(
+            name,
+            "is",
+            *(base.__name__ for base in thing.__bases__ if base.__name__ not in ("Resource", "Versioned", "Follower")),
+            "class",
+        )
         fields = {field.name for field in dataclasses.fields(thing)} if dataclasses.is_dataclass(thing) else set()
         for member in sorted({*dir(thing), *inspect.get_annotations(thing), *fields} - set(dir(Exception))):
             if not member.startswith("_") and not issubclass(thing, Exception):

@@ -85,7 +85,9 @@ def test_a_locked_frame_goes_on_with_the_standby(app, tile):
         successor.commit()
         spare.show(successor, timeout=30)
         assert shown.result() == [1, 2] and successor.epoch == epoch
+    before = spare.version
     spare.set_height(1)
+    assert spare.sync(collage.NEWEST) == spare.version > before
     assert spare.enter(timeout=30).entered == 1
 
 

@@ -255,7 +255,7 @@ func TestAPathNamesAnIndexOrAKeyOfAnyType(t *testing.T) {
 	for path, want := range map[string]string{
 		"List.2":     "the index 2 is out of bounds for a length of 2",
 		"List.first": `[]*codec.Lens needs an index, not "first"`,
-		"Ints.300":   `"300" is no key of map[int8]codec.Lens`,
+		"Ints.300":   `"300" is not a key of map[int8]codec.Lens`,
 		"Ints.9":     `has no "9", and had none in the last version`,
 		"At.wall":    "time.Time is sent whole",
 		"hidden":     "the field hidden of codec.value is not sent",

@@ -280,7 +280,7 @@ func (pl place) lacks(name string) error {
 		return fmt.Errorf("the index %s is out of bounds for a length of %d", name, length)
 	case p.kind == kindMap:
 		if _, ok := p.key.parseKey(name); !ok && p.key.kind != kindInterface {
-			return fmt.Errorf("%q is no key of %v", name, p.typ)
+			return fmt.Errorf("%q is not a key of %v", name, p.typ)
 		}
 		return fmt.Errorf("%v has no %q, and had none in the last version", p.typ, name)
 	case p.kind == kindCoder, p.kind == kindTime, p.kind == kindRecords, p.kind == kindOpaque:

@@ -106,7 +106,7 @@ func (r *Reader) read() (record Record, err error) {
 	}
 	r.end += int64(len(head) + r.payload.Len())
 	if record.Kind = Kind(head[0]); record.Kind < firstOptional && record.parse(payload) != nil {
-		return record, r.Damaged(fmt.Errorf("it is no valid record of kind %d", record.Kind))
+		return record, r.Damaged(fmt.Errorf("it is not a valid record of kind %d", record.Kind))
 	}
 	return record, nil
 }

@@ -56,7 +56,7 @@ func (p *Participant) enter(ctx context.Context, e tracker.Entry) (tracker.Round
 	return p.round, outcome, nil
 }
 
-var errNoFrames = fmt.Errorf("%w: its tracker is of a release that has no frame lock", errors.ErrUnsupported)
+var errNoFrames = fmt.Errorf("%w: its tracker runs an older release, which has no frame lock", errors.ErrUnsupported)
 
 // await is called with p.mu held, and lets it go to talk to the tracker and to wait.
 // A follower enters again at each next tracker.

@@ -81,7 +81,7 @@ func (p *Participant) trackHere(cfg Config) error {
 // Map returns a new participant at a version.
 func (s *Service) Map(ctx context.Context, key directory.Key, version uint64, role directory.Role) (p *Participant, err error) {
 	if version == wire.Next {
-		return nil, errors.New("the version Next is for Sync")
+		return nil, errors.New("the version Next can only be given to Sync")
 	}
 	targets := []attach.Target{{Key: key, Numbered: version != wire.Head}}
 	_, err = attach.Open(ctx, s.node, directory.Barrier, targets, func(found []directory.Found) (int, error) {
@@ -133,7 +133,7 @@ func (p *Participant) join(ctx context.Context, at directory.Found, version uint
 	defer p.mu.Unlock()
 	t, role, ranks := p.tracker, p.attachment.Role, p.trackerPeer.Supports(wire.FeatureFailover)
 	if role == directory.Standby && !ranks {
-		return errors.New("its tracker is of a release that has no standbys")
+		return errors.New("its tracker runs an older release, which has no standbys")
 	}
 	q := joining{version, ranks && (at.Epoch > 0 || role != directory.Plain), role, p.serial, p.mapped}
 	p.mu.Unlock()

@@ -164,7 +164,7 @@ func (p *Participant) leave(ctx context.Context) {
 	}
 }
 
-var errNotMaster = errors.New("only the value that New returned can do that, or one that was promoted")
+var errNotMaster = errors.New("only the barrier's master can do that: the value that New returned, or one that was promoted")
 
 func (p *Participant) checkMaster() error {
 	if !p.master {

@@ -106,4 +106,4 @@ func (r *Replica) Advance(ctx context.Context, ask, more bool) error {
 	return err
 }
 
-var errOldMaster = errors.New("its master is of a release that has no standbys")
+var errOldMaster = errors.New("its master runs an older release, which has no standbys")

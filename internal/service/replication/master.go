@@ -126,7 +126,7 @@ func (m *Master) Settings() core.Settings { return m.settings }
 // suits returns why a peer can't be sent the object.
 func (m *Master) suits(p *node.Peer) error {
 	if m.settings.Graph && !p.Supports(wire.FeatureGraphs) {
-		return fmt.Errorf("%w: the object is a Graph, and %v is of a release that has none", fault.ErrType, p)
+		return fmt.Errorf("%w: the object is a Graph, and %v runs an older release, which has none", fault.ErrType, p)
 	}
 	return nil
 }

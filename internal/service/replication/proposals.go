@@ -156,7 +156,7 @@ func (r *Replica) Commit(ctx context.Context, value Proposer) error {
 		return err
 	}
 	if r.core.Restarted() {
-		return fmt.Errorf("%w: the name has another object now; sync first", fault.ErrMasterGone)
+		return fmt.Errorf("%w: another object has this name now; sync first", fault.ErrMasterGone)
 	}
 	if err := ctx.Err(); err != nil {
 		return err

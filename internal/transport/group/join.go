@@ -73,7 +73,7 @@ func secretKey(d connection.Description, c connection.Config) ([]byte, error) {
 	}
 	local, err := udp.OnLoopback(d)
 	if err == nil && !local {
-		err = fmt.Errorf("the group is not on the loopback interface: %w", secure.ErrExposed)
+		err = fmt.Errorf("the multicast group is not on the loopback interface: %w", secure.ErrExposed)
 	}
 	return nil, err
 }

@@ -10,7 +10,7 @@ import (
 // CheckPorts accepts a range of ports, or two zeros for none.
 func CheckPorts(first, last int) error {
 	if (first != 0 || last != 0) && (first < 1 || last < first || last > 65535) {
-		return fmt.Errorf("%d-%d is no range of ports, such as 4300-4399", first, last)
+		return fmt.Errorf("%d-%d is not a range of ports, such as 4300-4399", first, last)
 	}
 	return nil
 }

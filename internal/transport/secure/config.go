@@ -62,7 +62,7 @@ func Check(secret string, site *tls.Config) error {
 	case secret != "" && site != nil:
 		return errors.New("both Secret and TLS are set: choose one")
 	case secret != "" && utf8.RuneCountInString(secret) < MinSecret:
-		return fmt.Errorf("the secret is too short: it needs at least %d random characters; make one with `openssl rand -hex 32`", MinSecret)
+		return fmt.Errorf("the secret is too short: it needs at least %d random characters; make one with `collage keygen` or `openssl rand -hex 32`", MinSecret)
 	case site == nil:
 		return nil
 	case site.InsecureSkipVerify:

@@ -68,7 +68,7 @@ func resolve(d connection.Description) (t target, err error) {
 
 func groupAddr(host string) (netip.Addr, error) {
 	if host == "" {
-		return netip.Addr{}, errors.New("the group is missing, as in rsp://239.255.42.43:4243")
+		return netip.Addr{}, errors.New("the multicast group's address is missing, as in rsp://239.255.42.43:4243")
 	}
 	addr, err := netip.ParseAddr(host)
 	if err != nil {

@@ -182,7 +182,7 @@ func TestSizes(t *testing.T) {
 
 func TestBadDescriptions(t *testing.T) {
 	for want, d := range map[string]connection.Description{
-		"group is missing":      {Interface: "lo"},
+		"address is missing":    {Interface: "lo"},
 		"not a multicast group": {Host: "127.0.0.1", Interface: "lo"},
 		"port 70000":            {Host: "239.255.42.43", Port: 70000, Interface: "lo"},
 		`no interface "nil0"`:   {Host: "239.255.42.43", Interface: "nil0"},

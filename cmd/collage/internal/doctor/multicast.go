@@ -168,7 +168,7 @@ func (d *doctor) sendFull(ctx context.Context, g connection.Description, mtu int
 			err = writer.Flush(ctx)
 		}
 	} else {
-		err = errors.New("some nodes no longer answer in the group")
+		err = errors.New("some nodes no longer answer in the multicast group")
 	}
 	_ = writer.Close() // Flush has told what became of the data
 	for _, m := range members {

@@ -75,7 +75,7 @@ func (g *Gateway) readBody(r *http.Request, mayBeEmpty bool) (any, error) {
 		value, err = jsonfile.Parse(text)
 	}
 	if err != nil {
-		return nil, failf(http.StatusBadRequest, "the body is no JSON: %v", err)
+		return nil, failf(http.StatusBadRequest, "the body is not JSON: %v", err)
 	}
 	return value, nil
 }

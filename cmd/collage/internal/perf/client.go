@@ -59,7 +59,7 @@ func Connect(ctx context.Context, n *co.Node, addresses []string) ([]Server, err
 		}
 		switch protocol := p.Labels()[Label]; {
 		case protocol == "":
-			return nil, fmt.Errorf("node %q at %v is no perf server: start one with `collage perf --listen ADDRESS`", p.Name(), d)
+			return nil, fmt.Errorf("node %q at %v is not a perf server: start one with `collage perf --listen ADDRESS`", p.Name(), d)
 		case protocol != Protocol:
 			return nil, fmt.Errorf("the perf server %q at %v is of another version of collage", p.Name(), d)
 		case slices.ContainsFunc(servers, func(s Server) bool { return s.peer == p }):

@@ -58,7 +58,7 @@ func Read(path string) (*Site, error) {
 	s.readAddress(top)
 	s.readFlags(top)
 	s.SSH, s.Env = top.command("ssh"), top.variables()
-	group, restart := readGroup(top), readRestart(top, launch.OnFailure)
+	group, restart := readMulticast(top), readRestart(top, launch.OnFailure)
 	for _, t := range top.tables("process") {
 		s.Processes = append(s.Processes, s.readProcess(t, group, restart))
 	}
@@ -110,12 +110,12 @@ func (s *Site) readFlags(t *table) {
 	s.places = t.place
 }
 
-func readGroup(t *table) string {
-	text := t.text("group")
+func readMulticast(t *table) string {
+	text := t.text("multicast")
 	if d, err := connection.Parse(text); text != "" && err != nil {
-		t.fail("group", "%v", err)
+		t.fail("multicast", "%v", err)
 	} else if text != "" && d.Transport != "rsp" {
-		t.fail("group", `want a multicast group, as in "rsp://239.255.42.43:4243?interface=eth0"`)
+		t.fail("multicast", `want a multicast group, as in "rsp://239.255.42.43:4243?interface=eth0"`)
 	}
 	return text
 }
@@ -136,7 +136,7 @@ func readRestart(t *table, usual launch.Restart) launch.Restart {
 func (s *Site) readProcess(t *table, group string, restart launch.Restart) launch.Process {
 	p := launch.Process{
 		Name: t.text("name"), Host: t.text("host"), Command: t.command("command"), Env: t.variables(),
-		Group: cmp.Or(readGroup(t), group), Restart: readRestart(t, restart),
+		Multicast: cmp.Or(readMulticast(t), group), Restart: readRestart(t, restart),
 	}
 	some := []string{"true"}
 	t.check("name", launch.Process{Name: p.Name, Command: some}.Check())

@@ -15,7 +15,7 @@ import (
 
 const good = `address = "head:4242" # the launcher
 secret-file = "wall.secret"
-group = "rsp://239.255.42.43:4243?interface=eth0"
+multicast = "rsp://239.255.42.43:4243?interface=eth0"
 restart = "always"
 ports = "4300-4399"
 
@@ -49,8 +49,8 @@ func TestAFileAsPeopleSaveIt(t *testing.T) {
 		}
 		const group = "rsp://239.255.42.43:4243?interface=eth0"
 		want := []launch.Process{
-			{Name: "app", Command: []string{"./wall"}, Group: group, Restart: launch.Always},
-			{Name: "left", Host: "me@left", Command: []string{"./wall", "-tile", "0"}, Env: []string{"DISPLAY=:0"}, Group: group, Restart: launch.Never},
+			{Name: "app", Command: []string{"./wall"}, Multicast: group, Restart: launch.Always},
+			{Name: "left", Host: "me@left", Command: []string{"./wall", "-tile", "0"}, Env: []string{"DISPLAY=:0"}, Multicast: group, Restart: launch.Never},
 		}
 		flags := map[string]string{"join": "tcp://head:4242", "ports": "4300-4399", "secret-file": filepath.Join(s.Dir, "wall.secret")}
 		if !reflect.DeepEqual(s.Processes, want) || !reflect.DeepEqual(s.Flags, flags) {
@@ -66,9 +66,9 @@ func TestAMistakeGivesFileLineAndKey(t *testing.T) {
 		{`"head:4242"`, `"localhost:4242"`, `13: host: another host can't reach`},
 		{`secret-file = "wall.secret"`, ``, `1: secret-file: an address off this host needs it`},
 		{`secret-file`, `secret_file`, `2: secret_file: no such key here; there are address, `},
-		{`"rsp://239.255.42.43:4243?interface=eth0"`, `"tcp://x:1"`, `3: group: want a multicast group`},
+		{`"rsp://239.255.42.43:4243?interface=eth0"`, `"tcp://x:1"`, `3: multicast: want a multicast group`},
 		{`"always"`, `true`, `4: restart: want text in quotes`},
-		{`"4300-4399"`, `"4399-4300"`, `5: ports: "4399-4300" is no range`},
+		{`"4300-4399"`, `"4399-4300"`, `5: ports: "4399-4300" is not a range`},
 		{`"4300-4399"`, `4300-4399`, `5: ports: `},
 		{`"app"`, `“app”`, `8: name: `},
 		{`["./wall"]`, `"./wall -serve"`, `9: command: want a list`},
