@@ -32,11 +32,12 @@ func (b *Barrier) Epoch() uint64 { return b.participant.Entry().Epoch }
 // master is found.
 func (b *Barrier) HasMaster() bool { return b.participant.HasMaster() }
 
-// Promote turns a [Standby] into the master, with the same ID, name, heights and options, and tracks the
-// barrier on its own node. The epoch must be above any that the name has had. After an error it is still a standby.
+// Promote turns a [Standby] into the master, with the same ID, name, heights and options, and tracks the barrier
+// on its own node. The epoch must be higher than any that the name has had, or the error is
+// [object.ErrSuperseded]. After an error it is still a standby.
 //
-// The members that follow stay members, and the rounds' numbers go on. If the old master entered the rounds,
-// this value takes its place. The next version leaps, as after [object.Replica.Promote].
+// The members that follow stay members, and the rounds' numbers go on. If the old master entered the rounds, this
+// value takes its place. The next version is much higher than the last, as after [object.Replica.Promote].
 func (b *Barrier) Promote(ctx context.Context, epoch uint64) error {
 	if err := b.participant.Promote(ctx, epoch); err != nil {
 		return fmt.Errorf("promote %v: %w", b.participant.Entry(), err)

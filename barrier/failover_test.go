@@ -2,6 +2,7 @@ package barrier_test
 
 import (
 	"context"
+	"errors"
 	"net"
 	"strings"
 	"testing"
@@ -217,6 +218,9 @@ func TestFailoverRefusesBadInput(t *testing.T) {
 	p := newPair(t, 1)
 	p.says(p.tiles[0].Promote(p.ctx, 2), "not mapped as a Standby")
 	p.says(p.standby.Promote(p.ctx, 1), "the epoch 1 is not above 1")
+	if err := p.standby.Promote(p.ctx, 1); !errors.Is(err, object.ErrSuperseded) {
+		t.Errorf("an epoch that is too low gives %v", err)
+	}
 	for want, opts := range map[string][]barrier.Option{
 		"needs a Name": {barrier.Epoch(1)}, "needs an Elastic": {barrier.StartWithin(1)}, "positive": {barrier.Elastic(1), barrier.StartWithin(0)},
 	} {

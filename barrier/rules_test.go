@@ -150,15 +150,15 @@ func TestBadInput(t *testing.T) {
 		}
 		_, commitErr := tiles[0].Commit(r.ctx)
 		for says, err := range map[string]error{
-			"height 0":              create(0),
-			"height 4097":           create(4097),
-			"height -1":             master.SetHeight(-1),
-			"positive grace":        create(1, barrier.Elastic(0)),
-			"name":                  create(1, barrier.Name("")),
-			"an id or a name":       open(object.Ref{}),
-			"only be given to Sync": open(master.Ref().At(object.Next)),
-			"only the value":        tiles[0].SetHeight(1),
-			"New returned":          commitErr,
+			"height 0":                  create(0),
+			"height 4097":               create(4097),
+			"height -1":                 master.SetHeight(-1),
+			"positive grace":            create(1, barrier.Elastic(0)),
+			"name":                      create(1, barrier.Name("")),
+			"an id or a name":           open(object.Ref{}),
+			"only be given to Sync":     open(master.Ref().At(object.Next)),
+			"only the barrier's master": tiles[0].SetHeight(1),
+			"New returned":              commitErr,
 		} {
 			if err == nil || !strings.Contains(err.Error(), says) {
 				r.Errorf("the error is %v; want it to say %q", err, says)

@@ -79,8 +79,8 @@ type Limits struct {
 	// Queue is what may be unsent to one peer before senders wait, counted apart for small
 	// and large messages. It also bounds a peer's unhandled Sends. The default is 64 MiB.
 	Queue int64
-	// Backlog is what one replica may have received and not synced. It also bounds the
-	// requests of one peer's running Calls. The default is 256 MiB.
+	// Backlog is what one replica may have received and not synced. It also bounds what waits in other places, such as
+	// a work queue's items and the requests of one peer's running Calls. The default is 256 MiB.
 	Backlog int64
 	// Cache bounds the snapshots that are kept to speed up later maps. The default is 64 MiB.
 	Cache int64

@@ -113,7 +113,7 @@ func (n *Node) Peers() []*Peer {
 }
 
 // Close delivers what was sent, for at most PeerTimeout, and then says goodbye.
-// It closes the node's objects and barriers.
+// It closes the node's objects, barriers, queues and elections.
 func (n *Node) Close() error {
 	node.Of(n).Close()
 	return nil

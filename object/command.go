@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/collage/collage/co"
 	"github.com/collage/collage/internal/attach"
@@ -45,7 +46,9 @@ func (c Command[Req, Res]) Handle(
 	if typed.Err != nil {
 		box.Node.Config().Logger.Error("command cannot be handled", "command", c.name, "error", typed.Err)
 	}
-	handler := typed.Handler(func(ctx context.Context, from *node.Peer, req Req) (Res, error) { return h(ctx, publicPeer(from), req) })
+	handler := typed.HandlerWith(func(ctx context.Context, from *node.Peer, req Req) (Res, error) {
+		return h(ctx, publicPeer(from), req)
+	}, slices.Contains(opts, co.ReuseSlices()))
 	box.Handle(c.name, command.With(handler, opts))
 }
 

@@ -29,7 +29,7 @@ type ReplicaInfo struct {
 	Standby bool   // its Version is the newest that it has received
 }
 
-var listCommand = co.NewCommand[struct{}, []Info]("co:objects")
+var listCommand = co.NewCommand[struct{}, []Info](replication.ListCommand)
 
 // List describes the objects that are registered on n, by name and then by ID.
 // It asks the replicas' nodes how far they are, which takes half a second if one is frozen.
@@ -50,7 +50,7 @@ func List(ctx context.Context, n *co.Node) ([]Info, error) {
 
 // ListPeer is List for another node.
 func ListPeer(ctx context.Context, p *co.Peer) ([]Info, error) {
-	if !node.PeerOf(p).Has(wire.Objects) {
+	if p != nil && !node.PeerOf(p).Has(wire.Objects) {
 		return nil, nil
 	}
 	return listCommand.Call(ctx, p, struct{}{})

@@ -135,18 +135,18 @@ func TestBadInputNamesItsCause(t *testing.T) {
 		return err
 	}
 	for want, err := range map[string]error{
-		"Done":           registering(&struct{ Done chan int }{}),
-		"Draw":           registering(&struct{ Inner struct{ Draw func() } }{}),
-		"pointer":        registering(frame{}),
-		"Keep(-1)":       registering(&frame{}, object.Keep(-1)),
-		"name is empty":  registering(&frame{}, object.Name("")),
-		"Title":          mapping(m.Ref(), &struct{ Title int }{}),
-		"does not fit":   mapping(m.Ref(), new([]string)),
-		"nil":            mapping(m.Ref(), nil),
-		"id or a name":   mapping(object.Ref{}, &frame{}),
-		"Next is for":    mapping(m.Ref().At(object.Next), &frame{}),
-		"MaxVersions(0)": mapping(m.Ref(), &frame{}, object.MaxVersions(0)),
-		"not an object":  mapping(object.Ref{ID: nodes[0].ID()}, &frame{}),
+		"Done":                  registering(&struct{ Done chan int }{}),
+		"Draw":                  registering(&struct{ Inner struct{ Draw func() } }{}),
+		"pointer":               registering(frame{}),
+		"Keep(-1)":              registering(&frame{}, object.Keep(-1)),
+		"name is empty":         registering(&frame{}, object.Name("")),
+		"Title":                 mapping(m.Ref(), &struct{ Title int }{}),
+		"does not fit":          mapping(m.Ref(), new([]string)),
+		"nil":                   mapping(m.Ref(), nil),
+		"id or a name":          mapping(object.Ref{}, &frame{}),
+		"only be given to Sync": mapping(m.Ref().At(object.Next), &frame{}),
+		"MaxVersions(0)":        mapping(m.Ref(), &frame{}, object.MaxVersions(0)),
+		"not an object":         mapping(object.Ref{ID: nodes[0].ID()}, &frame{}),
 	} {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("error %v does not say %q", err, want)

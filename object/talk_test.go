@@ -165,3 +165,7 @@ func TestListShowsEachReplicasLag(t *testing.T) {
 	}
 	proxy.Thaw()
 }
+
+func TestListingANilPeerIsAnError(t *testing.T) {
+	mentions(t, errorOf(object.ListPeer(bounded(t), nil)), "the peer is nil")
+}

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"crypto/tls"
 	"fmt"
@@ -32,11 +31,11 @@ func gatewayCommand(a *cli.App) *cobra.Command {
 		ValidArgsFunction: a.CompleteNames(1 << 10),
 		RunE: func(cmd *cobra.Command, names []string) error {
 			o.Names, o.Timeout = names, a.Timeout
-			secretFile := cmd.Flag("secret-file").Value.String()
+			secretFiles := []string{cmd.Flag("secret-file").Value.String()}
 			if a.Site != nil {
-				secretFile = cmp.Or(a.Site.Flags["secret-file"], secretFile)
+				secretFiles = append(secretFiles, a.Site.Flags["secret-file"])
 			}
-			if err := o.load(a.Node.Secret, secretFile); err != nil {
+			if err := o.load(a.Node.Secret, secretFiles); err != nil {
 				return cli.Usage("%w", err)
 			}
 			return runGateway(cmd.Context(), a, &o, !cmd.Flags().Changed("http"))

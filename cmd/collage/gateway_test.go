@@ -37,6 +37,14 @@ func TestGatewayRefusesBadSettings(t *testing.T) {
 	} {
 		exitsWith(t, proctest.Start(t, strings.Fields("gateway "+line)...), cli.BadUsage, want)
 	}
+
+	// The flag beats the installation's file, and neither's secret may be served.
+	site := filepath.Join(t.TempDir(), "wall.toml")
+	text := "address = '127.0.0.1:1'\nsecret-file = 'unused'\n[[process]]\nname = 'a'\ncommand = ['true']\n"
+	if err := os.WriteFile(site, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	exitsWith(t, proctest.Start(t, "gateway", "-f", site, "--secret-file", file, "--pages", filepath.Dir(file)), cli.BadUsage, "would serve")
 }
 
 func TestGatewayServesTLSAndPages(t *testing.T) {

@@ -29,7 +29,7 @@ type gatewayOptions struct {
 }
 
 // load checks the flags, and reads the files that they name.
-func (o *gatewayOptions) load(secret, secretFile string) (err error) {
+func (o *gatewayOptions) load(secret string, secretFiles []string) (err error) {
 	switch {
 	case o.MaxClients < 1 || o.MaxClients > 1<<20 || o.MaxItems < 1 || o.Patience <= 0:
 		return errors.New("--max-clients, --max-items and --wait must be above 0, and --max-clients at most 1048576")
@@ -62,7 +62,7 @@ func (o *gatewayOptions) load(secret, secretFile string) (err error) {
 		return fmt.Errorf("--pages: %w", err)
 	}
 	o.Pages = root.FS()
-	for _, file := range []string{o.tokenFile, o.keyFile, secretFile} {
+	for _, file := range append(secretFiles, o.tokenFile, o.keyFile) {
 		if file != "" && isInside(file, o.pagesDir) {
 			return fmt.Errorf("--pages would serve %s to anyone: move it out of %s", file, o.pagesDir)
 		}

@@ -122,7 +122,7 @@ func awaitName(ctx context.Context, node *co.Node, ref object.Ref) []cli.Holding
 	for tick := time.Tick(100 * time.Millisecond); ; <-tick {
 		all := cli.Holdings(ctx, node)
 		if ctx.Err() != nil || slices.ContainsFunc(all, func(h cli.Holding) bool {
-			return h.Has(ref) || slices.ContainsFunc(h.Barriers, func(b barrier.Status) bool { return b.Ref.Name == ref.Name })
+			return h.Has(ref) || slices.ContainsFunc(h.Barriers, func(b barrier.Status) bool { return ref.Name != "" && b.Ref.Name == ref.Name })
 		}) {
 			return all
 		}

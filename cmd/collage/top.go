@@ -60,7 +60,7 @@ frame after another; with --json each is one line.`,
 }
 
 func runTop(ctx context.Context, a *cli.App, o topOptions) error {
-	var site *top.Site
+	var site *top.Server
 	if o.web {
 		var err error
 		if site, err = top.Serve(o.address, !o.chosen); err != nil {

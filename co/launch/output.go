@@ -8,12 +8,12 @@ import (
 	"io"
 	"log/slog"
 	"os"
-	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
-	"unicode"
 	"unicode/utf8"
+
+	"github.com/collage/collage/internal/safetext"
 )
 
 const (
@@ -59,20 +59,7 @@ func splitLines(data []byte, atEOF bool) (int, []byte, error) {
 }
 
 // harmless spells out all that is neither printable nor a tab.
-func harmless(line []byte) string {
-	out := make([]byte, 0, len(line))
-	for len(line) > 0 {
-		r, size := utf8.DecodeRune(line)
-		if r == '\t' || unicode.IsGraphic(r) && (r != utf8.RuneError || size > 1) {
-			out = append(out, line[:size]...)
-		} else {
-			quoted := strconv.Quote(string(line[:size]))
-			out = append(out, quoted[1:len(quoted)-1]...)
-		}
-		line = line[size:]
-	}
-	return string(out)
-}
+func harmless(line []byte) string { return safetext.Escape(string(line), "\t") }
 
 // A stream is the reading end of a process's output. Its limits start anew with each Read,
 // so a slow terminal loses nothing.

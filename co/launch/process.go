@@ -54,7 +54,7 @@ func (e *ExitError) Error() string {
 	return text
 }
 
-// A process is one rank: a shell here or behind ssh, which runs the script.
+// A process is one rank or named Process: a shell here or behind ssh, which runs the script.
 type process struct {
 	job    *Job
 	rank   int

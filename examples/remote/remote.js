@@ -1,4 +1,4 @@
-// Turns the model of examples/wall. doc/gateway.md says how to serve it.
+// Turns the model of examples/wall. doc/reference/gateway.md says how to serve it.
 import { Gateway } from "./collage.js";
 
 /** @typedef {{Yaw: number, Pitch: number}} Camera */

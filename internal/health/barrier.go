@@ -15,6 +15,8 @@ const (
 	blameShare  = 0.15
 	blameMillis = 1.0 // a round
 	blameFactor = 3.0 // times the median member's share
+	// With two members there are no fellows: a wall's only tile always draws while its application waits.
+	blameShareOfTwo = 0.5
 	// stuckMillis is the wait after which the open round matters more than past ones.
 	stuckMillis = 1000.0
 	// restMillis without a round, and five times the usual gap, make past rounds old news.
@@ -63,7 +65,7 @@ func Mapped(status barrier.Status) int {
 	return len(all)
 }
 
-// absences counts the members.
+// absences sets Present, and reports the members that were dropped or have not mapped the barrier.
 func (b *Barrier) absences(status barrier.Status, span float64, suspects func(int) []string) (all []Verdict) {
 	mapped := Mapped(status)
 	if b.Present = mapped; status.Grace > 0 && span > 0 {
@@ -147,6 +149,9 @@ func (b *Barrier) decide(span float64) Verdict {
 	slices.Sort(shares)
 	rounds := float64(len(b.Rounds) - 1)
 	least := max(blameShare, blameMillis*rounds/span, blameFactor*shares[(len(shares)-1)/2])
+	if len(b.Members) == 2 {
+		least = max(least, blameShareOfTwo)
+	}
 	if names := b.mark(func(m Participant) bool { return m.Holds >= least }); len(names) > 0 {
 		worst := shares[len(shares)-1]
 		return blame(Slow, HeldUp, "%s %s up barrier %s: %s a round, %.0f%% of the time.", names, agree(names, "hold"), b.Name, Millis(worst*span/rounds), 100*worst)

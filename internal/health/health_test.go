@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -47,6 +48,7 @@ func TestVerdicts(t *testing.T) {
 	for want, status := range map[string]barrier.Status{
 		"ok: Nobody holds up barrier swap: 62.5 rounds/s.":                                   turning(16, 0, 9, 9, 10, 10),
 		"ok: Nobody holds up barrier swap: 1.0 rounds/s.":                                    turning(1000, 0, 0, 20),
+		"ok: Nobody holds up barrier swap: 50.0 rounds/s.":                                   turning(20, 0, 5),
 		"ok: Nobody holds up barrier swap: it is not turning.":                               resting,
 		"slow: c holds up barrier swap: 40 ms a round, 80% of the time.":                     turning(50, 0, 5, 45),
 		"slow: b holds up barrier swap: 25 ms a round, 50% of the time.":                     turning(50, 0, 25),
@@ -109,7 +111,7 @@ func TestNodesThatFreezeAndGo(t *testing.T) {
 		{0, []answer{frozen, tile}, "app does not answer, and it tracks barrier swap"},
 		{0, []answer{tile}, "Gone from the cluster: app."},
 		{0, []answer{answerOf(3, "app", 1, 0), tile}, "Nobody waits"},
-		{mourning, []answer{tile}, "Nobody waits"},
+		{goneShownFor, []answer{tile}, "Nobody waits"},
 		{0, nil, "No node answers"},
 	} {
 		now = now.Add(step.after)
@@ -176,5 +178,15 @@ func TestANodeThatIsRestartedUnderAnotherNameIsNotMissed(t *testing.T) {
 		if v := h.add(told([]answer{fresh}, epoch.Add(2*time.Second))).Verdict; (v.Kind == Gone) != missed {
 			t.Errorf("after %s has come: %s", name, v.Text)
 		}
+	}
+}
+
+func TestAConflictLeavesOutAMasterOfAnotherEpoch(t *testing.T) {
+	var s Snapshot
+	for node, epoch := range []uint64{2, 1, 2} {
+		s.Objects = append(s.Objects, Object{Name: "frame", Master: string(rune('a' + node)), Failover: Failover{Epoch: epoch}})
+	}
+	if found := s.conflicts(); len(found) != 1 || !slices.Equal(found[0].Nodes, []string{"a", "c"}) {
+		t.Errorf("got %+v", found)
 	}
 }

@@ -11,8 +11,8 @@ import (
 	"github.com/collage/collage/object"
 )
 
-// mourning is how long a node that has gone stays in the view.
-const mourning = 30 * time.Second
+// goneShownFor is how long a node that has gone stays in the view.
+const goneShownFor = 30 * time.Second
 
 // A history is each node's last good answer. It turns counters into rates, and misses those who go.
 type history map[co.ID]answer
@@ -45,7 +45,7 @@ func (h *history) add(seen *sample) Snapshot {
 		}
 	}
 	for id, a := range old {
-		if _, here := next[id]; !here && !names[a.Stats.Name] && !a.IsTool() && seen.time.Sub(a.seen) < mourning && !seen.replaces(a) {
+		if _, here := next[id]; !here && !names[a.Stats.Name] && !a.IsTool() && seen.time.Sub(a.seen) < goneShownFor && !seen.replaces(a) {
 			next[id] = a
 			s.Nodes = append(s.Nodes, absentNode(a.Stats, "gone", ""))
 		}

@@ -74,12 +74,13 @@ func (s *Snapshot) nodes(seen *sample) (all []Verdict) {
 
 // conflicts marks the masters that have one name and one epoch. Those without a name go by their ids.
 func (s *Snapshot) conflicts() (all []Verdict) {
-	masters, nodes := Masters{}, map[string][]string{}
-	var names []string
+	masters, nodes := Masters{}, map[rank][]string{}
+	var ranks []rank
 	add := func(name, node string, f *Failover) {
 		masters.Add(name, f)
-		if nodes[name] = append(nodes[name], node); f.Conflict && !slices.Contains(names, name) {
-			names = append(names, name)
+		r := rank{name, f.Epoch}
+		if nodes[r] = append(nodes[r], node); f.Conflict && !slices.Contains(ranks, r) {
+			ranks = append(ranks, r)
 		}
 	}
 	for i, o := range s.Objects {
@@ -88,8 +89,8 @@ func (s *Snapshot) conflicts() (all []Verdict) {
 	for i, b := range s.Barriers {
 		add(b.Name, b.Tracker, &s.Barriers[i].Failover)
 	}
-	for _, name := range names {
-		all = append(all, blame(Conflict, TwoMasters, "%s each have a master of %s, with the same epoch.", nodes[name], name))
+	for _, r := range ranks {
+		all = append(all, blame(Conflict, TwoMasters, "%s each have a master of %s, with the same epoch.", nodes[r], r.name))
 	}
 	return all
 }

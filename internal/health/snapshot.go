@@ -43,7 +43,7 @@ func (l Level) rank() int {
 	return map[Level]int{Warning: 1, Absent: 2, Slow: 3, Conflict: 4, Stuck: 5}[l]
 }
 
-// A Kind says what a finding is about. doc/monitoring.md lists them.
+// A Kind says what a finding is about. doc/reference/health.md lists them.
 type Kind string
 
 // The kinds.

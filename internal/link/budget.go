@@ -19,32 +19,32 @@ type budget struct {
 
 // A share is one sender's part of a budget, whose lock guards it.
 type share struct {
-	used   int64
-	claims *list.List    // of *claim, oldest first; nil while it has none
-	place  *list.Element // among the budget's waiting shares
+	used     int64
+	requests *list.List    // of *request, oldest first; nil while it has none
+	place    *list.Element // among the budget's waiting shares
 }
 
-// A claim is a request for room that has to wait.
-type claim struct {
+// A request is for room that is not free yet.
+type request struct {
 	size    int64
 	waker   Waker
 	granted chan struct{}
-	place   *list.Element // among its share's claims; nil once it is granted
+	place   *list.Element // among its share's requests; nil once it is granted
 }
 
-// reserve takes room and returns nil, or returns a claim on it.
-func (b *budget) reserve(s *share, size int64, waker Waker) *claim {
+// reserve takes room and returns nil, or returns a request for it.
+func (b *budget) reserve(s *share, size int64, waker Waker) *request {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.waiting.Len() == 0 && !b.exceeds(s, size) && b.fits(size) {
 		b.add(s, size)
 		return nil
 	}
-	if s.claims == nil {
-		s.claims, s.place = list.New(), b.waiting.PushBack(s)
+	if s.requests == nil {
+		s.requests, s.place = list.New(), b.waiting.PushBack(s)
 	}
-	c := &claim{size: size, granted: make(chan struct{})}
-	c.place = s.claims.PushBack(c)
+	c := &request{size: size, granted: make(chan struct{})}
+	c.place = s.requests.PushBack(c)
 	if b.grant(); c.place == nil {
 		return nil
 	}
@@ -71,12 +71,12 @@ func (b *budget) add(s *share, size int64) {
 func (b *budget) grant() {
 	for e := b.waiting.Front(); e != nil; {
 		s, next := e.Value.(*share), e.Next()
-		if c := s.claims.Front().Value.(*claim); !b.exceeds(s, c.size) {
+		if c := s.requests.Front().Value.(*request); !b.exceeds(s, c.size) {
 			if !b.fits(c.size) {
 				return
 			}
 			b.add(s, c.size)
-			if b.remove(s, c); s.claims != nil {
+			if b.remove(s, c); s.requests != nil {
 				if b.waiting.MoveToBack(e); next == nil {
 					next = e
 				}
@@ -89,11 +89,11 @@ func (b *budget) grant() {
 	}
 }
 
-func (b *budget) remove(s *share, c *claim) {
-	s.claims.Remove(c.place)
-	if c.place = nil; s.claims.Len() == 0 {
+func (b *budget) remove(s *share, c *request) {
+	s.requests.Remove(c.place)
+	if c.place = nil; s.requests.Len() == 0 {
 		b.waiting.Remove(s.place)
-		s.claims, s.place = nil, nil
+		s.requests, s.place = nil, nil
 	}
 }
 
@@ -105,8 +105,8 @@ func (b *budget) release(s *share, size int64) {
 	b.grant()
 }
 
-// withdraw gives up a claim, or its room if it has been granted.
-func (b *budget) withdraw(s *share, c *claim) {
+// withdraw gives up a request, or its room if it has been granted.
+func (b *budget) withdraw(s *share, c *request) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if c.place != nil {

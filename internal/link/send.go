@@ -32,10 +32,10 @@ func (l *Link) NewSender() Sender { return Sender{link: l} }
 // A Room is the right to send one message, or a place in the line for that right. The zero value is neither.
 // It ends with Send or Release, and is for one goroutine at a time.
 type Room struct {
-	sender *Sender
-	size   int64
-	large  bool
-	claim  *claim // set until it is seen to be granted
+	sender  *Sender
+	size    int64
+	large   bool
+	request *request // set until it is seen to be granted
 }
 
 // A Waker is told, on a goroutine of its own, when a Reserve that failed will succeed.
@@ -48,12 +48,12 @@ func (s *Sender) Reserve(r *Room, size int, waker Waker) bool {
 		r.Release()
 		*r = Room{sender: s, size: int64(size) + fieldsRoom, large: large}
 		b, share := r.account()
-		r.claim = b.reserve(share, r.size, waker)
+		r.request = b.reserve(share, r.size, waker)
 	}
-	if r.claim != nil && wait.Closed(r.claim.granted) {
-		r.claim = nil
+	if r.request != nil && wait.Closed(r.request.granted) {
+		r.request = nil
 	}
-	return r.claim == nil
+	return r.request == nil
 }
 
 // Await is Reserve for a caller that can wait. After an error r is neither room nor a place.
@@ -63,8 +63,8 @@ func (s *Sender) Await(ctx context.Context, r *Room, size int) (err error) {
 	}
 	l := s.link
 	select {
-	case <-r.claim.granted:
-		r.claim, err = nil, l.Err()
+	case <-r.request.granted:
+		r.request, err = nil, l.Err()
 	case <-ctx.Done():
 		err = ctx.Err()
 	case <-l.host.ctx.Done():
@@ -100,8 +100,8 @@ func (r *Room) Release() {
 	if r.sender == nil {
 		return
 	}
-	if b, share := r.account(); r.claim != nil {
-		b.withdraw(share, r.claim)
+	if b, share := r.account(); r.request != nil {
+		b.withdraw(share, r.request)
 	} else {
 		b.release(share, r.size)
 	}

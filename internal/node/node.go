@@ -69,7 +69,7 @@ type Node struct {
 	advertising sync.Mutex
 	following   sync.Once
 	handshakes  atomic.Int32
-	complaints  atomic.Int64 // when a stranger was last logged
+	complaints  atomic.Int64 // when the next warning about a stranger is due
 
 	mu         sync.Mutex
 	closed     bool

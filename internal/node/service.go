@@ -61,11 +61,11 @@ func (s *Sleeper) Sleep(ctx context.Context, ready chan struct{}) error {
 	return s.Node.Wait(ctx, ready, &s.pace)
 }
 
-// A Rester is a wait.Sleeper that never polls. It is for waits that are long, or that the node itself may end.
-type Rester struct{ Node *Node }
+// A BlockingSleeper is a wait.Sleeper that never polls. It is for waits that are long, or that the node itself may end.
+type BlockingSleeper struct{ Node *Node }
 
 // Sleep takes a signal from ready, a channel of capacity one.
-func (r Rester) Sleep(ctx context.Context, ready chan struct{}) error {
+func (r BlockingSleeper) Sleep(ctx context.Context, ready chan struct{}) error {
 	r.Node.links.Rest()
 	return wait.For(ctx, ready)
 }

@@ -2,14 +2,12 @@
 package operate
 
 import (
-	"cmp"
 	"flag"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"os"
-	"strings"
 	"time"
 
 	"golang.org/x/net/netutil"
@@ -18,6 +16,8 @@ import (
 	"github.com/collage/collage/co/coproc"
 	"github.com/collage/collage/co/discovery"
 	"github.com/collage/collage/co/monitor"
+	"github.com/collage/collage/internal/flagtext"
+	"github.com/collage/collage/internal/webguard"
 )
 
 const maxScrapers = 16
@@ -58,10 +58,7 @@ func (o *Options) Start(n *co.Node, tell func(format string, args ...any)) (stop
 		tell("metrics at http://%s/metrics", listener.Addr())
 	}
 	if o.Announce != "" {
-		cfg := discovery.Config{Cluster: o.Announce}
-		if o.Interfaces != "" {
-			cfg.Interfaces = strings.Split(strings.ReplaceAll(o.Interfaces, " ", ""), ",")
-		}
+		cfg := discovery.Config{Cluster: o.Announce, Interfaces: flagtext.SplitInterfaces(o.Interfaces)}
 		announcement, err := discovery.Announce(n, cfg)
 		if err != nil {
 			return stop, err
@@ -81,9 +78,9 @@ func (o *Options) Start(n *co.Node, tell func(format string, args ...any)) (stop
 
 // listen stays on loopback unless the address has a host.
 func listen(address string) (net.Listener, error) {
-	host, port, err := net.SplitHostPort(address)
+	host, port, err := webguard.Split(address)
 	if err != nil {
-		return nil, fmt.Errorf("%w; want host:port, as in 127.0.0.1:9464", err)
+		return nil, err
 	}
-	return net.Listen("tcp", net.JoinHostPort(cmp.Or(host, "127.0.0.1"), port))
+	return webguard.Listen(host, port, false)
 }

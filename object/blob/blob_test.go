@@ -278,7 +278,7 @@ func userKernel(t *testing.T, d device.Device) {
 	}
 	fails(t, c.Launch(k, 3, in.Data(), out.Data(), float32(2), 3), nil, "argument 4 is of type int")
 	fails(t, c.Launch(k, 3, in.Data(), out.Data()), nil, "at_least")
-	fails(t, c.Launch(k, -1), nil, "-1 threads")
+	fails(t, c.Launch(k, -1), nil, "threads, -1, is negative")
 	fails(t, second(c.Compile(blob.Source{Name: "absent"})), nil, "absent")
 	deviceHolds(t, c, out, 2, 5, 2, 9)
 }

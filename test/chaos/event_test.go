@@ -1,5 +1,5 @@
 // Package chaos_test runs a wall of real processes under seeded faults, and checks their logs.
-// doc/chaos.md describes the method.
+// doc/internals/chaos.md describes the method.
 package chaos_test
 
 import (

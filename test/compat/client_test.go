@@ -1,5 +1,5 @@
 // Package compat holds a node to version 1 of the wire protocol. Its client is written from
-// doc/protocol.md and doc/encoding.md, and imports no internal package, so it cannot change with them.
+// doc/internals/protocol.md and doc/internals/encoding.md, and imports no internal package, so it cannot change with them.
 package compat
 
 import (

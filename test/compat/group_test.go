@@ -80,7 +80,7 @@ func TestRecordedGroup(t *testing.T) {
 	})
 }
 
-// This opens a real member's datagram as doc/rsp.md says, with the key that version 1 derives from a secret.
+// This opens a real member's datagram as doc/internals/rsp.md says, with the key that version 1 derives from a secret.
 func TestRecordedGroupKey(t *testing.T) {
 	t.Parallel()
 	key, err := hex.DecodeString("2de372116658379b44f7fb611af4cf3ab0e9b6bcbd446671e554f7f46c607fb2")

@@ -1,5 +1,5 @@
 // Package faults kills, freezes and restarts nodes that are processes of their own.
-// doc/faults.md lists what each fault should lead to.
+// doc/internals/faults.md lists what each fault should lead to.
 package faults
 
 import (

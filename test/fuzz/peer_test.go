@@ -26,7 +26,7 @@ const (
 // farHandle is the handle of everything that a fake claims to have.
 const farHandle = 7
 
-// A fake is a peer that speaks the protocol by hand. Kinds are written as in doc/protocol.md.
+// A fake is a peer that speaks the protocol by hand. Kinds are written as in doc/internals/protocol.md.
 type fake struct {
 	id      uuid.UUID
 	lanes   [2]connection.Connection

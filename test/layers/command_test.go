@@ -16,6 +16,7 @@ var commandNeeds = map[string]string{
 	"internal/errno":             "doctor, perf and top: the errors of sockets on Windows",
 	"internal/fault":             "doctor and perf: whether another try to connect can succeed",
 	"internal/encoding/recfile":  "serve: the first byte of a saved object",
+	"internal/safetext":          "all: peers' text on a terminal, as the launcher prints it",
 	"internal/flagtext":          "all: the library's messages with flags in place of fields",
 	"internal/health":            "check, doctor and top: the judge that the metrics use too",
 	"internal/operate":           "replay, run and serve: the flags that they share with the wall",

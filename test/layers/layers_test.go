@@ -26,7 +26,7 @@ const (
 // its own room and any lower floor. A room ending in "/..." holds a whole tree;
 // any other holds one package and the internal tree beneath it.
 var house = [][]string{
-	{"internal/wait", "internal/errno", "internal/reorder", "internal/webguard", "internal/metrics", "internal/flagtext", "internal/encoding/..."},
+	{"internal/wait", "internal/errno", "internal/reorder", "internal/webguard", "internal/metrics", "internal/flagtext", "internal/safetext", "internal/encoding/..."},
 	{"internal/transport/...", "internal/gpu/...", "internal/lineage"},
 	{"internal/fault", "connection", "internal/gpu/device/host", "internal/gpu/device/opencl", "internal/gpu/device/cuda"},
 	{"internal/transport/udp", "internal/transport/address"},

@@ -17,7 +17,7 @@ import (
 	"github.com/collage/collage/internal/encoding/wire"
 )
 
-// These tests speak doc/protocol.md by hand, as the library's own nodes keep the bounds.
+// These tests speak doc/internals/protocol.md by hand, as the library's own nodes keep the bounds.
 const (
 	kindQuery  = wire.DirectoryKinds + 1
 	kindAnswer = wire.DirectoryKinds + 2

@@ -1,5 +1,5 @@
 // Package codec turns Go values into MessagePack and back, and finds and applies the
-// differences between two states of a value. doc/encoding.md describes the formats.
+// differences between two states of a value. doc/internals/encoding.md describes the formats.
 //
 // A Plan walks the values of one Go type. A Shadow is a master's copy of what it has sent, which the
 // next state is compared with. A Replica applies snapshots and differences to a value, and a Document
@@ -13,26 +13,6 @@ import (
 
 	"github.com/collage/collage/internal/encoding/buffer"
 )
-
-// A difference is an array that starts with one of these.
-const (
-	opReplace = iota // the new value
-	opEntries        // pairs of a key and a difference, or nil to delete
-	opItems          // the new length, then pairs of an index and a difference
-	opRanges         // the element type, the new length in bytes, then pairs of an offset and bytes
-
-	// A proposal has these too.
-	opMergeItems  // opItems, with the old length before the new
-	opMergeRanges // opRanges, likewise
-	opCreate      // a value to start from if there is none, then a proposal
-	opEmpty       // a proposal, after which an empty slice or map is nil
-	opUpdate      // opReplace for a key that has to be there
-
-	// A graph's difference has this too.
-	opMoves // opItems, with the runs of items that stay after the length
-)
-
-const replacePrefix = "\x92\x00"
 
 // Of returns the plan for what ptr points to, and the pointer.
 func Of(ptr any) (*Plan, unsafe.Pointer, error) {

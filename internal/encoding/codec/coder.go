@@ -139,7 +139,7 @@ func (p *Plan) marshaledAs(data, encoded []byte) bool {
 	case len(data) == 0:
 		return encoded[0] == msgpcode.Nil
 	default:
-		return sameValue(encoded, data)
+		return SameValue(encoded, data)
 	}
 }
 
@@ -156,7 +156,7 @@ func (e *encoder) foreign(p *Plan, data []byte) error {
 		e.null()
 		return nil
 	}
-	if err := scanAll(data, MaxDepth-e.depth); err != nil {
+	if err := validateAll(data, MaxDepth-e.depth); err != nil {
 		return refuse("%v does not give one valid value: %s", p.typ, err.Error())
 	}
 	e.bytes(data)

@@ -2,12 +2,12 @@ package codec
 
 import "github.com/collage/collage/internal/encoding/buffer"
 
-// sameValue reports whether b is the same value as a, which is valid or empty. The order of keys doesn't count.
-func sameValue(a, b []byte) bool {
+// SameValue reports whether b is the same value as a, which is valid or empty. The order of keys doesn't count.
+func SameValue(a, b []byte) bool {
 	if buffer.Equal(a, b) {
 		return true
 	}
-	if len(a) == 0 || scanAll(b, MaxDepth) != nil {
+	if len(a) == 0 || validateAll(b, MaxDepth) != nil {
 		return false
 	}
 	out := buffer.Get(0)

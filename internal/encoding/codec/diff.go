@@ -139,7 +139,7 @@ func (d *differ) diffLeaf(p *Plan, v, old unsafe.Pointer) (changed bool, err err
 // unchanged value, and may be kept with a change of a few bytes.
 func (d *differ) diffEncoded(p *Plan, v unsafe.Pointer, old *string) (changed bool, err error) {
 	if p.kind == kindOpaque {
-		if sameValue(bytesOf(*old), bytesOf(*(*string)(v))) {
+		if SameValue(bytesOf(*old), bytesOf(*(*string)(v))) {
 			return false, nil
 		}
 		return true, d.replace(p, v, unsafe.Pointer(old))
@@ -237,7 +237,7 @@ func (d *differ) diffOtherType(p *Plan, v, old unsafe.Pointer) (changed bool, er
 		return d.compare(was, now), nil
 	}
 	d.bytes(both.B[middle:])
-	return !sameValue(was, now), nil
+	return !SameValue(was, now), nil
 }
 
 // replace appends a replacement by *v, of which the shadow at old will get a copy.

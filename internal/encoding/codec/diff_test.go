@@ -14,7 +14,7 @@ import (
 	"github.com/collage/collage/internal/testutil/race"
 )
 
-// These are the examples of doc/encoding.md.
+// These are the examples of doc/internals/encoding.md.
 func TestWireFormat(t *testing.T) {
 	type point struct {
 		X  int16

@@ -17,7 +17,7 @@ type Document struct {
 
 // NewDocument copies a snapshot.
 func NewDocument(snapshot []byte) (*Document, error) {
-	if err := scanAll(snapshot, MaxDepth); err != nil {
+	if err := validateAll(snapshot, MaxDepth); err != nil {
 		return nil, err
 	}
 	doc := &Document{graph: IsGraph(snapshot)}
@@ -28,7 +28,7 @@ func NewDocument(snapshot []byte) (*Document, error) {
 // Apply moves the document on by a difference that was made from an equal state.
 // Any other difference may fail when it is partly applied.
 func (doc *Document) Apply(delta []byte) error {
-	err := scanAll(delta, MaxDepth+1)
+	err := validateAll(delta, MaxDepth+1)
 	if err == nil && doc.graph {
 		delta, err = withoutBatches(delta)
 	}

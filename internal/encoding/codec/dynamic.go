@@ -90,7 +90,7 @@ func (d *decoder) dynamicMap(n int) (any, error) {
 			byName[name] = elem
 		} else {
 			if byKey == nil {
-				byKey, byName = widen(byName), nil
+				byKey, byName = WithAnyKeys(byName), nil
 			}
 			byKey[key] = elem
 			if _, ok := byKey[key]; !ok {
@@ -107,7 +107,8 @@ func (d *decoder) dynamicMap(n int) (any, error) {
 	return byName, nil
 }
 
-func widen(m map[string]any) map[any]any {
+// WithAnyKeys copies a map into one that can take other keys than strings.
+func WithAnyKeys(m map[string]any) map[any]any {
 	wide := make(map[any]any, len(m))
 	for k, v := range m {
 		wide[k] = v
@@ -115,8 +116,8 @@ func widen(m map[string]any) map[any]any {
 	return wide
 }
 
-// narrow undoes widen once only strings are left as keys, so that patching agrees with decoding.
-func narrow(x any) any {
+// withStringKeys undoes WithAnyKeys once only strings are left as keys, so that patching agrees with decoding.
+func withStringKeys(x any) any {
 	wide, ok := x.(map[any]any)
 	if !ok {
 		return x

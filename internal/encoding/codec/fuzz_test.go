@@ -122,7 +122,7 @@ func fuzz(f *testing.F, sample func(m master) []byte, feed func(data []byte, ptr
 		}
 		if m := newMaster(t, &untyped); m.doc.Apply(data) == nil {
 			after, _ := written(m.doc.Encode)
-			check(t, scanAll(after, MaxDepth))
+			check(t, validateAll(after, MaxDepth))
 		}
 	})
 }

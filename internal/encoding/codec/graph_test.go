@@ -85,7 +85,7 @@ func (f *follower) refuses(t testing.TB, feed func([]byte) error, data []byte) e
 	case err == nil:
 	case !errors.Is(err, ErrType) && !errors.Is(err, ErrCorrupt):
 		t.Fatalf("an error of no known class: %v", err)
-	case !sameValue(before, after) || !slices.Equal(addresses, now) || len(f.graph.byNumber) != known || len(slices.Collect(f.Changes())) > 0:
+	case !SameValue(before, after) || !slices.Equal(addresses, now) || len(f.graph.byNumber) != known || len(slices.Collect(f.Changes())) > 0:
 		t.Fatalf("the replica changed despite %v", err)
 	}
 	return err
@@ -187,7 +187,7 @@ func FuzzGraph(f *testing.F) {
 		doc, err := NewDocument(snapshot)
 		if check(t, err); doc.Apply(data) == nil {
 			after, _ := written(doc.Encode)
-			check(t, scanAll(after, 2*MaxDepth))
+			check(t, validateAll(after, 2*MaxDepth))
 		}
 	})
 }

@@ -126,7 +126,7 @@ func (d *decoder) patchInterface(p *Plan, v unsafe.Pointer, op, pairs int) error
 		return diverged("it holds a " + held.Type().String() + ", and the difference is for another type")
 	}
 	if m, ok := held.Interface().(map[string]any); ok && !tagged && op == opEntries && !d.stringKeys(pairs) {
-		held = reflect.ValueOf(widen(m))
+		held = reflect.ValueOf(WithAnyKeys(m))
 	}
 	plan, err := For(held.Type())
 	if err != nil {
@@ -143,7 +143,7 @@ func (d *decoder) patchInterface(p *Plan, v unsafe.Pointer, op, pairs int) error
 		return err
 	}
 	err = d.edit(plan, tmp, op, pairs)
-	d.later(func() { *(*any)(v) = narrow(x.Interface()) })
+	d.later(func() { *(*any)(v) = withStringKeys(x.Interface()) })
 	return err
 }
 

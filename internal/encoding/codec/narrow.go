@@ -9,7 +9,7 @@ import (
 // NarrowValue appends a snapshot of a map with only the entries of the given names.
 // Nil counts as a map, and stays nil. On an error it appends nothing.
 func NarrowValue(out *buffer.Buffer, snapshot []byte, names []string) error {
-	if err := scanAll(snapshot, MaxDepth); err != nil {
+	if err := validateAll(snapshot, MaxDepth); err != nil {
 		return err
 	}
 	return narrowValue(writer{out}, "", reader{snapshot}, names)
@@ -18,7 +18,7 @@ func NarrowValue(out *buffer.Buffer, snapshot []byte, names []string) error {
 // NarrowDiff appends the difference that leads from one narrowed snapshot to the next,
 // which may change nothing. On an error it appends nothing.
 func NarrowDiff(out *buffer.Buffer, delta []byte, names []string) error {
-	if err := scanAll(delta, MaxDepth+1); err != nil {
+	if err := validateAll(delta, MaxDepth+1); err != nil {
 		return err
 	}
 	w, r := writer{out}, reader{delta}

@@ -233,7 +233,7 @@ func (d *decoder) patchCoded(p *Plan, v unsafe.Pointer, op, pairs int) error {
 	}
 	out.B = out.B[:0]
 	doc.encode(writer{out})
-	if err := scanAll(out.B, MaxDepth); err != nil {
+	if err := validateAll(out.B, MaxDepth); err != nil {
 		return err
 	}
 	d.note(Modified)

@@ -116,7 +116,7 @@ func (s *shape) difference(w writer, data []byte) {
 // differenceSize is no less than that of an element's difference.
 func (s *shape) differenceSize() int64 { return int64(s.size + 8*len(s.desc)) }
 
-// withoutBatches turns a graph's difference, which has passed scan, into one of an ordinary map.
+// withoutBatches turns a graph's difference, which has passed validate, into one of an ordinary map.
 func withoutBatches(delta []byte) ([]byte, error) {
 	d := newDecoder(delta)
 	out := buffer.Get(0)
@@ -250,7 +250,7 @@ func (t *batchTarget) scatter(addresses []unsafe.Pointer, data []byte) {
 }
 
 // patchElement applies an element as the difference that it stands for.
-func (d *decoder) patchElement(t *entity, s *shape, element []byte) error {
+func (d *decoder) patchElement(t *replicaPointee, s *shape, element []byte) error {
 	if err := d.charge(1, s.differenceSize()); err != nil {
 		return err
 	}

@@ -41,7 +41,7 @@ func (d *decoder) graphChange() error {
 			err = d.patchBatch()
 			continue
 		}
-		var t *entity
+		var t *replicaPointee
 		if t, err = d.record(); err != nil {
 			return err
 		}
@@ -58,7 +58,7 @@ func (d *decoder) graphChange() error {
 }
 
 // record reads the key of a pointee's record.
-func (d *decoder) record() (*entity, error) {
+func (d *decoder) record() (*replicaPointee, error) {
 	number, ok := d.reference()
 	if !ok {
 		return nil, corrupt("a graph has %v as a key", d.peek().kind)
@@ -66,7 +66,7 @@ func (d *decoder) record() (*entity, error) {
 	return d.listed(number)
 }
 
-func (d *decoder) listed(number uint64) (*entity, error) {
+func (d *decoder) listed(number uint64) (*replicaPointee, error) {
 	t, err := d.graph.listed(number)
 	if err == nil {
 		d.owner = owner{t.number, t.plan, t.address}
@@ -74,7 +74,7 @@ func (d *decoder) listed(number uint64) (*entity, error) {
 	return t, err
 }
 
-func (d *decoder) patchPointee(t *entity) (err error) {
+func (d *decoder) patchPointee(t *replicaPointee) (err error) {
 	if t.encoded == nil {
 		return d.patch(t.plan, t.address)
 	}
@@ -93,10 +93,10 @@ func (d *decoder) completeGraph() error {
 	g := d.graph
 	for i := 0; i < len(g.waiting); i++ {
 		if err := d.decodeWaiter(g.waiting[i]); err != nil {
-			return g.waiting[i].entity.blame(err)
+			return g.waiting[i].pointee.blame(err)
 		}
 	}
-	gone := map[*entity]bool{}
+	gone := map[*replicaPointee]bool{}
 	for _, t := range g.gone {
 		if t.number == 0 || t.referred == g.pass {
 			return corrupt("a reference to pointee %d, which is gone", t.number)
@@ -108,7 +108,7 @@ func (d *decoder) completeGraph() error {
 	}
 	lent := map[unsafe.Pointer]bool{}
 	for _, w := range g.waiting {
-		if t := w.entity; w.lent && t.number > 0 && t.plan.size > 0 {
+		if t := w.pointee; w.lent && t.number > 0 && t.plan.size > 0 {
 			if other := g.lent[t.address]; lent[t.address] || other != nil && other.plan == t.plan && !gone[other] {
 				return misfit("the master has two values where the replica has one %v; give each member a value of its own, or use a Factory", t.plan.typ)
 			}
@@ -119,7 +119,7 @@ func (d *decoder) completeGraph() error {
 }
 
 func (d *decoder) decodeWaiter(w waiter) error {
-	t := w.entity
+	t := w.pointee
 	value, err := t.encoded.current()
 	switch {
 	case err != nil:
@@ -139,8 +139,8 @@ func (d *decoder) decodeWaiter(w waiter) error {
 }
 
 // referent returns the pointee for a pointer to p's type. Its address is nil if it has none yet.
-func (d *decoder) referent(p *Plan, number uint64) (*entity, error) {
-	t := d.graph.entity(number)
+func (d *decoder) referent(p *Plan, number uint64) (*replicaPointee, error) {
+	t := d.graph.numbered(number)
 	if t.referred = d.graph.pass; t.address != nil && t.plan != p {
 		return nil, misfit("the master's pointer is the same as one that is a *%v here, so it can't be a *%v", t.plan.typ, p.typ)
 	}

@@ -13,62 +13,62 @@ import (
 // pointees are a replica's record of a graph. The master does not send types: a pointee gets
 // that of the first pointer that refers to it, and stays encoded until there is one.
 type pointees struct {
-	byNumber map[uint64]*entity
-	lent     map[unsafe.Pointer]*entity // those at an address that the application has chosen
-	most     int                        // that byNumber has held
-	pass     uint64                     // counts the messages
+	byNumber map[uint64]*replicaPointee
+	lent     map[unsafe.Pointer]*replicaPointee // those at an address that the application has chosen
+	most     int                                // that byNumber has held
+	pass     uint64                             // counts the messages
 
 	// Of the message that is being read:
-	last    *entity // that it has a record of
-	added   []*entity
+	last    *replicaPointee // that it has a record of
+	added   []*replicaPointee
 	saved   []saved  // undoes its changes to the others
 	waiting []waiter // have just got an address
-	gone    []*entity
+	gone    []*replicaPointee
 }
 
-// An entity is a pointee on a replica.
-type entity struct {
+// A replicaPointee is a pointee on a replica.
+type replicaPointee struct {
 	number  uint64
 	plan    *Plan
-	address unsafe.Pointer // nil while nothing refers to it
-	next    *entity        // came after it in the last message, and may again
-	encoded *encodedState  // until it has been decoded
+	address unsafe.Pointer  // nil while nothing refers to it
+	next    *replicaPointee // came after it in the last message, and may again
+	encoded *encodedState   // until it has been decoded
 
 	isNew            bool   // it came with the message that is being read
 	listed, referred uint64 // the last messages that had a record of it, and a reference to it
 }
 
 type saved struct {
-	entity *entity
-	was    entity
+	pointee *replicaPointee
+	was     replicaPointee
 }
 
 type waiter struct {
-	entity *entity
-	lent   bool // its memory is the application's
+	pointee *replicaPointee
+	lent    bool // its memory is the application's
 }
 
 func newPointees(p *Plan, root unsafe.Pointer) *pointees {
-	t := &entity{plan: p, address: root, encoded: undescribed}
-	return &pointees{byNumber: map[uint64]*entity{0: t}, lent: map[unsafe.Pointer]*entity{}, waiting: []waiter{{t, true}}}
+	t := &replicaPointee{plan: p, address: root, encoded: undescribed}
+	return &pointees{byNumber: map[uint64]*replicaPointee{0: t}, lent: map[unsafe.Pointer]*replicaPointee{}, waiting: []waiter{{t, true}}}
 }
 
-// entity returns the one with a number, and makes one that is yet to be described if there is none.
-func (g *pointees) entity(number uint64) *entity {
+// numbered returns the pointee with a number, and makes one that is yet to be described if there is none.
+func (g *pointees) numbered(number uint64) *replicaPointee {
 	t := g.byNumber[number]
 	if t == nil {
-		t = &entity{number: number, encoded: undescribed, isNew: true}
+		t = &replicaPointee{number: number, encoded: undescribed, isNew: true}
 		g.byNumber[number], g.added = t, append(g.added, t)
 	}
 	return t
 }
 
-// listed is entity for the next record of a message.
-func (g *pointees) listed(number uint64) (*entity, error) {
-	var t *entity
+// listed is numbered for the next record of a message.
+func (g *pointees) listed(number uint64) (*replicaPointee, error) {
+	var t *replicaPointee
 	if g.last != nil && g.last.next != nil && g.last.next.number == number && g.last.next.listed > 0 {
 		t = g.last.next
-	} else if t = g.entity(number); g.last != nil {
+	} else if t = g.numbered(number); g.last != nil {
 		g.last.next = t
 	}
 	if t.listed == g.pass {
@@ -78,7 +78,7 @@ func (g *pointees) listed(number uint64) (*entity, error) {
 	return t, nil
 }
 
-func (g *pointees) save(t *entity) {
+func (g *pointees) save(t *replicaPointee) {
 	if !t.isNew {
 		g.saved = append(g.saved, saved{t, *t})
 	}
@@ -88,12 +88,12 @@ func (g *pointees) save(t *entity) {
 func (g *pointees) expect(n int) {
 	if g.pass == 1 {
 		root := g.byNumber[0]
-		g.byNumber, g.added, g.waiting = make(map[uint64]*entity, n), make([]*entity, 0, n), slices.Grow(g.waiting, n)
+		g.byNumber, g.added, g.waiting = make(map[uint64]*replicaPointee, n), make([]*replicaPointee, 0, n), slices.Grow(g.waiting, n)
 		g.byNumber[0] = root
 	}
 }
 
-func (g *pointees) place(t *entity, p *Plan, address unsafe.Pointer, lent bool) {
+func (g *pointees) place(t *replicaPointee, p *Plan, address unsafe.Pointer, lent bool) {
 	g.save(t)
 	t.plan, t.address, g.waiting = p, address, append(g.waiting, waiter{t, lent})
 }
@@ -104,7 +104,7 @@ func (g *pointees) rollBack() {
 		return
 	}
 	for _, s := range slices.Backward(g.saved) {
-		s.entity.plan, s.entity.address, s.entity.encoded = s.was.plan, s.was.address, s.was.encoded
+		s.pointee.plan, s.pointee.address, s.pointee.encoded = s.was.plan, s.was.address, s.was.encoded
 	}
 	for _, t := range g.added {
 		g.drop(t)
@@ -121,15 +121,15 @@ func (g *pointees) commit() {
 		g.drop(t)
 	}
 	for _, s := range g.saved {
-		s.entity.encoded.own()
+		s.pointee.encoded.own()
 	}
 	for _, t := range g.added {
 		t.isNew = false
 		t.encoded.own()
 	}
 	for _, w := range g.waiting {
-		if w.lent && w.entity.address != nil {
-			g.lent[w.entity.address] = w.entity
+		if w.lent && w.pointee.address != nil {
+			g.lent[w.pointee.address] = w.pointee
 		}
 	}
 	if len(g.byNumber) < g.most/4 { // Go's maps never shrink
@@ -139,11 +139,11 @@ func (g *pointees) commit() {
 }
 
 // drop empties t, as another's next may point to it.
-func (g *pointees) drop(t *entity) {
+func (g *pointees) drop(t *replicaPointee) {
 	if delete(g.byNumber, t.number); g.lent[t.address] == t {
 		delete(g.lent, t.address)
 	}
-	*t = entity{number: t.number}
+	*t = replicaPointee{number: t.number}
 }
 
 // addresses is the inverse of byNumber.
@@ -164,7 +164,7 @@ func (all addresses) number(p *Plan, address unsafe.Pointer) (uint64, bool) {
 	return number, ok
 }
 
-func (t *entity) blame(err error) error {
+func (t *replicaPointee) blame(err error) error {
 	if err == nil || t.plan == nil {
 		return at(err, fmt.Sprintf("pointee %d", t.number))
 	}
@@ -218,5 +218,5 @@ func (s *encodedState) current() ([]byte, error) {
 	out := buffer.Get(doc.size())
 	defer out.Release()
 	doc.encode(writer{out})
-	return buffer.Clone(out.B), scanAll(out.B, MaxDepth)
+	return buffer.Clone(out.B), validateAll(out.B, MaxDepth)
 }

@@ -328,7 +328,7 @@ func followEdits(t *testing.T, g generator) {
 		check(t, history.Apply(delta))
 	}
 	replayed, err := written(history.Encode)
-	if check(t, err); !sameValue(replayed, m.snapshot()) {
+	if check(t, err); !SameValue(replayed, m.snapshot()) {
 		t.Fatalf("a document that replayed the history is %x, and the snapshot %x", replayed, m.snapshot())
 	}
 }

@@ -88,7 +88,7 @@ type Opaque string
 // String gives bytes and extension values in hexadecimal, and other values as fmt prints them.
 func (o Opaque) String() string {
 	data := []byte(o)
-	if scanAll(data, MaxDepth) != nil {
+	if validateAll(data, MaxDepth) != nil {
 		return hex.EncodeToString(data)
 	}
 	if name, ok := o.TypeName(); ok {
@@ -125,7 +125,7 @@ func ReferenceTo(number uint64) Opaque {
 
 // TypeName returns the name of a registered type, if o is the key that stands for it.
 func (o Opaque) TypeName() (string, bool) {
-	if scanAll([]byte(o), 0) != nil {
+	if validateAll([]byte(o), 0) != nil {
 		return "", false
 	}
 	name, ok := reader{[]byte(o)}.extension(extTag)
@@ -134,7 +134,7 @@ func (o Opaque) TypeName() (string, bool) {
 
 // Reference returns the number of a graph's pointee, if o refers to one. The root's is 0.
 func (o Opaque) Reference() (uint64, bool) {
-	if scanAll([]byte(o), 0) != nil {
+	if validateAll([]byte(o), 0) != nil {
 		return 0, false
 	}
 	return (&reader{[]byte(o)}).reference()

@@ -51,7 +51,7 @@ func IsGraph(snapshot []byte) bool {
 	if size == 0 || t.kind != wireMap || t.n == 0 {
 		return false
 	}
-	if _, err := scan(snapshot[size:], 0); err != nil {
+	if _, err := validate(snapshot[size:], 0); err != nil {
 		return false
 	}
 	_, _, ok := (&reader{snapshot[size:]}).atReference()
@@ -72,7 +72,7 @@ func (r *Replica) Altered() { r.changes.add([]note{{kind: Modified}}) }
 // Snapshot makes the value equal to an encoded one. Where it matters what stays, in a graph and
 // for Changes, it applies the difference between the two.
 func (r *Replica) Snapshot(data []byte) error {
-	if err := scanAll(data, MaxDepth); err != nil {
+	if err := validateAll(data, MaxDepth); err != nil {
 		return err
 	}
 	isGraph := IsGraph(data)
@@ -188,7 +188,7 @@ func (r *Replica) patch(delta []byte, merging bool) error {
 	if snapshot, ok := Replacement(delta); ok {
 		return r.Snapshot(snapshot)
 	}
-	if err := scanAll(delta, MaxDepth+1); err != nil {
+	if err := validateAll(delta, MaxDepth+1); err != nil {
 		return err
 	}
 	if r.untypedGraph {

@@ -58,7 +58,7 @@ func splitRaw(k wireKind, payload []byte) (desc string, data []byte, ok bool) {
 	if k != wireExt || payload[0] != extRaw {
 		return "", nil, false
 	}
-	n, err := scan(payload[1:], maxDescDepth)
+	n, err := validate(payload[1:], maxDescDepth)
 	if err != nil {
 		return "", nil, false
 	}
@@ -69,7 +69,7 @@ func parseShape(desc []byte) (*shape, error) {
 	if len(desc) > maxDescSize {
 		return nil, corrupt("an element type of %d bytes", len(desc))
 	}
-	if err := scanAll(desc, maxDescDepth); err != nil {
+	if err := validateAll(desc, maxDescDepth); err != nil {
 		return nil, err
 	}
 	r := reader{desc}

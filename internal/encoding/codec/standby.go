@@ -14,9 +14,6 @@ import (
 // It needs an Observer.
 func (r *Replica) Partial() bool { return r.partial }
 
-// SameValue reports whether two snapshots differ at most in the order of keys.
-func SameValue(a, b []byte) bool { return sameValue(a, b) }
-
 // NewShadow copies the value for a master that takes over from the replica's. A graph keeps its numbers.
 func (r *Replica) NewShadow() (*Shadow, error) {
 	switch {
@@ -82,7 +79,7 @@ type typedAddress struct {
 	address unsafe.Pointer
 }
 
-func (n numbers) add(t *entity) {
+func (n numbers) add(t *replicaPointee) {
 	if t != nil && t.address != nil {
 		n[typedAddress{t.plan.typ, t.address}] = t.number
 	}

@@ -1,5 +1,5 @@
 // Package compress sends large messages in blocks, each compressed only where that saves time.
-// doc/protocol.md describes the blocks, and doc/transports.md the decision.
+// doc/internals/protocol.md describes the blocks, and doc/internals/architecture.md the decision.
 package compress
 
 import (

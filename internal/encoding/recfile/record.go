@@ -1,4 +1,4 @@
-// Package recfile reads and writes the files of recordings and saved objects. doc/recordings.md has the format.
+// Package recfile reads and writes the files of recordings and saved objects. doc/internals/formats.md has the format.
 package recfile
 
 import (

@@ -171,6 +171,10 @@ func (v *Value) edit(path string, f edit) error {
 // below writes to a container only after the edit inside it has succeeded.
 func (v *Value) below(x any, steps []step, f edit) (any, error) {
 	if len(steps) == 0 {
+		switch x.(type) {
+		case map[any]any, map[string]any, []any:
+			v.Changed() // or the maps in it would be kept for ever
+		}
 		return f(x)
 	}
 	next := func(old any) (any, error) { return v.below(old, steps[1:], f) }
@@ -199,10 +203,7 @@ func (v *Value) editEntry(m any, s step, f edit) (any, error) {
 		if _, has := byName[s.name]; has || !isNumber {
 			return byName, put(byName, s.name, f)
 		}
-		mixed = make(map[any]any, len(byName)+1)
-		for key, value := range byName {
-			mixed[key] = value
-		}
+		mixed = codec.WithAnyKeys(byName)
 	}
 	key, has := v.key(mixed, s)
 	if !has && isNumber {

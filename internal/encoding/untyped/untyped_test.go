@@ -146,3 +146,15 @@ func TestThePathOfAChangeLeadsToItsValue(t *testing.T) {
 		}
 	}
 }
+
+func TestAMapThatWasReplacedIsNotKept(t *testing.T) {
+	var v Value
+	for range 100 {
+		if err := errors.Join(v.Set("m", map[string]any{}), v.Set("m.1", true), v.Set("m.2", true)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if len(v.spelled) > 1 {
+		t.Errorf("%d maps are kept", len(v.spelled))
+	}
+}

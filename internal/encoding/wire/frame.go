@@ -1,5 +1,5 @@
 // Package wire is the format of a link between two nodes: its opening, its frames,
-// and the fields inside them. doc/protocol.md describes it.
+// and the fields inside them. doc/internals/protocol.md describes it.
 package wire
 
 import "encoding/binary"

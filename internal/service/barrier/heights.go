@@ -69,8 +69,8 @@ func (p *Participant) Commit(ctx context.Context) (uint64, error) {
 	return p.origin.Version(a.version), a.err
 }
 
-// CatchUp waits for an answer from the tracker, which follows every version that was made before it.
-func (p *Participant) CatchUp(ctx context.Context) error {
+// Ping is for tests. It waits for an answer from the tracker, which follows every version that was made before it.
+func (p *Participant) Ping(ctx context.Context) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	_, err := p.request(ctx, toTracker.ask)

@@ -20,7 +20,7 @@ const (
 
 	// To a participant.
 	kindCommitted // first version, heights
-	kindReleased  // version, number, time, entered, dropped; values, further participants
+	kindReleased  // version, number, time, entered, dropped; values, further participants; whether it is partial
 	kindRefused   // ticket, break, reason
 	kindNewest    // ticket
 	kindEnded     // error

@@ -18,10 +18,10 @@ import (
 // A Participant is one value that can enter a barrier.
 type Participant struct {
 	service *Service
-	serial  uint64        // of a follower's identity
-	ready   chan struct{} // wakes Enter
-	pace    poll.Pace     // of Enter
-	sleeper node.Rester   // of all other waits
+	serial  uint64               // of a follower's identity
+	ready   chan struct{}        // wakes Enter
+	pace    poll.Pace            // of Enter
+	sleeper node.BlockingSleeper // of all other waits
 
 	mu          sync.Mutex
 	entry       directory.Entry // as the master's node has published it
@@ -46,7 +46,7 @@ type Participant struct {
 }
 
 func (s *Service) newParticipant(entry directory.Entry, master bool, role directory.Role) *Participant {
-	p := &Participant{service: s, entry: entry, master: master, ready: make(chan struct{}, 1), sleeper: node.Rester{Node: s.node}}
+	p := &Participant{service: s, entry: entry, master: master, ready: make(chan struct{}, 1), sleeper: node.BlockingSleeper{Node: s.node}}
 	if p.attachment.Role, p.origin = role, noOrigin; role != directory.Plain {
 		p.serial = s.serials.Add(1)
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/collage/collage/internal/attach"
+	"github.com/collage/collage/internal/fault"
 	"github.com/collage/collage/internal/service/barrier/tracker"
 	"github.com/collage/collage/internal/service/directory"
 )
@@ -32,7 +33,7 @@ func (p *Participant) Promote(ctx context.Context, epoch uint64) error {
 	case p.mirror == nil:
 		err = errors.New("its tracker has not sent it the barrier's state")
 	case epoch <= p.mirror.origin.Epoch:
-		err = fmt.Errorf("the epoch %d is not above %d, which its master has", epoch, p.mirror.origin.Epoch)
+		err = fmt.Errorf("%w: the epoch %d is not above %d, which its master has", fault.ErrSuperseded, epoch, p.mirror.origin.Epoch)
 	case err == nil:
 		err = dir.CheckEpoch(p.entry.Name, epoch)
 	}

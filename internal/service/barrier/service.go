@@ -28,7 +28,7 @@ const maxRegistrations = 1 << 20
 
 // A Service is the trackers and participants on one node. Nothing is called with its lock held.
 type Service struct {
-	// StuckAfter is how long a round is open before it is logged. It may be set before the first barrier.
+	// StuckAfter is how long a round is open before it is logged. Tests set it, before the first barrier.
 	StuckAfter time.Duration
 
 	node         *node.Node

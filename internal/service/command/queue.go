@@ -112,14 +112,9 @@ func (q *Queue) closed() bool { return q.node.Context().Err() != nil }
 
 // announce makes the channels show the queue's state. The caller holds q.mu.
 func (q *Queue) announce() {
-	if q.jobs.Len() > 0 || q.closed() {
-		wait.Signal(q.ready)
+	ready := q.jobs.Len() > 0 || q.closed()
+	if wait.Show(q.ready, ready); ready {
 		wait.Signal(q.wake)
-		return
-	}
-	select {
-	case <-q.ready:
-	default:
 	}
 }
 

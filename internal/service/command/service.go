@@ -42,14 +42,14 @@ type Service struct {
 	workers   pool
 	tokenPace poll.Pace
 
-	mu         sync.Mutex
-	closed     bool
-	handlers   map[string]Handler
-	handlerSet wait.Cond
-	peers      map[*node.Peer]*peerState
-	running    int       // calls in handlers
-	quiet      wait.Cond // running is zero
-	claims     []*claim  // the line for this node's send token
+	mu            sync.Mutex
+	closed        bool
+	handlers      map[string]Handler
+	handlerSet    wait.Cond
+	peers         map[*node.Peer]*peerState
+	running       int             // calls in handlers
+	quiet         wait.Cond       // running is zero
+	tokenRequests []*tokenRequest // the line for this node's send token
 
 	leftovers leftovers
 }
@@ -69,7 +69,7 @@ type peerState struct {
 	out      [accounts]outbox
 	in       inbox
 
-	claims int // in Service.claims
+	tokenRequests int // in Service.tokenRequests
 }
 
 // New returns the service for a node that is starting.
@@ -134,7 +134,7 @@ func (s *Service) Receive(from *node.Peer, m link.Message) error {
 		if cancel := ps.handling[number]; cancel != nil {
 			cancel()
 		}
-		s.dropClaims(ps, func(n uint64) bool { return n == number })
+		s.dropTokenRequests(ps, func(n uint64) bool { return n == number })
 	case kindSend:
 		return s.onSend(ps, number, &r, m)
 	case kindCredit:
@@ -156,7 +156,7 @@ func (s *Service) PeerGone(p *node.Peer) {
 	if ps := s.peers[p]; ps != nil {
 		delete(s.peers, p)
 		ps.end(p.Err())
-		s.dropClaims(ps, func(uint64) bool { return true })
+		s.dropTokenRequests(ps, func(uint64) bool { return true })
 		evicted = s.leftovers.add(ps, s.node.Config().Limits.Backlog)
 	}
 	s.mu.Unlock()

@@ -12,11 +12,11 @@ import (
 	"github.com/collage/collage/internal/node"
 )
 
-// MaxClaims bounds one peer's places in the line for a node's send token.
-const MaxClaims = 1024
+// MaxTokenRequests bounds one peer's places in the line for a node's send token.
+const MaxTokenRequests = 1024
 
-// A claim is a place in the line for the send token. The first holds it.
-type claim struct {
+// A tokenRequest is a place in the line for the send token. The first holds it.
+type tokenRequest struct {
 	from     *peerState
 	number   uint64
 	releases int // of the fanout.FenceCopies
@@ -39,36 +39,36 @@ func (s *Service) Acquire(ctx context.Context, of *node.Peer) (release func(), e
 }
 
 func (s *Service) onAcquire(ps *peerState, number uint64) {
-	if ps.claims >= MaxClaims {
-		refuse(ps.peer, number, false, fmt.Errorf("%w: this node has %d places in the line already", fault.ErrOverloaded, ps.claims))
+	if ps.tokenRequests >= MaxTokenRequests {
+		refuse(ps.peer, number, false, fmt.Errorf("%w: this node has %d places in the line already", fault.ErrOverloaded, ps.tokenRequests))
 		return
 	}
-	ps.claims++
-	if s.claims = append(s.claims, &claim{from: ps, number: number}); len(s.claims) == 1 {
-		s.claims[0].grant()
+	ps.tokenRequests++
+	if s.tokenRequests = append(s.tokenRequests, &tokenRequest{from: ps, number: number}); len(s.tokenRequests) == 1 {
+		s.tokenRequests[0].grant()
 	}
 }
 
-func (c *claim) grant() { c.from.peer.Urgent(kindResult, wire.Fields{}.Uint(c.number)) }
+func (c *tokenRequest) grant() { c.from.peer.Urgent(kindResult, wire.Fields{}.Uint(c.number)) }
 
 func (s *Service) onRelease(ps *peerState, number uint64) {
-	if len(s.claims) == 0 || s.claims[0].from != ps || s.claims[0].number != number {
+	if len(s.tokenRequests) == 0 || s.tokenRequests[0].from != ps || s.tokenRequests[0].number != number {
 		return
 	}
-	if s.claims[0].releases++; s.claims[0].releases == fanout.FenceCopies {
-		s.dropClaims(ps, func(n uint64) bool { return n == number })
+	if s.tokenRequests[0].releases++; s.tokenRequests[0].releases == fanout.FenceCopies {
+		s.dropTokenRequests(ps, func(n uint64) bool { return n == number })
 	}
 }
 
-// dropClaims takes some of a link's claims out of the line, and passes the token on if one held it.
-func (s *Service) dropClaims(ps *peerState, match func(number uint64) bool) {
-	if ps.claims == 0 {
+// dropTokenRequests takes some of a link's requests out of the line, and passes the token on if one held it.
+func (s *Service) dropTokenRequests(ps *peerState, match func(number uint64) bool) {
+	if ps.tokenRequests == 0 {
 		return
 	}
-	holder, before := s.claims[0], len(s.claims)
-	s.claims = slices.DeleteFunc(s.claims, func(c *claim) bool { return c.from == ps && match(c.number) })
-	ps.claims -= before - len(s.claims)
-	if len(s.claims) > 0 && s.claims[0] != holder {
-		s.claims[0].grant()
+	holder, before := s.tokenRequests[0], len(s.tokenRequests)
+	s.tokenRequests = slices.DeleteFunc(s.tokenRequests, func(c *tokenRequest) bool { return c.from == ps && match(c.number) })
+	ps.tokenRequests -= before - len(s.tokenRequests)
+	if len(s.tokenRequests) > 0 && s.tokenRequests[0] != holder {
+		s.tokenRequests[0].grant()
 	}
 }

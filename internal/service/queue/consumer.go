@@ -23,7 +23,7 @@ var ErrEmpty = errors.New("queue is empty")
 type Consumer struct {
 	service  *Service
 	prefetch int
-	sleeper  node.Rester
+	sleeper  node.BlockingSleeper
 
 	mu         sync.Mutex
 	attachment attach.Attachment
@@ -40,7 +40,7 @@ type Consumer struct {
 func (s *Service) Map(ctx context.Context, key directory.Key, prefetch int, role directory.Role) (c *Consumer, err error) {
 	_, err = attach.Open(ctx, s.node, directory.Queue, []attach.Target{{Key: key}}, func(found []directory.Found) (int, error) {
 		c = &Consumer{
-			service: s, attachment: attach.Attachment{Role: role}, prefetch: prefetch, sleeper: node.Rester{Node: s.node},
+			service: s, attachment: attach.Attachment{Role: role}, prefetch: prefetch, sleeper: node.BlockingSleeper{Node: s.node},
 			inbox: inbox{prefetch: prefetch}, started: map[Receipt]struct{}{},
 		}
 		return 0, c.join(ctx, found[0])

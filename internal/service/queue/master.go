@@ -16,7 +16,7 @@ import (
 type Master struct {
 	service *Service
 	entry   directory.Entry
-	sleeper node.Rester
+	sleeper node.BlockingSleeper
 
 	end         error // why no call can succeed any more
 	ledger      ledger
@@ -29,7 +29,7 @@ type Master struct {
 func (s *Service) NewMaster(name string, epoch uint64) (*Master, error) {
 	dir := directory.Of(s.node)
 	m := &Master{
-		service: s, entry: dir.NewEntry(directory.Queue, name), sleeper: node.Rester{Node: s.node},
+		service: s, entry: dir.NewEntry(directory.Queue, name), sleeper: node.BlockingSleeper{Node: s.node},
 		admission: admission{limit: s.node.Config().Limits.Backlog}, subscribers: map[*node.Peer]*peerSubscribers{},
 	}
 	m.entry.Epoch = epoch

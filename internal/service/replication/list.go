@@ -46,8 +46,11 @@ const lagPatience = 500 * time.Millisecond
 // versions are those of one node's replicas, by subscription.
 type versions map[uint64]core.Version
 
+// ListCommand is the name of the command that lists a node's objects.
+const ListCommand = "co:objects"
+
 var (
-	listCommand     = command.NewTyped[struct{}, []Info]("co:objects")
+	listCommand     = command.NewTyped[struct{}, []Info](ListCommand)
 	versionsCommand = command.NewTyped[struct{}, versions]("co:replicas")
 )
 

@@ -48,7 +48,7 @@ func (m *Master) serve() {
 	defer m.mu.Unlock()
 	for waited := false; m.core.HasJobs() && m.lockReleased(context.Background()) == nil; {
 		m.measure()
-		if waited = !waited && m.size > link.Small && m.core.WantsCompany(); !waited {
+		if waited = !waited && m.size > link.Small && m.core.MayShareSnapshot(); !waited {
 			m.serveNext()
 			m.copying.Unlock()
 			m.update()

@@ -8,6 +8,7 @@ import (
 
 	"github.com/collage/collage/internal/encoding/buffer"
 	"github.com/collage/collage/internal/encoding/codec"
+	"github.com/collage/collage/internal/fault"
 	"github.com/collage/collage/internal/service/directory"
 	"github.com/collage/collage/internal/service/replication/core"
 )
@@ -110,7 +111,7 @@ func (r *Replica) Promote(ctx context.Context, epoch uint64) (*Master, error) {
 
 func (m *mirror) promote(s *Service, origin *core.Origin, v core.Version, name string, epoch uint64) (*Master, error) {
 	if epoch <= origin.Epoch {
-		return nil, fmt.Errorf("the epoch %d is not above %d, which its master has", epoch, origin.Epoch)
+		return nil, fmt.Errorf("%w: the epoch %d is not above %d, which its master has", fault.ErrSuperseded, epoch, origin.Epoch)
 	}
 	exact := m.master != nil
 	if !exact {

@@ -45,7 +45,7 @@ var ErrWouldBlock error = wouldBlock{}
 
 type wouldBlock struct{}
 
-func (wouldBlock) Error() string   { return "connection is read by a Set" }
+func (wouldBlock) Error() string   { return "connection is read by a poller" }
 func (wouldBlock) Timeout() bool   { return false }
 func (wouldBlock) Temporary() bool { return true }
 

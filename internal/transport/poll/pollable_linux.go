@@ -33,7 +33,7 @@ func (r *Registration) Closing(fd int) {
 	}
 }
 
-func (r *Registration) nudge() {
+func (r *Registration) pokePoller() {
 	if source := r.source.Load(); source != nil {
 		source.epoll.poke(source)
 	}

@@ -45,13 +45,13 @@ func (b *Pushback) Take(p []byte) int {
 	return n
 }
 
-// Nudge has the poller that reads c's socket, if any, read again. A wrapper calls it when
+// Poke has the poller that reads c's socket, if any, read again. A wrapper calls it when
 // its Read has something new to say, such as that it is closed, and the socket has not.
-func Nudge(c net.Conn) {
+func Poke(c net.Conn) {
 	for {
 		switch layer := c.(type) {
-		case interface{ nudge() }:
-			layer.nudge()
+		case interface{ pokePoller() }:
+			layer.pokePoller()
 			return
 		case Wrapper:
 			c = layer.NetConn()

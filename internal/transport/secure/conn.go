@@ -129,7 +129,7 @@ func (c *Conn) Close() error {
 	}
 
 	_ = c.spool.SetReadDeadline(time.Unix(1, 0))
-	poll.Nudge(c.spool)
+	poll.Poke(c.spool)
 	go c.discard()
 	if !late && c.spool.drained(closeWait) {
 		return c.spool.Close()

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/collage/collage/internal/encoding/buffer"
 	"github.com/collage/collage/internal/transport/poll"
 )
 
@@ -34,7 +35,7 @@ func Offer(socket *net.UnixConn, token []byte, ring int, files bool) (_ *Conn, e
 			closeSockets(append(mine, socket))
 		}
 	}()
-	fd, err := create(headerSize + 2*ring)
+	fd, err := buffer.SealedFile(headerSize + 2*ring)
 	if err != nil {
 		return nil, err
 	}
@@ -57,8 +58,8 @@ func Offer(socket *net.UnixConn, token []byte, ring int, files bool) (_ *Conn, e
 	return newConn(fd, headerSize+2*ring, 0, socket, mine)
 }
 
-// ErrStranger is Take's error for a socket on which no Offer with the token was made.
-var ErrStranger = errors.New("the other end has not offered shared memory")
+// errStranger is Take's error for a socket on which no Offer with the token was made.
+var errStranger = errors.New("the other end has not offered shared memory")
 
 // Take is the other end of Offer. It takes socket over, and waits up to its deadline.
 func Take(socket *net.UnixConn, token []byte) (_ *Conn, err error) {
@@ -73,7 +74,7 @@ func Take(socket *net.UnixConn, token []byte) (_ *Conn, err error) {
 	fds := parseRights(rights[:max(rightsSize, 0)])
 	defer func() { closeAll(fds) }()
 	if err != nil || len(fds) < 2 || !bytes.HasPrefix(said[:n], []byte(magic)) || subtle.ConstantTimeCompare(said[len(magic):n], token) != 1 {
-		return nil, errors.Join(ErrStranger, err)
+		return nil, errors.Join(errStranger, err)
 	}
 	size, err := sizeOf(fds[0])
 	if ring := (size - headerSize) / 2; err == nil && (ring < minRing || ring > maxRing || ring&(ring-1) != 0 || size&1 != 0) {

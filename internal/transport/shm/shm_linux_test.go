@@ -11,6 +11,8 @@ import (
 
 	"golang.org/x/sys/unix"
 	"pgregory.net/rapid"
+
+	"github.com/collage/collage/internal/encoding/buffer"
 )
 
 func sockets(t rapid.TB) (a, b *net.UnixConn) {
@@ -95,7 +97,7 @@ func TestAPeerThatDiesLeavesItsBytes(t *testing.T) {
 }
 
 func TestTakeRefusesWhatIsNotSafe(t *testing.T) {
-	sealed := func(size int) int { fd, _ := create(size); return fd }
+	sealed := func(size int) int { fd, _ := buffer.SealedFile(size); return fd }
 	shrinkable, _ := unix.MemfdCreate("test", unix.MFD_CLOEXEC)
 	_ = unix.Ftruncate(shrinkable, headerSize+2*minRing)
 	for _, c := range []struct {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/collage/collage/co"
 	"github.com/collage/collage/co/discovery"
+	"github.com/collage/collage/internal/flagtext"
 )
 
 // clusterFlags are the flags that find a cluster by its name.
@@ -27,14 +28,7 @@ func (c *clusterFlags) add(root *cobra.Command) {
 
 // Discovery is what --cluster and --cluster-interface say.
 func (a *App) Discovery() discovery.Config {
-	cfg := discovery.Config{Cluster: strings.TrimSpace(a.cluster.name)}
-	if a.cluster.interfaces != "" {
-		// An empty item stays and is refused, so that a slip never means all interfaces.
-		for name := range strings.SplitSeq(a.cluster.interfaces, ",") {
-			cfg.Interfaces = append(cfg.Interfaces, strings.TrimSpace(name))
-		}
-	}
-	return cfg
+	return discovery.Config{Cluster: strings.TrimSpace(a.cluster.name), Interfaces: flagtext.SplitInterfaces(a.cluster.interfaces)}
 }
 
 // byCluster reports whether to join by name. A flag beats a variable, and CO_JOIN beats CO_CLUSTER.

@@ -4,29 +4,16 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"strconv"
 	"strings"
 	"text/tabwriter"
 	"unicode"
 	"unicode/utf16"
-	"unicode/utf8"
+
+	"github.com/collage/collage/internal/safetext"
 )
 
 // Safe makes a peer's text harmless to a terminal, by spelling out what is not printable.
-func Safe(text string) string {
-	var b strings.Builder
-	for len(text) > 0 {
-		r, size := utf8.DecodeRuneInString(text)
-		if unicode.IsGraphic(r) && (r != utf8.RuneError || size > 1) {
-			b.WriteString(text[:size])
-		} else {
-			quoted := strconv.Quote(text[:size])
-			b.WriteString(quoted[1 : len(quoted)-1])
-		}
-		text = text[size:]
-	}
-	return b.String()
-}
+func Safe(text string) string { return safetext.Escape(text, "") }
 
 // Table writes aligned columns, with each cell made Safe.
 func Table(out io.Writer, header []string, rows [][]any) error {

@@ -3,6 +3,7 @@ package cli
 import (
 	"flag"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 
@@ -69,7 +70,8 @@ func (a *App) AddOperateFlags(cmd *cobra.Command) {
 // Operate serves the metrics and the devices, and announces the node, as the flags ask. Call stop also after an error.
 func (a *App) Operate(n *co.Node) (stop func(), err error) {
 	a.operate.Expect = a.Health().Expect
-	if a.operate.Interfaces == "" {
+	// Both flags have that variable as their default, and a flag beats a variable.
+	if a.operate.Interfaces == os.Getenv("CO_CLUSTER_INTERFACE") {
 		a.operate.Interfaces = a.cluster.interfaces
 	}
 	return a.operate.Start(n, a.Notef)

@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/collage/collage/internal/encoding/codec"
 )
 
 // Pick returns the part of v that path names: keys and indexes, with dots between them.
@@ -46,14 +44,19 @@ func descend(v any, path string) (step string, part any, err error) {
 	if m.Kind() != reflect.Map || m.Len() == 0 {
 		return "", nil, errors.New("has no fields")
 	}
+	quoted, _ := strconv.QuotedPrefix(path)
+	unquoted, isQuoted := unquote(quoted)
 	var names []string
 	for key, value := range m.Seq2() {
-		for _, spelled := range spellings(key.Interface(), path) {
-			if len(spelled) > len(step) && strings.HasPrefix(path+".", spelled+".") {
-				step, part = spelled, value.Interface()
-			}
+		name := text(key.Interface())
+		spelled := name
+		if isQuoted && name == unquoted {
+			spelled = quoted
 		}
-		names = append(names, text(key.Interface()))
+		if len(spelled) > len(step) && strings.HasPrefix(path+".", spelled+".") {
+			step, part = spelled, value.Interface()
+		}
+		names = append(names, name)
 	}
 	if step != "" {
 		return step, part, nil
@@ -62,16 +65,6 @@ func descend(v any, path string) (step string, part any, err error) {
 		names = append(names[:20], "...")
 	}
 	return "", nil, fmt.Errorf("has %s", strings.Join(names, ", "))
-}
-
-// spellings lists how path could name a key: as get prints it, and as object.Only and a Change do.
-func spellings(key any, path string) []string {
-	forms := []string{text(key), codec.SpellKey(key)}
-	quoted, _ := strconv.QuotedPrefix(path)
-	if name, ok := unquote(quoted); ok && slices.Contains(forms, name) {
-		forms = append(forms, quoted)
-	}
-	return forms
 }
 
 func unquote(step string) (name string, ok bool) {

@@ -46,7 +46,6 @@ func TestValuesAsJSON(t *testing.T) {
 		{value: map[string]any{"a": map[string]int{"b": 1}, "a.b": 2}, path: `"a".b`, want: `1`},
 		{value: map[string]int{"": 1, `"x"`: 2}, path: `""`, want: `1`},
 		{value: map[string]int{"": 1, `"x"`: 2}, path: `"x"`, want: `2`},
-		{value: map[[2]int]bool{{1, 2}: true}, path: "[1,2]", want: `true`},
 		{value: map[[2]int]bool{{1, 2}: true}, path: "[1 2]", want: `true`},
 		{value: mesh, path: "1000", want: `no field "1000": the object is an array of 1000, counted from 0`},
 		{value: mesh, path: "0.Q", want: `no field "0.Q": 0 has On, P`},

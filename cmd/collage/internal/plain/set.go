@@ -81,7 +81,7 @@ func putEntry(v any, step string, part any) any {
 	case map[any]any:
 		var key any = name
 		for other := range m {
-			if slices.Contains(spellings(other, step), step) {
+			if spelled := text(other); spelled == name || spelled == step {
 				key = other
 				break
 			}

@@ -23,8 +23,8 @@ const maxConnections = 64
 // UsualAddress is fixed, so that a page that is open finds the next run.
 const UsualAddress = "127.0.0.1:7420"
 
-// A Site serves the latest snapshot, so more browsers put no more load on the cluster.
-type Site struct {
+// A Server serves the latest snapshot, so more browsers put no more load on the cluster.
+type Server struct {
 	URL      string
 	Loopback bool
 
@@ -32,9 +32,9 @@ type Site struct {
 	latest atomic.Pointer[health.Snapshot]
 }
 
-// Serve starts a Site at an address. Without a host, that is on loopback.
+// Serve starts a Server at an address. Without a host, that is on loopback.
 // With orAnyPort, it takes a free port if that one is in use.
-func Serve(address string, orAnyPort bool) (*Site, error) {
+func Serve(address string, orAnyPort bool) (*Server, error) {
 	host, port, err := webguard.Split(address)
 	if err != nil {
 		return nil, cli.Usage("%w", err)
@@ -43,7 +43,7 @@ func Serve(address string, orAnyPort bool) (*Site, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Site{URL: fmt.Sprintf("http://%s/", listener.Addr()), Loopback: listener.Addr().(*net.TCPAddr).IP.IsLoopback()}
+	s := &Server{URL: fmt.Sprintf("http://%s/", listener.Addr()), Loopback: listener.Addr().(*net.TCPAddr).IP.IsLoopback()}
 	mux := http.NewServeMux()
 	mux.Handle("GET /page/", http.FileServerFS(page))
 	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, r *http.Request) { http.ServeFileFS(w, r, page, "page/top.html") })
@@ -54,12 +54,12 @@ func Serve(address string, orAnyPort bool) (*Site, error) {
 }
 
 // Show replaces the snapshot that browsers get.
-func (s *Site) Show(snapshot health.Snapshot) { s.latest.Store(&snapshot) }
+func (s *Server) Show(snapshot health.Snapshot) { s.latest.Store(&snapshot) }
 
 // Close ends the site and its connections.
-func (s *Site) Close() error { return s.server.Close() }
+func (s *Server) Close() error { return s.server.Close() }
 
-func (s *Site) serveSnapshot(w http.ResponseWriter, _ *http.Request) {
+func (s *Server) serveSnapshot(w http.ResponseWriter, _ *http.Request) {
 	latest := s.latest.Load()
 	if latest == nil {
 		w.WriteHeader(http.StatusNoContent)

@@ -17,7 +17,7 @@ func (v *Voter) checkLeader() {
 		return
 	}
 	must(v.group.node.ForgetLeader())
-	if v.hold = 2 + int(v.id&placeMask); v.isFavourite() {
+	if v.hold = v.holdTicks(); v.isFavourite() {
 		v.hold = 0
 	}
 	v.campaign()
@@ -44,7 +44,7 @@ func (v *Voter) campaign() {
 		return
 	}
 	if must(v.group.node.Campaign()); !v.isFavourite() {
-		v.hold = 2 + int(v.id&placeMask)
+		v.hold = v.holdTicks()
 	}
 }
 
@@ -71,7 +71,7 @@ func (v *Voter) regroup() {
 	}
 	switch blocked, _ := v.Mistake(); {
 	case blocked || free < v.majority():
-		v.hold = 2 + int(v.id&placeMask)
+		v.hold = v.holdTicks()
 	case first || v.hold == 0: // the first may not see a majority itself
 		v.group, v.hold = newGroup(v.id, v.id, members), 0
 		v.campaign()
@@ -98,3 +98,6 @@ func (v *Voter) isStranded(others []*peer) bool {
 	}
 	return v.HasMajority() && !g.hasQuorum(ids)
 }
+
+// holdTicks is how long a voter holds back. It differs between voters, so that they do not stand at once.
+func (v *Voter) holdTicks() int { return 2 + int(v.id&placeMask) }

@@ -79,7 +79,7 @@ func (v *Voter) Mistake() (blocks bool, err error) {
 			err = cmp.Or(err, fmt.Errorf("two voters have the name %q, and the second is ignored", p.Name()))
 		case !p.agrees:
 			err = fmt.Errorf("the lists of voters differ: this node has %q, and node %q has %q", v.cfg.Voters, p.Name(), p.voters)
-			blocks = 1+len(v.others()) < v.majority()
+			blocks = !v.HasMajority()
 		}
 	}
 	return blocks, err

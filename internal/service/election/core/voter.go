@@ -66,7 +66,7 @@ func New(cfg Config, now time.Time) *Voter {
 func (v *Voter) reset() {
 	place := uint64(slices.Index(v.cfg.Voters, v.cfg.Name) + 1)
 	v.id = v.cfg.Random()>>2&^placeMask | (placeMask + 1) | place
-	v.group, v.epoch, v.leading, v.proposed, v.term, v.hold = nil, 0, 0, 0, 0, 2+int(place)
+	v.group, v.epoch, v.leading, v.proposed, v.term, v.hold = nil, 0, 0, 0, 0, v.holdTicks()
 }
 
 // Epoch is that of this voter's term, or zero if it does not lead.
@@ -220,7 +220,7 @@ func (v *Voter) advance() {
 	for g := v.group; g != nil && g.node.HasReady(); v.lead() {
 		out := g.advance(v.onEpoch)
 		if term := g.node.BasicStatus().GetTerm(); term != v.term { // the votes need time to come
-			v.term, v.hold, v.proposed = term, 3+int(v.id&placeMask), 0
+			v.term, v.hold, v.proposed = term, v.holdTicks()+1, 0
 		}
 		if v.epoch < v.floor || !g.leads() {
 			v.epoch = 0

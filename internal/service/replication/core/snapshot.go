@@ -27,9 +27,9 @@ func (m *Master) HasJobs() bool {
 	return !m.at[queued].empty() || !m.at[ready].empty() || !m.at[due].empty()
 }
 
-// WantsCompany reports whether a snapshot is about to go to a multicast group, where others
+// MayShareSnapshot reports whether a snapshot is about to go to a multicast group, where others
 // that ask for it in a moment could share it.
-func (m *Master) WantsCompany() bool {
+func (m *Master) MayShareSnapshot() bool {
 	for s := range m.at[queued].all {
 		if s.Feed.Peer.SharesGroup() && !m.holds(s) {
 			return m.at[due].empty()
