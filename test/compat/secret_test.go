@@ -25,7 +25,7 @@ func TestJoiningWithASecretAsThePageSays(t *testing.T) {
 	public := key.Public().(ed25519.PublicKey)
 	hash := sha256.Sum256(public)
 	name := fmt.Sprintf("k%x", hash[:4])
-	page, err := os.ReadFile("../../doc/protocol.md")
+	page, err := os.ReadFile("../../doc/internals/protocol.md")
 	check(t, err)
 	for _, text := range []string{secret, fmt.Sprintf("%x", seed), fmt.Sprintf("%x", public), name} {
 		if !strings.Contains(string(page), "`"+text+"`") {

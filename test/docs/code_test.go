@@ -38,6 +38,19 @@ func overview(t *testing.T, p apitest.Package) (blocks []passage) {
 	return blocks
 }
 
+// isExcerpt reports whether a block stands in a Go file that its page links to, however it is indented.
+func isExcerpt(t *testing.T, p page, block passage) bool {
+	flat := func(text string) string { return strings.ReplaceAll(text, "\t", "") }
+	for _, line := range p.prose {
+		for _, target := range targets(line) {
+			if strings.HasSuffix(target, ".go") && strings.Contains(flat(read(t, target)), flat(block.text)) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // samples are blocks that begin on line 10 of p.md, each with the fault that it must have, if any.
 var samples = []struct{ code, fault string }{
 	{"n, err := co.Start(ctx, co.Config{})\nn, err := co.Start(ctx, co.Config{})", ""},
@@ -67,7 +80,7 @@ func TestTheCodeCompiles(t *testing.T) {
 	public := apitest.Public(t)
 	var blocks []passage
 	for _, p := range manual(t) {
-		blocks = append(blocks, p.code...)
+		blocks = append(blocks, slices.DeleteFunc(p.code, func(block passage) bool { return isExcerpt(t, p, block) })...)
 	}
 	inManual := len(blocks)
 	for _, p := range public {

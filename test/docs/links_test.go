@@ -81,17 +81,20 @@ func TestLinksResolve(t *testing.T) {
 	}
 }
 
-func TestTheREADMEListsEachPage(t *testing.T) {
+func TestTheIndexListsEachPage(t *testing.T) {
 	pages := manual(t)
 	var listed []string
-	for _, line := range pages[0].prose {
+	for _, line := range pages[1].prose {
 		if strings.HasPrefix(line.text, "|") {
 			listed = append(listed, targets(line)...)
 		}
 	}
-	for _, p := range pages[1:] {
+	for _, p := range pages[2:] {
 		if !slices.Contains(listed, p.name) {
-			t.Errorf("the README's table lacks %s", p.name)
+			t.Errorf("the index lacks %s", p.name)
 		}
+	}
+	if loose, err := fs.Glob(repository, "doc/*.md"); err != nil || len(loose) != 1 {
+		t.Errorf("only the index is outside the folders, but there are %q: %v", loose, err)
 	}
 }

@@ -2,7 +2,7 @@
 // their links lead somewhere, and the tests that they cite exist.
 //
 // A block that is no whole program may use the names in testdata/common.go, and those in the file there
-// that is named after its page or package.
+// that is named after its page or package. One that is an excerpt of a source file which its page links to is not compiled here.
 package docs
 
 import (
@@ -84,14 +84,14 @@ func read(t *testing.T, name string) string {
 	return string(text)
 }
 
-// manual returns the README, and then the pages of doc/.
+// manual returns the README, the manual's index, and then its pages.
 func manual(t *testing.T) (pages []page) {
 	t.Helper()
-	names, err := fs.Glob(repository, "doc/*.md")
+	names, err := fs.Glob(repository, "doc/*/*.md")
 	if err != nil || len(names) == 0 {
 		t.Fatalf("found %d pages: %v", len(names), err)
 	}
-	for _, name := range append([]string{"README.md"}, names...) {
+	for _, name := range append([]string{"README.md", "doc/README.md"}, names...) {
 		pages = append(pages, parsePage(name, read(t, name)))
 	}
 	return pages

@@ -8,23 +8,22 @@ import (
 	"strings"
 )
 
-// A bar is one figure as a speed: how many times as fast as its peer ours is, and should be.
+// A bar is one figure as a speed: how many times as fast as its peer ours is.
 type bar struct {
-	label         string
-	speed, target float64
-	met           bool
+	label string
+	speed float64
 }
 
-// bars has the figures whose target is a ratio to a peer.
+// bars has the figures whose target is a ratio to a peer, which tells whether more is better.
 func (r report) bars() (bars []bar) {
 	for _, row := range r.Rows {
 		for _, v := range row.Figures {
 			if v.Ratio == nil || *v.Ratio == 0 || v.Outcome != "met" && v.Outcome != "missed" {
 				continue
 			}
-			b := bar{fmt.Sprintf("%s %s, beside %s", row.Row, v.Name, v.Peer.Side), *v.Ratio, v.AtLeast, v.Outcome == "met"}
+			b := bar{fmt.Sprintf("%s %s, beside %s", row.Row, v.Name, v.Peer.Side), *v.Ratio}
 			if v.AtMost != 0 {
-				b.speed, b.target = 1 / *v.Ratio, 1/v.AtMost
+				b.speed = 1 / *v.Ratio
 			}
 			bars = append(bars, b)
 		}
@@ -44,8 +43,8 @@ func (r report) chart() ([]byte, error) {
 	}
 	low, high := -1.0, 1.0
 	for _, b := range bars {
-		low = min(low, math.Floor(math.Log2(min(b.speed, b.target))))
-		high = max(high, math.Ceil(math.Log2(max(b.speed, b.target))))
+		low = min(low, math.Floor(math.Log2(b.speed)))
+		high = max(high, math.Ceil(math.Log2(b.speed)))
 	}
 	x := func(speed float64) float64 { return left + (right-left)*(math.Log2(speed)-low)/(high-low) }
 	bottom := top + line*len(bars)
@@ -59,7 +58,7 @@ func (r report) chart() ([]byte, error) {
 		width, bottom+34)
 	add(`<rect width="100%%" height="100%%" fill="#fff"/>`)
 	add(`<text x="12" y="24" font-size="16" font-weight="bold">How many times as fast as the peer</text>`)
-	text(12, 44, "start", "A black tick is the target. Blue meets it, and orange misses it.")
+	text(12, 44, "start", "Blue is faster than the peer, and orange is slower.")
 	text(12, 61, "start", fmt.Sprintf("%s; medians of %d runs", r.Machine, r.Runs))
 	for power := low; power <= high; power++ {
 		at := x(math.Exp2(power))
@@ -68,13 +67,12 @@ func (r report) chart() ([]byte, error) {
 	}
 	for i, b := range bars {
 		y, colour := top+i*line, "#d9822b"
-		if b.met {
+		if b.speed >= 1 {
 			colour = "#5b9bd5"
 		}
 		text(left-10, y+15, "end", b.label)
 		add(`<rect x="%.1f" y="%d" width="%.1f" height="13" fill="%s"/>`, min(x(1), x(b.speed)), y+4, math.Abs(x(b.speed)-x(1)), colour)
-		add(`<path d="M%.1f %dv17" stroke="#000" stroke-width="2"/>`, x(b.target), y+2)
-		text(max(x(1), x(b.speed), x(b.target))+6, y+15, "start", fmt.Sprintf("%.2f×", b.speed))
+		text(max(x(1), x(b.speed))+6, y+15, "start", fmt.Sprintf("%.2f×", b.speed))
 	}
 	add(`</svg>`)
 	return []byte(svg.String()), nil

@@ -17,7 +17,7 @@ func TestChartShowsTimesAndRatesAsSpeeds(t *testing.T) {
 		judge(Figure{Name: "rate", Beside: beside, AtLeast: 0.5}, sides),
 		judge(Figure{Name: "rate", Beside: beside}, sides),
 	}}}}
-	want := []bar{{"row time, beside <peer>", 4, 2, true}, {"row rate, beside <peer>", 0.25, 0.5, false}}
+	want := []bar{{"row time, beside <peer>", 4}, {"row rate, beside <peer>", 0.25}}
 	if got := r.bars(); !slices.Equal(got, want) {
 		t.Errorf("bars are %v, want %v", got, want)
 	}

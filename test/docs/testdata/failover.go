@@ -1,3 +1,3 @@
 package main
 
-var draw, present, showTestPattern func()
+var draw func(Camera)

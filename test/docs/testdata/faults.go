@@ -1,3 +1,0 @@
-package main
-
-var draw func(Camera)
