@@ -39,8 +39,9 @@ type Config struct {
 	// Ports is the range from which the node picks a port for an address that has none, such as the default.
 	// With it, a firewall has to open only that range.
 	Ports connection.PortRange
-	// Join lists nodes to connect to. Start tries until one answers or its context ends,
-	// and all are redialled for as long as the node lives. The node's own address is passed over.
+	// Join lists nodes to connect to. Start tries until one answers or its context ends, and all are redialled for as
+	// long as the node lives. The node's own address is passed over. If it is in the list, Start also returns when
+	// another node has connected to this one.
 	Join []string
 	// Labels are shown to peers. With the name they may take 16 KiB.
 	Labels map[string]string

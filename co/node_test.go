@@ -204,6 +204,20 @@ func TestJoinPassesOverTheOwnAddress(t *testing.T) {
 	wantEcho(t, cotest.Peer(t, first, start(t, co.Config{Join: list})))
 }
 
+func TestAListedNodeStartsOnceAnotherHasJoinedIt(t *testing.T) {
+	list := []string{addressFor(t, "pipe"), "pipe://nobody"}
+	started := make(chan error)
+	go func() {
+		first, err := co.Start(bounded(t), co.Config{Listen: list[:1], Join: list})
+		if err == nil {
+			t.Cleanup(func() { _ = first.Close() })
+		}
+		started <- err
+	}()
+	start(t, co.Config{Join: list})
+	must(t, <-started)
+}
+
 func TestEventsBeginWithThePresentPeers(t *testing.T) {
 	nodes := cotest.Cluster(t, 4)
 	next := watch(t, nodes[0])

@@ -29,6 +29,16 @@ func Map(ctx context.Context, n *co.Node, ref Ref, into any, opts ...MapOption) 
 	return replicas[0], nil
 }
 
+// Find returns a Ref with the ID of the object, barrier or queue that has a name now. It looks where [Map] does, but
+// does not wait for the name to appear: the error is ErrNotFound once all peers have answered or been lost.
+func Find(ctx context.Context, n *co.Node, name string) (Ref, error) {
+	found, err := directory.Of(node.Of(n)).FindNow(ctx, name)
+	if err != nil {
+		return Ref{}, fmt.Errorf("find: %w", err)
+	}
+	return Ref{ID: found.ID, Name: found.Name}, nil
+}
+
 // A Request is the arguments of one Map.
 type Request struct {
 	Ref  Ref

@@ -2,6 +2,7 @@ package object_test
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"strings"
 	"testing"
@@ -176,4 +177,28 @@ func TestARefIsAFlag(t *testing.T) {
 			t.Errorf("%s was accepted", bad)
 		}
 	}
+}
+
+func TestFindDoesNotWaitForAName(t *testing.T) {
+	home := cotest.Cluster(t, 2)
+	far := cotest.Cluster(t, 1, func(_ int, cfg *co.Config) { cfg.Join = []string{home[1].Addr()} })[0]
+	alone := cotest.Cluster(t, 1)[0]
+	absent := func(n *co.Node) {
+		t.Helper()
+		ctx := bounded(t)
+		if _, err := object.Find(ctx, n, "frame"); !errors.Is(err, object.ErrNotFound) || ctx.Err() != nil {
+			t.Errorf("the error is %v", err)
+		}
+	}
+	absent(alone)
+	absent(far)
+
+	master := register(t, home[0], new(frame), object.Name("frame"))
+	for _, n := range []*co.Node{home[0], home[1], far} {
+		if ref, err := object.Find(bounded(t), n, "frame"); err != nil || ref != master.Ref().At(object.Head) {
+			t.Errorf("%s has found %v: %v", n.Name(), ref, err)
+		}
+	}
+	is(t, master.Close(), nil)
+	absent(far)
 }

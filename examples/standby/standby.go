@@ -15,6 +15,7 @@ import (
 type Scene struct{ Frame int }
 
 // application stands by until it is elected. It then leads until another application is, which is ErrSuperseded.
+// It calls ready when it has a copy to take over with.
 func application(ctx context.Context, node *co.Node, election *elect.Election, tiles int, ready func()) error {
 	var scene Scene
 	var swap *barrier.Barrier
@@ -26,13 +27,20 @@ func application(ctx context.Context, node *co.Node, election *elect.Election, t
 		if replica, err = object.Map(ctx, node, object.Named("scene"), &scene, object.Standby()); err != nil {
 			return err
 		}
-		ready() // it could take over from here on
+		ready()
 		for err == nil {
 			_, err = replica.Sync(ctx, object.Next)
 		}
 		return err
 	})
-	if err != nil {
+	if err == nil && replica == nil {
+		// This node was elected before it had the scene. An earlier leader may still be running, with the only copy.
+		var ref object.Ref
+		if ref, err = object.Find(ctx, node, "scene"); err == nil {
+			replica, err = object.Map(ctx, node, ref, &scene, object.Standby())
+		}
+	}
+	if term == nil || err != nil && !errors.Is(err, object.ErrNotFound) {
 		return err
 	}
 
@@ -47,6 +55,7 @@ func application(ctx context.Context, node *co.Node, election *elect.Election, t
 	if replica != nil {
 		master, err = replica.Promote(ctx, term.Epoch())
 	} else {
+		scene = Scene{Frame: 1} // build the first scene here
 		master, err = object.Register(node, &scene, object.Name("scene"), object.Epoch(term.Epoch()))
 	}
 

@@ -39,27 +39,40 @@ func (s *standby) takeOver(ctx context.Context, node *co.Node, election *elect.E
 	term, err := election.StandBy(ctx, func(ctx context.Context) error {
 		return s.syncUntil(ctx, node, func() bool { return false })
 	})
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, err
-	case s.frameReplica == nil:
+	}
+	if s.frameReplica == nil {
+		// This node was elected before it had its copies, and an earlier leader may still be running.
 		s.close()
-		return term, s.register(node, model, d, term.Epoch())
-	default:
+		err = s.mapAll(ctx, node, func(name string) (object.Ref, error) { return object.Find(ctx, node, name) })
+		if errors.Is(err, object.ErrNotFound) || errors.Is(err, object.ErrMasterGone) {
+			s.close()
+			return term, s.register(node, model, d, term.Epoch())
+		}
+	}
+	if err == nil {
 		err = s.promote(ctx, node, term.Epoch())
 		d.goOnFrom(&s.frame)
-		return term, err
 	}
+	return term, err
 }
 
-func (s *standby) mapAll(ctx context.Context, node *co.Node) (err error) {
-	if s.meshReplica, err = object.Map(ctx, node, object.Named("mesh"), &s.model, object.Standby()); err != nil {
+func (s *standby) mapAll(ctx context.Context, node *co.Node, find func(name string) (object.Ref, error)) error {
+	meshRef, err1 := find("mesh")
+	swapRef, err2 := find("swap")
+	frameRef, err3 := find("frame")
+	err := errors.Join(err1, err2, err3)
+	if err != nil {
 		return err
 	}
-	if s.swap, err = barrier.Map(ctx, node, object.Named("swap"), barrier.Standby()); err != nil {
+	if s.meshReplica, err = object.Map(ctx, node, meshRef, &s.model, object.Standby()); err != nil {
 		return err
 	}
-	if s.frameReplica, err = object.Map(ctx, node, object.Named("frame"), &s.frame, object.Standby()); err != nil {
+	if s.swap, err = barrier.Map(ctx, node, swapRef, barrier.Standby()); err != nil {
+		return err
+	}
+	if s.frameReplica, err = object.Map(ctx, node, frameRef, &s.frame, object.Standby()); err != nil {
 		return err
 	}
 	fmt.Printf("%s stands by from frame %d\n", node.Name(), s.frame.Number)
@@ -69,7 +82,7 @@ func (s *standby) mapAll(ctx context.Context, node *co.Node) (err error) {
 // syncUntil keeps copies of what the application owns, until done reports true, or ctx or the wall ends.
 func (s *standby) syncUntil(ctx context.Context, node *co.Node, done func() bool) (err error) {
 	if s.frameReplica == nil {
-		err = s.mapAll(ctx, node)
+		err = s.mapAll(ctx, node, func(name string) (object.Ref, error) { return object.Named(name), nil })
 	}
 	for err == nil && !s.frame.Done && !done() {
 		select {

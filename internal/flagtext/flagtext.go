@@ -28,6 +28,7 @@ var phrases = []string{
 
 // Reword names flags in place of the fields of co.Config.
 func Reword(text, prefix string) string {
+	text = strings.Replace(text, "value does not fit its type: a Graph", "a Graph", 1) // that error is for errors.Is
 	for i := 0; i < len(phrases); i += 2 {
 		text = strings.ReplaceAll(text, phrases[i], strings.ReplaceAll(phrases[i+1], "%", prefix))
 	}

@@ -17,7 +17,8 @@ import (
 // WarnAfter is how long a wait for something that may never come stays out of the log.
 const WarnAfter = 5 * time.Second
 
-// joinAll keeps the node linked to each Join address, and waits for the first link.
+// joinAll keeps the node linked to each Join address, and waits for the first link. If the node's own address is
+// among them, a link that another node makes counts too: the others on the list may be down, and waiting for this one.
 func (n *Node) joinAll(ctx context.Context) error {
 	results := make([]error, len(n.cfg.Join))
 	tried := make([]bool, len(n.cfg.Join))
@@ -34,9 +35,11 @@ func (n *Node) joinAll(ctx context.Context) error {
 			})
 		})
 	}
+	events := n.Watch()
+	defer events.Stop()
 	for {
 		var errs []error
-		hope := false
+		hope, listed := false, false
 		n.mu.Lock()
 		for i, err := range results {
 			switch {
@@ -46,17 +49,23 @@ func (n *Node) joinAll(ctx context.Context) error {
 			case err == nil:
 				n.mu.Unlock()
 				return nil
-			case !errors.Is(err, errSelf): // every node of a cluster may be given the same list
+			case errors.Is(err, errSelf): // every node of a cluster may be given the same list
+				listed = true
+			default:
 				hope = hope || !fault.Permanent(err)
 				errs = append(errs, err)
 			}
 		}
 		n.mu.Unlock()
+		if listed && len(n.Peers()) > 0 {
+			return nil
+		}
 		if !hope {
 			return errors.Join(errs...)
 		}
 		select {
 		case <-news:
+		case <-events.ready:
 		case <-ctx.Done():
 			return fmt.Errorf("%w (gave up: %w)", errors.Join(errs...), ctx.Err())
 		}

@@ -26,19 +26,28 @@ type Found struct {
 // Find locates each key and connects to its node. It waits for names to be published,
 // and gives up on an id once all peers have answered.
 func (d *Directory) Find(ctx context.Context, keys ...Key) ([]Found, error) {
-	return d.find(ctx, keys, true)
+	return d.find(ctx, keys, waitsAndWarns)
 }
 
 // Await is Find for a name that may well stay away, so it logs nothing.
 func (d *Directory) Await(ctx context.Context, name string) (Found, error) {
-	found, err := d.find(ctx, []Key{{Name: name}}, false)
+	return d.findName(ctx, name, waitsQuietly)
+}
+
+// FindNow is Find for a name that it does not wait for.
+func (d *Directory) FindNow(ctx context.Context, name string) (Found, error) {
+	return d.findName(ctx, name, givesUp)
+}
+
+func (d *Directory) findName(ctx context.Context, name string, p patience) (Found, error) {
+	found, err := d.find(ctx, []Key{{Name: name}}, p)
 	if err != nil {
 		return Found{}, err
 	}
 	return found[0], nil
 }
 
-func (d *Directory) find(ctx context.Context, keys []Key, warns bool) ([]Found, error) {
+func (d *Directory) find(ctx context.Context, keys []Key, patience patience) ([]Found, error) {
 	for _, k := range keys {
 		if err := CheckName(k.Name); k.ID == uuid.Nil && err != nil {
 			return nil, fmt.Errorf("a reference needs an id or a name: %w", err)
@@ -49,8 +58,8 @@ func (d *Directory) find(ctx context.Context, keys []Key, warns bool) ([]Found, 
 			return nil, err
 		}
 	}
-	for warned, pause := !warns, time.Duration(0); ; pause = retryTime {
-		places, err := d.locate(ctx, keys, warns)
+	for warned, pause := patience != waitsAndWarns, time.Duration(0); ; pause = retryTime {
+		places, err := d.locate(ctx, keys, patience)
 		if err != nil {
 			return nil, err
 		}
@@ -64,7 +73,7 @@ func (d *Directory) find(ctx context.Context, keys []Key, warns bool) ([]Found, 
 		if err == nil || fault.Permanent(err) || errors.Is(err, node.ErrClosed) {
 			return found, err
 		}
-		if keys[at].ID != uuid.Nil {
+		if keys[at].ID != uuid.Nil || patience == givesUp {
 			return nil, fmt.Errorf("%v %w within reach: %w", keys[at], fault.ErrNotFound, err)
 		}
 		// The name's node may just have died, and be on its way back.

@@ -54,7 +54,16 @@ type slot struct {
 
 var lookups poll.Pace
 
-func (d *Directory) locate(ctx context.Context, keys []Key, warns bool) ([]place, error) {
+// patience says what a search does about a name that no peer knows.
+type patience int
+
+const (
+	waitsAndWarns patience = iota
+	waitsQuietly
+	givesUp
+)
+
+func (d *Directory) locate(ctx context.Context, keys []Key, p patience) ([]place, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	s := d.newSearch(keys)
@@ -65,7 +74,7 @@ func (d *Directory) locate(ctx context.Context, keys []Key, warns bool) ([]place
 	s.ask(false)
 	s.began = time.Now()
 	askAt, warnAt := s.began.Add(shallowTime), s.began.Add(node.WarnAfter)
-	if !warns {
+	if p != waitsAndWarns {
 		warnAt = time.Time{}
 	}
 	for deep, pause := false, minPause; s.missing > 0 && !d.closed; {
@@ -78,8 +87,8 @@ func (d *Directory) locate(ctx context.Context, keys []Key, warns bool) ([]place
 			s.ask(true)
 			deep, askAt, pause = true, now.Add(pause), min(2*pause, maxPause)
 			continue
-		case !wanted && s.open == 0 && s.missingIDs > 0:
-			return nil, fmt.Errorf("%v %w on this node, its peers or theirs", s.firstMissing(true), fault.ErrNotFound)
+		case !wanted && s.open == 0 && (s.missingIDs > 0 || p == givesUp):
+			return nil, fmt.Errorf("%v %w on this node, its peers or theirs", s.firstMissing(p != givesUp), fault.ErrNotFound)
 		case !warnAt.IsZero() && !now.Before(warnAt):
 			warnAt = time.Time{}
 			d.node.Log().Warn("still waiting for a master", "name", s.firstMissing(false).String(), "peers", len(d.peers))

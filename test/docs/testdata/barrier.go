@@ -11,6 +11,6 @@ var (
 	swap, master, tile *barrier.Barrier
 	draw, present      func()
 	drawTime           time.Duration
-	scene              *object.Master
+	sceneMaster        *object.Master
 	replica            *object.Replica
 )

@@ -1,13 +1,16 @@
 package main
 
-import "github.com/collage/collage/object"
-
 type (
 	Vertex struct{ Pos [3]float32 }
 	Phong  struct{ Gloss float32 }
+	Buffer struct {
+		Free   func()
+		Resize func(int)
+		Write  func(int, []Vertex)
+	}
 )
 
 var (
-	upload func(*uint32, []Vertex, object.ChangeKind, []object.Range)
-	draw   func(any)
+	newBuffer func([]Vertex) *Buffer
+	draw      func(any)
 )
