@@ -107,6 +107,7 @@ func (e *epoll) pump() {
 	}
 	_ = raw.Read(func(uintptr) bool { // ends when the file is closed
 		noteWoken()
+		e.forgetAlarm()
 		e.stopLingering()
 		for more := true; more; {
 			e.mu.Lock()

@@ -51,6 +51,14 @@ func (e *epoll) linger(now time.Duration) {
 	}
 }
 
+// forgetAlarm makes the next linger set the alarm, which may just have rung. That waiter can't tell by its
+// own time, as it may have lost its core since it read the clock.
+func (e *epoll) forgetAlarm() {
+	e.muting.Lock()
+	defer e.muting.Unlock()
+	e.muting.alarmAt = 0
+}
+
 // stopLingering hands the sockets back to the pump, unless a waiter has them.
 func (e *epoll) stopLingering() {
 	if e == nil || !e.muting.lingering.Load() {
