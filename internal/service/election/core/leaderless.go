@@ -80,23 +80,35 @@ func (v *Voter) regroup() {
 
 func (v *Voter) isStranded(others []*peer) bool {
 	g := v.group
+	if g.leads() && v.epoch == 0 {
+		// A member has died during a change of members, which now can't be committed. Raft would take long to notice.
+		return v.HasMajority() && !g.hasQuorum(v.available(others))
+	}
 	if g.node.BasicStatus().Lead != raft.None || slices.ContainsFunc(others, func(p *peer) bool { return p.group == g.id && p.leader != 0 }) {
 		return false
 	}
-	ids, informed := []uint64{v.id}, false
+	informed := false
 	for _, p := range others {
 		if p.leader != 0 {
 			return true
-		}
-		if p.group == g.id || p.group == 0 {
-			ids = append(ids, p.id)
 		}
 		informed = informed || p.group == g.id && p.configured
 	}
 	if g.members == nil {
 		return v.HasMajority() && !informed
 	}
-	return v.HasMajority() && !g.hasQuorum(ids)
+	return v.HasMajority() && !g.hasQuorum(v.available(others))
+}
+
+// available lists this voter, and the others that are in its group or in none.
+func (v *Voter) available(others []*peer) []uint64 {
+	ids := []uint64{v.id}
+	for _, p := range others {
+		if p.group == v.group.id || p.group == 0 {
+			ids = append(ids, p.id)
+		}
+	}
+	return ids
 }
 
 // holdTicks is how long a voter holds back. It differs between voters, so that they do not stand at once.

@@ -367,3 +367,65 @@ func TestEpochsRiseAboveOneThatIsHeardOfWhateverTheClockSays(t *testing.T) {
 		w.fail("%s had the term, and now the epoch is %d and not %d", leader.name, w.epoch, heard+1)
 	}
 }
+
+// The voters are still finding each other, so each may know other members of the group.
+func TestAVoterDiesWhileTheOthersJoin(t *testing.T) {
+	for seed := range race.Seeds(10 * *schedules) {
+		w := newWorld(t, seed, 3)
+		order := w.rand.Perm(3)
+		first, next := w.hosts[order[0]], w.hosts[order[1]]
+		first.candidate, next.candidate = true, true
+		stumble := func(steps int) {
+			for range w.rand.IntN(steps) {
+				if h := w.hosts[w.rand.IntN(3)]; h.Voter == nil && h.candidate == (h != w.hosts[order[2]]) {
+					w.start(h)
+					if h == next {
+						h.Want(false, w.now)
+					}
+				}
+				for _, l := range w.links { // links that are slow for a moment
+					if w.rand.IntN(6) == 0 {
+						l.cut = !l.cut
+					}
+				}
+				w.step(true)
+			}
+		}
+		stumble(120)
+		w.kill(first)
+		first.candidate = false
+		for _, l := range w.links {
+			if l.from == first && l.cut {
+				l.queue = nil
+			}
+		}
+		stumble(20)
+		for _, l := range w.links {
+			l.cut = false
+		}
+		for _, i := range order[1:] {
+			if w.hosts[i].Voter == nil {
+				w.start(w.hosts[i])
+			}
+		}
+		next.Want(true, w.now)
+		w.within(patience, first)
+	}
+}
+
+// Two voters that meet only after the leader's death each take themselves for the favourite.
+func TestASplitVoteIsRepeatedAtOnce(t *testing.T) {
+	for seed := range race.Seeds(30) {
+		w, leader := settled(t, seed)
+		rest := slices.DeleteFunc(slices.Clone(w.hosts), func(h *host) bool { return h == leader })
+		for _, l := range w.links {
+			l.cut = l.from != leader && l.to != leader
+		}
+		w.run(2*patience, false)
+		w.kill(leader)
+		w.run(3*instant, false)
+		w.links = nil
+		w.connect(rest[0], rest[1])
+		w.within(24*instant, leader)
+	}
+}

@@ -170,8 +170,14 @@ func (v *Voter) step(from status, m *pb.Message) {
 	if v.group == nil {
 		v.group = newGroup(from.group, v.id, nil)
 	}
-	if v.group.id == from.group {
-		_ = v.group.node.Step(m) // it refuses one from a former member
+	if v.group.id != from.group {
+		return
+	}
+	_ = v.group.node.Step(m) // it refuses one from a former member
+	if m.GetType() == pb.MsgVoteResp && m.GetReject() && v.isFavourite() {
+		// The vote is split, as another took itself for the favourite before it had heard of this one.
+		v.hold = 0
+		v.campaign()
 	}
 }
 
