@@ -38,7 +38,7 @@ var bugs = []struct{ name, file, right, wrong, test string }{
 	{"a follower's version goes back", core + "follower.go", "s.Version, _ = positionOf(&o.Lineage, s.Version)", "", successions},
 	{"tiles get a change before the standby", core + "standby.go", "m.withheld = m.withheld || !s.late", "", successions},
 	{"a standby acknowledges during its promotion", core + "follower.go", "f.standby && !f.promoting && r.receives()", "f.standby && r.receives()", successions},
-	{"a leader outlasts its lease", election + "voter.go", "leaseTenths   = 7", "leaseTenths   = 70", schedules},
+	{"a leader outlasts its lease", election + "voter.go", "leaseTenths   = 7", "leaseTenths   = 70", "TestALeaderThatIsCutOff"},
 	{"a new group's epochs start again", election + "leader.go", "if g.epoch == 0 {", "if false {", schedules},
 	{"a handled send is handled again", "internal/service/command/inbox.go", "!in.waiting.Wants(sequence) || ", "", "TestARepeatedSend"},
 	{"small sends pass a large one", "internal/service/command/send.go", "if !out.first.TryLock() {\n\t\treturn false\n\t}\n\tdefer out.first.Unlock()", "", "TestSmallSends"},

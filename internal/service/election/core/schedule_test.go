@@ -429,3 +429,14 @@ func TestASplitVoteIsRepeatedAtOnce(t *testing.T) {
 		w.within(24*instant, leader)
 	}
 }
+
+// The world fails if two lead at once.
+func TestALeaderThatIsCutOffEndsItsTermBeforeTheNextBegins(t *testing.T) {
+	for seed := range race.Seeds(30) {
+		w, leader := settled(t, seed)
+		for _, l := range w.links {
+			l.cut = l.from == leader || l.to == leader
+		}
+		w.within(2*patience, leader)
+	}
+}
