@@ -9,3 +9,6 @@ const (
 	Newest = math.MaxUint64 - 1
 	Oldest = math.MaxUint64 - 2
 )
+
+// IsNumber reports whether version is none of those.
+func IsNumber(version uint64) bool { return version != Head && version < Oldest }

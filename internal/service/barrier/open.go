@@ -83,7 +83,7 @@ func (s *Service) Map(ctx context.Context, key directory.Key, version uint64, ro
 	if version == wire.Next {
 		return nil, errors.New("the version Next can only be given to Sync")
 	}
-	targets := []attach.Target{{Key: key, Numbered: version != wire.Head && version < wire.Oldest}}
+	targets := []attach.Target{{Key: key, Numbered: wire.IsNumber(version)}}
 	_, err = attach.Open(ctx, s.node, directory.Barrier, targets, func(found []directory.Found) (int, error) {
 		p = s.newParticipant(found[0].Entry, false, role)
 		err := p.joinOrReferred(ctx, found[0], version)

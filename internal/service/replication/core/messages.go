@@ -23,7 +23,7 @@ const (
 )
 
 // IsNumber reports whether v is one particular version.
-func (v Version) IsNumber() bool { return v != Head && v < Oldest }
+func (v Version) IsNumber() bool { return wire.IsNumber(uint64(v)) }
 
 // A subscription's number is chosen by the replica's node, and is its messages' first field.
 const (
