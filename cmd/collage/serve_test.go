@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/collage/collage/cmd/collage/internal/cli"
@@ -83,4 +84,17 @@ func TestServeFollowsAFile(t *testing.T) {
 	holds(3, settings{Gamma: 1})
 	p.Signal(os.Interrupt)
 	exitsWith(t, p, cli.OK, "good again")
+}
+
+// None of the interfaces exists, so nothing is sent, and the error names the one that was chosen.
+func TestWhichInterfaceAnAnnouncementTakes(t *testing.T) {
+	t.Parallel()
+	serve := []string{"serve", "x", savedJSON(t, "", "1"), "--listen=127.0.0.1:0", "--announce=wall"}
+	for flags, want := range map[string]string{
+		"":                          "variable0",
+		"--cluster-interface=flag0": "flag0",
+		"--cluster-interface=flag0 --announce-interface=variable0": "variable0",
+	} {
+		exitsWith(t, proctest.StartEnv(t, []string{"CO_CLUSTER_INTERFACE=variable0"}, append(serve, strings.Fields(flags)...)...), cli.Failed, want)
+	}
 }

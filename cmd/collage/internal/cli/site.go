@@ -3,7 +3,6 @@ package cli
 import (
 	"flag"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 
@@ -64,14 +63,14 @@ func (a *App) Health() health.Config {
 func (a *App) AddOperateFlags(cmd *cobra.Command) {
 	flags := flag.NewFlagSet("", flag.ContinueOnError)
 	a.operate.RegisterFlags(flags)
+	a.operate.Interfaces = "" // the default is --cluster-interface, which beats the variable
 	cmd.Flags().AddGoFlagSet(flags)
 }
 
 // Operate serves the metrics and the devices, and announces the node, as the flags ask. Call stop also after an error.
 func (a *App) Operate(n *co.Node) (stop func(), err error) {
 	a.operate.Expect = a.Health().Expect
-	// Both flags have that variable as their default, and a flag beats a variable.
-	if a.operate.Interfaces == os.Getenv("CO_CLUSTER_INTERFACE") {
+	if a.operate.Interfaces == "" {
 		a.operate.Interfaces = a.cluster.interfaces
 	}
 	return a.operate.Start(n, a.Notef)
